@@ -1,0 +1,21 @@
+"""egg-triton: an equality-saturation optimiser for Triton IR."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from egg_triton.ir.errors import InputError as InputError
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that a command pays only for the libraries it needs.
+_HOMES = {
+    "InputError": "ir.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'egg_triton' has no attribute {name!r}")
+    return getattr(import_module(f"egg_triton.{_HOMES[name]}"), name)

@@ -1,0 +1,23 @@
+"""The `egg-triton` command: each subcommand lives in a module of its own."""
+
+import sys
+
+import typer
+
+from egg_triton import InputError
+from egg_triton.cli.console import err
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _root() -> None:
+    """An equality-saturation optimiser for Triton IR."""
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        err.print(f"error: {error}")
+        sys.exit(2)

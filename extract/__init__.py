@@ -1,0 +1,1 @@
+"""Targets, the cost model, choosing nodes, and emitting IR."""

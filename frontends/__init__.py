@@ -1,0 +1,1 @@
+"""Getting IR in: text, Python kernels and Triton's pipeline; and encoding it as terms."""

@@ -1,0 +1,1 @@
+"""Triton IR as plain data, and its printer."""

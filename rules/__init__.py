@@ -1,0 +1,1 @@
+"""The schema, the rule sets, and the runner that saturates terms with them."""

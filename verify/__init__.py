@@ -1,0 +1,1 @@
+"""The interpreter, and comparing two programs with it."""
