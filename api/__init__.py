@@ -4,13 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from egg_triton.interpreting import interpret as interpret
     from egg_triton.ir.errors import InputError as InputError
+    from egg_triton.verify.machine import ExecutionError as ExecutionError
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
+    "ExecutionError": "verify.machine",
     "InputError": "ir.errors",
+    "interpret": "interpreting",
 }
 __all__ = list(_HOMES)
 

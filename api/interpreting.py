@@ -1,0 +1,26 @@
+"""Running IR on the CPU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from egg_triton.frontends.text import read_module
+from egg_triton.verify.interpreter import load_program, run
+from egg_triton.verify.numerics import Array
+
+
+def interpret(
+    text: str, args: Sequence[Any], grid: Sequence[int] = (1,), *, function: str | None = None
+) -> tuple[Array, ...]:
+    """Run a module's public function, or the one named, once for each point of the grid.
+
+    `args` has one entry for each parameter: a Python number for a scalar, and a NumPy array for a pointer,
+    which is changed in place. Use ml_dtypes for bf16 and fp8, and either sign for an integer type. A tensor
+    of pointers takes an array of its shape, one pointer to each element; so do a plain tensor and a memdesc.
+
+    Returns what the function returns, in the last program of the grid. Raises `ExecutionError` for an access
+    out of bounds or a store of an undefined value, and `InputError` for an op that is not known.
+    """
+    finished = run(load_program(read_module(text), function), args, grid)
+    for index, content in finished.memdescs.items():
+        args[index][...] = content.data.view(args[index].dtype)
+    return tuple(result.data.copy() for results in finished.returned[-1:] for result in results)
