@@ -1,0 +1,161 @@
+"""Encode a function as terms: pure ops float, and everything else is a numbered site of the skeleton."""
+
+import math
+from collections import defaultdict
+
+from egg_triton.ir import mma
+from egg_triton.ir.constants import bits_to_number
+from egg_triton.ir.layouts import parse_layout
+from egg_triton.ir.liveness import FOR, IF, WHILE, live_values, skeleton_operands, slots
+from egg_triton.ir.nodes import Block, Op, Value
+from egg_triton.ir.terms import ABSENT, BRANCH, CARRIED, FINAL, START, Accumulation, Literal, Term, Terms
+from egg_triton.ir.translation import read_op
+from egg_triton.ir.types import I1, Opaque, Scalar, Tensor, element_of, layout_of
+
+
+def encode(function: Op) -> Terms:
+    return _Encoder(function).terms
+
+
+def _is_annotated(op: Op) -> bool:
+    """Whether a later pass has marked the op, with a stage or a partition that new ops would lack."""
+    return not all(key.startswith("tt.") for key in op.attributes)
+
+
+class _Encoder:
+    def __init__(self, function: Op) -> None:
+        self.terms = Terms(function)
+        self.transparent: set[Op] = set()
+        self.home: dict[Value, Block] = {}
+        self.absent = self.stand_in(Term(ABSENT))
+        self.true = self.stand_in(Term("arith.constant", (1, "i1", ())))
+        self.true.type = I1
+        for block in function.blocks():
+            self.block(block, None)
+        self.layout_facts()
+        self.roots()
+
+    def stand_in(self, term: Term) -> Value:
+        """A value for a term that the IR leaves unsaid."""
+        value = Value(Opaque("none"))
+        self.terms.values.append(value)
+        self.terms.definitions[value] = term
+        return value
+
+    def state(self, relation: str, *arguments: Value | Literal) -> None:
+        self.terms.facts.append(Term(relation, arguments))
+
+    def number(self, op: Op) -> int:
+        self.terms.structures.append(op)
+        return len(self.terms.structures) - 1
+
+    def declare(self, values: list[Value], block: Block) -> None:
+        self.terms.values += values
+        self.home.update(dict.fromkeys(values, block))
+
+    def block(self, block: Block, loop: int | None) -> None:
+        self.declare(block.arguments, block)
+        for op in block.ops:
+            if op.name in (FOR, IF, WHILE):
+                self.control_flow(op)
+            elif not self.pure(op):
+                for result in op.results:
+                    self.state("defined-by", result, op.name)
+            self.declare(op.results, block)
+        if any(op.name in mma.MMAS for op in block.ops):
+            self.accumulations(block, loop)
+
+    def pure(self, op: Op) -> bool:
+        if not (found := read_op(op)):
+            return False
+        spec, operands, fields = found
+        self.terms.floating.add(op)
+        for index, result in enumerate(op.results):
+            arguments = (*(v or self.absent for v in operands), *([index] if spec.results > 1 else fields))
+            self.terms.definitions[result] = Term(spec.term, arguments)
+        element = element_of(op.result.type)
+        if op.name == "arith.constant" and isinstance(element, Scalar) and isinstance(fields[0], int):
+            number = bits_to_number(fields[0], element)
+            # egglog's f64 cannot tell -0.0 from 0.0, nor one NaN from another, nor hold every i64.
+            if not math.isnan(number) and (number != 0 or fields[0] == 0) and float(number) == number:
+                self.state("is-number", op.result, float(number))
+        return True
+
+    def control_flow(self, op: Op) -> None:
+        number = None if op.name == WHILE or _is_annotated(op) else self.number(op)
+        for block in op.blocks():
+            self.block(block, number if op.name == FOR else None)
+        if number is None:
+            return
+        self.transparent.add(op)
+        for slot in slots(op):
+            if op.name == FOR:
+                for value, head in zip(slot.defines, (FINAL, CARRIED), strict=True):
+                    self.terms.definitions[value] = Term(head, (number, *slot.needs))
+                continue
+            self.terms.definitions[slot.defines[0]] = Term(BRANCH, (number, op.operands[0], *slot.needs))
+            if not any(self.home.get(value) in op.blocks() for value in slot.needs):
+                self.state("chooses", slot.defines[0], op.operands[0], *slot.needs)
+
+    def accumulations(self, block: Block, loop: int | None) -> None:
+        """Give a `Start` to each MMA that is handed its accumulator, or is the first to touch its buffer."""
+        uses: dict[Value, list[Op]] = defaultdict(list)
+        for op in (inner for outer in block.ops for inner in outer.walk()):
+            for operand in op.operands:
+                uses[operand].append(op)
+        buffers = {op.result: op for op in block.ops if op.name == mma.TMEM_ALLOC and op.operands}
+        for op in block.ops:
+            if op.name not in mma.MMAS or _is_annotated(op):
+                continue
+            accumulator = op.operands[mma.ACCUMULATOR]
+            if op.name == mma.WARP_GROUP_DOT:
+                holder, number = op, self.number(op)
+                self.state("warp-group-dot", number, op.operands[0], op.integer("maxNumImpreciseAcc"))
+            elif (
+                accumulator in buffers and uses[accumulator][0] is op and op.operands.count(accumulator) == 1
+            ):
+                holder, number = buffers[accumulator], self.number(op)
+                accumulator = holder.operands[0]
+                self.state("tensor-memory-mma", number, mma.predicate(op))
+            else:
+                continue
+            flag = next(iter(op.operands[mma.flag_index(op) :]), self.true)
+            start = self.stand_in(Term(START, (number, accumulator, flag)))
+            self.terms.accumulations.append(Accumulation(op, holder, start))
+            if loop is not None:
+                self.state("in-loop", number, loop)
+
+    def layout_facts(self) -> None:
+        tensors = [value for value in self.terms.values if isinstance(value.type, Tensor)]
+        for value in tensors:
+            self.state("has-layout", value, layout_of(value.type) or "none")
+        self.state("unassigned", "none")
+        for text in dict.fromkeys(layout_of(value.type) for value in tensors):
+            layout = parse_layout(text)
+            parent = parse_layout(layout.parent)
+            if layout.kind in ("ttg.blocked", "ttg.linear"):
+                self.state("unassigned", text)
+            if layout.kind == "ttg.blocked":
+                self.state("fastest-axis", text, layout.integer("order"))
+            if layout.kind == "ttg.dot_op":
+                index, width = layout.integer("opIdx"), layout.integer("kWidth")
+                self.state("dot-operand", text, index, width, f"{{{parent.cta_parameters}}}")
+                if parent.kind == "ttg.amd_mfma":
+                    self.state("mfma-operand", text, parent.integer("version"), parent.integer("instrShape"))
+
+    def roots(self) -> None:
+        terms = self.terms
+        handed: dict[Op, list[int]] = defaultdict(list)
+        for site in terms.accumulations:
+            handed[site.holder].append(mma.ACCUMULATOR if site.holder is site.mma else 0)
+            handed[site.mma].append(mma.flag_index(site.mma))
+        for op, operands in skeleton_operands(terms.function, terms.floating, self.transparent):
+            terms.roots += [
+                v for at, v in enumerate(operands) if v in self.home and at not in handed.get(op, ())
+            ]
+        live = live_values(terms.function, terms.floating, self.transparent)
+        groups = [tuple(op.results) for op in terms.floating]
+        groups += [slot.defines for op in self.transparent for slot in slots(op)]
+        terms.unused = {group[0] for group in groups if live.isdisjoint(group)}
+        terms.roots += [value for value in terms.values if value in terms.unused]
+        terms.roots += [site.start for site in terms.accumulations]

@@ -1,0 +1,100 @@
+"""A function as terms, and as the e-graph that saturating them gives."""
+
+from dataclasses import dataclass, field
+
+from egg_triton.ir.layouts import Dims
+from egg_triton.ir.nodes import Op, Value
+from egg_triton.ir.types import Type
+
+type Literal = int | float | str | Dims
+
+SITE, ABSENT, CARRIED, FINAL, BRANCH, START = "Site", "Absent", "Carried", "Final", "Branch", "Start"
+BITS, NUMBER, APPROX = "Bits", "Number", "Approx"
+
+
+@dataclass(frozen=True)
+class Term:
+    """A constructor or relation of the schema, applied to values and literals."""
+
+    head: str
+    arguments: tuple[Value | Literal, ...] = ()
+
+
+@dataclass(frozen=True)
+class Accumulation:
+    """An MMA, the op that is handed its accumulator, and the stand-in value of its `Start` term."""
+
+    mma: Op
+    holder: Op
+    start: Value
+
+
+@dataclass
+class Terms:
+    function: Op
+    values: list[Value] = field(default_factory=list)
+    """Each value, at its site number. One with no definition is a result of the skeleton."""
+    definitions: dict[Value, Term] = field(default_factory=dict)
+    facts: list[Term] = field(default_factory=list)
+    roots: list[Value] = field(default_factory=list)
+    """What the skeleton needs, and what the input computes for no reason, which is not ours to drop."""
+    unused: set[Value] = field(default_factory=set)
+    floating: set[Op] = field(default_factory=set)
+    """The pure ops, which extraction may replace."""
+    structures: list[Op] = field(default_factory=list)
+    """The loops, ifs and MMAs that terms name, at their numbers."""
+    accumulations: list[Accumulation] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Node:
+    """An e-node: its children are e-classes, by index."""
+
+    head: str
+    children: tuple[int, ...] = ()
+    fields: tuple[Literal, ...] = ()
+
+    @property
+    def earlier(self) -> tuple[int, ...]:
+        """The children that must be computed first: all but a carried value's `next`."""
+        return self.children[:1] if self.head == CARRIED else self.children
+
+    def integer(self, index: int) -> int:
+        value = self.fields[index]
+        assert isinstance(value, int)
+        return value
+
+    def dims(self, index: int) -> Dims:
+        value = self.fields[index]
+        assert isinstance(value, tuple)
+        return value
+
+
+@dataclass
+class EClass:
+    nodes: list[Node] = field(default_factory=list)
+    type: Type | None = None
+    """Without a layout. None for what has no value of its own, or was not typed within the budget."""
+    values: list[Value] = field(default_factory=list)
+    """The input's values that are in this class."""
+
+
+@dataclass
+class EGraph:
+    terms: Terms
+    classes: list[EClass]
+    class_of: dict[Value, int]
+    written: dict[Value, Node]
+    """The node that the input computes each value with."""
+    built_by: dict[tuple[int, Node], list[str]]
+    """The rules that put a node in a class."""
+    bypassed_by: dict[tuple[int, Node], list[str]]
+    """The rules that showed a node equal to a value that was there already."""
+    iterations: int = 0
+    matches: dict[str, int] = field(default_factory=dict)
+    stopped: str = ""
+    """The budget that ended saturation early, if one did."""
+
+    @property
+    def size(self) -> int:
+        return sum(len(e_class.nodes) for e_class in self.classes)
