@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from egg_triton.checking import check as check
     from egg_triton.interpreting import interpret as interpret
     from egg_triton.ir.errors import InputError as InputError
     from egg_triton.verify.machine import ExecutionError as ExecutionError
@@ -14,6 +15,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "ExecutionError": "verify.machine",
     "InputError": "ir.errors",
+    "check": "checking",
     "interpret": "interpreting",
 }
 __all__ = list(_HOMES)

@@ -57,15 +57,15 @@ def _poison(a: Datum, b: Datum, c: Datum) -> Array | None:
 def _plain(machine: Machine, op: Op, a: Datum, b: Datum, c: Datum) -> Datum:
     poison = _poison(a, b, c)
     if not is_float(c.data.dtype):
-        lhs, rhs = (x.data if op.get("is_unsigned") is None else unsigned(x.data) for x in (a, b))
-        data = (lhs.astype(np.int64) @ rhs.astype(np.int64) + c.data).astype(c.data.dtype)
-        machine.spend(data.size * lhs.shape[-1] // 2)
+        rows, columns = (x.data if op.get("is_unsigned") is None else unsigned(x.data) for x in (a, b))
+        data = (rows.astype(np.int64) @ columns.astype(np.int64) + c.data).astype(c.data.dtype)
+        machine.spend(data.size * rows.shape[-1] // 2)
         lost = poison_of_product(*map(intervals.is_inexact, (a, b, c)))
         return Datum(data, poison, intervals.unbounded_where(lost, (data, data)) if lost.any() else None)
     if kept := _KEPT.get(tolerance.precision(op)):
         a, b = apply(kept, F32, [a]), apply(kept, F32, [b])
-    factors = [Factor(x.data.astype(F64), intervals.radius(x) if x.bounds else None) for x in (a, b)]
-    return _accumulate(machine, op, *factors, c, poison)
+    lhs, rhs = (Factor(x.data.astype(F64), intervals.radius(x) if x.bounds else None) for x in (a, b))
+    return _accumulate(machine, op, lhs, rhs, c, poison)
 
 
 def _scaled_factor(

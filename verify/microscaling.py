@@ -25,7 +25,7 @@ def code_values(format_: str) -> Array:
         values[topmost] = np.where(fraction[topmost] == 0, np.inf, np.nan)
     elif format_ == "e4m3":
         values[topmost & (fraction == 7)] = np.nan
-    return np.where(codes >> exponent_bits + fraction_bits, -values, values)
+    return np.asarray(np.where(codes >> exponent_bits + fraction_bits, -values, values))
 
 
 def element_values(stored: Array, format_: str, packed_axis: int) -> Array:

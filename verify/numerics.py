@@ -55,7 +55,7 @@ def is_float(dtype: DType) -> bool:
 
 def limits(dtype: DType) -> Any:
     """`finfo`, for NumPy's floats and ml_dtypes' alike."""
-    return ml_dtypes.finfo(dtype)
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def unsigned(x: Array) -> Array:

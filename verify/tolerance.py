@@ -84,8 +84,3 @@ def allowances(
                 allowance = replace(allowance, floor=max(allowance.floor, assume_range[0]), ceiling=ceiling)
             found[op] = allowance
     return found
-
-
-def emulates(found: Iterable[Op]) -> bool:
-    """Whether any of these dots is one that is lowered to other dots."""
-    return any(precision(op) in _EMULATED for op in found)

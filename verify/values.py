@@ -83,7 +83,7 @@ def rearrange(move: Callable[..., Array], *operands: Datum) -> Datum:
 
 
 def choose(mask: Array, chosen: Datum, other: Datum) -> Datum:
-    return rearrange(lambda x, y: np.where(mask, x, y), chosen, other)
+    return rearrange(lambda x, y: np.asarray(np.where(mask, x, y)), chosen, other)
 
 
 def take(source: Datum, index: object) -> Datum:
