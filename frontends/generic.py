@@ -3,30 +3,28 @@
 import re
 from dataclasses import dataclass, field
 
+from egg_triton.frontends.limits import MAX_BYTES, MAX_NESTING, MAX_OPS, TOO_DEEP, TOO_MANY_OPS
 from egg_triton.ir.errors import InputError
 from egg_triton.ir.nodes import Block, Module, Op, Region, Value
-from egg_triton.ir.syntax import STRING, closing, entries, split_list, unquote
+from egg_triton.ir.syntax import ALIAS_USE, STRING, closing, entries, split_list, unquote
 from egg_triton.ir.types import Opaque, Type, parse_type
 
-MAX_NESTING = 100
-MAX_OPS = 200_000
-
-_SPACE = re.compile(r"(?:\s+|//[^\n]*)*")
+_SPACE = re.compile(r"(?:\s++|//[^\n]*+)*+")
 _NAME = r"[\w$.\-]+"
 _VALUE = re.compile(rf"%{_NAME}(?:#\d{{1,9}})?")
 _RESULTS = re.compile(rf"(%{_NAME})(?::(\d{{1,5}}))?")
 _LABEL = re.compile(rf"\^{_NAME}")
 _ALIAS = re.compile(r"([#!][\w$\-]+)\s*=\s*([^\n]*)")
-_ALIAS_USE = re.compile(rf"{STRING}|[#!][\w$.\-]+")
 _STRING = re.compile(STRING)
 _TYPE_HEAD = re.compile(r"!?[\w$.\-]+")
 _UNDEFINED = Opaque("")
-_MAX_EXPANSION = 1 << 24
+_MAX_EXPANSION = 4 * MAX_BYTES
+_MAX_RESULTS = 100_000
 
 
-def parse_generic(text: str, source: str = "<input>") -> Module:
+def parse_generic(text: str, source: str = "<input>", skipped_lines: int = 0) -> Module:
     """Read a module, or bare ops, in generic form. Nothing is verified but the use of names."""
-    return _Reader(text, source).module()
+    return _Reader(text, source, skipped_lines).module()
 
 
 @dataclass
@@ -36,25 +34,27 @@ class _Scope:
     values: dict[str, Value] = field(default_factory=dict)
     awaited: dict[str, tuple[Value, int]] = field(default_factory=dict)
     blocks: dict[str, Block] = field(default_factory=dict)
+    begun: set[Block] = field(default_factory=set)
 
 
 class _Reader:
-    def __init__(self, text: str, source: str) -> None:
+    def __init__(self, text: str, source: str, skipped_lines: int) -> None:
         self.text, self.source, self.at = text, source, 0
         self.aliases: dict[str, str] = {}
         self.location_aliases: dict[str, str] = {}
         self.types: dict[str, Type] = {}
         self.scopes = [_Scope()]
-        self.ops = 0
-        self.line, self.line_at = 1, 0
+        self.ops = self.expanded = 0
+        self.first_line = self.line = 1 + skipped_lines
+        self.line_at = 0
 
     def error(self, message: str, at: int | None = None) -> InputError:
         at = self.at if at is None else at
-        line, column = self.text.count("\n", 0, at) + 1, at - self.text.rfind("\n", 0, at)
+        line, column = self.text.count("\n", 0, at) + self.first_line, at - self.text.rfind("\n", 0, at)
         return InputError(f"{self.source}:{line}:{column}: {message}")
 
     def peek(self, token: str) -> bool:
-        if space := _SPACE.match(self.text, self.at):
+        if self.text[self.at : self.at + 1] in " \n\t\r/" and (space := _SPACE.match(self.text, self.at)):
             self.at = space.end()
         return self.text.startswith(token, self.at)
 
@@ -86,9 +86,10 @@ class _Reader:
     def expand(self, text: str) -> str:
         if "#" not in text and "!" not in text:
             return text
-        if sum(len(self.aliases.get(use, "")) for use in _ALIAS_USE.findall(text)) > _MAX_EXPANSION:
-            raise self.error(f"aliases expand to more than {_MAX_EXPANSION} characters")
-        return _ALIAS_USE.sub(lambda use: self.aliases.get(use.group(), use.group()), text)
+        self.expanded += sum(len(self.aliases.get(use, "")) for use in ALIAS_USE.findall(text))
+        if self.expanded > _MAX_EXPANSION:
+            raise self.error(f"aliases expand to more than {_MAX_EXPANSION >> 20} MiB in all")
+        return ALIAS_USE.sub(lambda use: self.aliases.get(use.group(), use.group()), text)
 
     def module(self) -> Module:
         ops = []
@@ -110,11 +111,13 @@ class _Reader:
     def op(self) -> Op:
         self.ops += 1
         if self.ops > MAX_OPS:
-            raise self.error(f"more than {MAX_OPS} ops; split the module")
+            raise self.error(TOO_MANY_OPS)
         names: list[str] = []
         while self.peek("%"):
             name, count = self.match(_RESULTS, "a result name").groups()
             names += [f"{name}#{index}" if index else name for index in range(int(count or 1))]
+            if len(names) > _MAX_RESULTS:
+                raise self.error(f"an op has more than {_MAX_RESULTS:,} results")
             if not self.take(","):
                 self.expect("=")
                 break
@@ -151,7 +154,7 @@ class _Reader:
 
     def region(self) -> Region:
         if len(self.scopes) > MAX_NESTING:
-            raise self.error(f"regions nest more than {MAX_NESTING} deep; flatten the kernel")
+            raise self.error(TOO_DEEP)
         self.expect("{")
         scope = _Scope()
         self.scopes.append(scope)
@@ -164,13 +167,15 @@ class _Reader:
                 blocks[-1].ops.append(self.op())
         self.scopes.pop()
         self.scopes[-1].awaited.update(scope.awaited)
-        defined = set(blocks)
-        if missing := [label for label, block in scope.blocks.items() if block not in defined]:
+        if missing := [label for label, block in scope.blocks.items() if block not in scope.begun]:
             raise self.error(f"block {missing[0]} is never defined")
         return blocks
 
     def block_header(self, scope: _Scope) -> Block:
         block = scope.blocks.setdefault(self.match(_LABEL, "a block label").group(), Block())
+        if block in scope.begun:
+            raise self.error("this block is defined twice")
+        scope.begun.add(block)
         if self.take("("):
             while not self.take(")"):
                 name = self.match(_VALUE, "an argument").group()

@@ -1,44 +1,35 @@
 """Users' IR text to a module and back, through Triton's parser and verifier."""
 
 import re
-from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from egg_triton.frontends import worker
+from egg_triton.frontends import foreign, locations, sections, worker
+from egg_triton.frontends.advice import PASS_TRITON_IR, explained
 from egg_triton.frontends.generic import parse_generic
+from egg_triton.frontends.limits import check_limits
 from egg_triton.frontends.mlir import GENERIC_MARK
 from egg_triton.ir.errors import InputError
-from egg_triton.ir.nodes import Module, Op, Value
+from egg_triton.ir.nodes import Module
 from egg_triton.ir.printer import print_generic
-from egg_triton.ir.syntax import STRING, closing, quote
 
-_LOCATION = re.compile(rf"{STRING}|//[^\n]*|(^#[\w$.\-]+ *= *)?(?<![\w%@$.])(loc)\(", re.MULTILINE)
-_POSITION = re.compile(r'":(\d+):(\d+)\)$')
-_NAME = re.compile(r"%([A-Za-z_$.\-][\w$.\-]*)")
-_RESULT_NAMES = re.compile(r"(%[\w$.\-:]+(?:, *%[\w$.\-:]+)*) *= *$")
-_FOREIGN_OP = re.compile(r'"(?:ascend|hivm)\.[\w.]+"\s*\(')
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+_BLOBS = re.compile(r"^[ \t]*+dialect_resources:", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Input:
+    """One module's text, within the limits. It begins after `skipped_lines` lines of its source."""
+
+    text: str
+    source: str
+    skipped_lines: int
 
 
 def read_module(text: str, source: str = "<input>") -> Module:
     """Parse and verify IR in custom or generic form."""
-    if not re.search(r"^\s*(?!//)\S", text, re.MULTILINE):
-        raise InputError(f"{source}: there is no IR here")
-    bare = _without_locations(text, keep_positions=True)
-    if _FOREIGN_OP.search(text):
-        module = parse_generic(text, source)
-        module.verified, module.has_locations = False, bare != text
-        return module
-    # An op with no location of its own is given its position, which is how we learn its line.
-    positioned = _parsed(bare, source)
-    module = positioned if bare == text else _parsed(text, source)
-    module.has_locations = bare != text
-    lines = text.split("\n")
-    for op, twin in zip(module.root.walk(), positioned.root.walk(), strict=True):
-        op.line, column = _position(positioned, twin)
-        if not module.has_locations:
-            _keep_names(module, op, lines, column)
-    if not module.has_locations:
-        module.location_aliases.clear()
-    return module
+    return _read(_admitted(text, source))
 
 
 def write_module(module: Module) -> str:
@@ -46,65 +37,91 @@ def write_module(module: Module) -> str:
     if not module.verified:
         return print_generic(module, locations=module.has_locations)
     text = worker.reprint(print_generic(module), "custom")
-    return (text if module.has_locations else _without_locations(text)).strip("\n") + "\n"
+    return _trimmed(text if module.has_locations else locations.stripped(text))
+
+
+def normalized(text: str, source: str = "<input>") -> str:
+    """What reading and writing a module gives. For IR that a compiler printed, that takes a single parse."""
+    given = _admitted(text, source)
+    is_foreign = foreign.has_foreign_ops(given.text) or foreign.is_foreign_generic(given.text)
+    if locations.has_locations(given.text) and not is_foreign:
+        printed = _reprinted(given, "custom")
+        if not locations.POSITION.search(printed):
+            return _trimmed(printed)
+    return write_module(_read(given))
 
 
 def from_generic_form(text: str, source: str) -> Module:
     """Read what `mlir.generic_form` printed."""
-    module = parse_generic(text, source)
+    module = parse_generic(locations.POSITION.sub("unknown", text), source)
     del module.root.attributes[GENERIC_MARK]
     for op in module.root.walk():
         op.line = 0
     return module
 
 
-def _parsed(text: str, source: str) -> Module:
+def _trimmed(text: str) -> str:
+    return text.strip("\n") + "\n"
+
+
+def _admitted(text: str, source: str) -> _Input:
+    text = text.removeprefix("\ufeff")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    body = text.lstrip("\n")
+    skipped = len(text) - len(body)
+    if sections.is_log(body):
+        body = sections.pick(sections.sections(text), None, source).text
+        skipped = 0
+    check_limits(body, source, skipped)
+    if not sections.holds_ir(body):
+        raise InputError(f"{source}: there is no IR here")
+    if found := _NOT_TEXT.search(body) or _BLOBS.search(body):
+        place = f"{source}:{body.count('\n', 0, found.start()) + 1 + skipped}"
+        if found.re is _BLOBS:
+            raise InputError(f"{place}: dialect_resources are not read; write the constants as dense<...>")
+        raise InputError(f"{place}: U+{ord(found[0]):04X} has no place in IR text; {PASS_TRITON_IR}")
+    return _Input(body, source, skipped)
+
+
+def _read(given: _Input) -> Module:
+    located = locations.has_locations(given.text)
+    if foreign.is_foreign_generic(given.text):
+        module = parse_generic(given.text, given.source, given.skipped_lines)
+        module.verified, module.has_locations = False, located
+        return module
+    disguise = None
+    if foreign.has_foreign_ops(given.text):
+        disguise = foreign.disguised(given.text, given.source, given.skipped_lines)
+        given = replace(given, text=disguise.text)
+    generic = _reprinted(given, "generic")
+    # An op with no location of its own is given its position, which is how we learn its line.
+    if located:
+        module = from_generic_form(generic, given.source)
+        with suppress(worker.RejectedError):
+            locations.set_lines(module, worker.reprint(locations.blanked(given.text), "generic"))
+    else:
+        module = parse_generic(generic, given.source)
+        del module.root.attributes[GENERIC_MARK]
+        locations.set_lines_and_names(module, given.text)
+    module.has_locations = located
+    for op in module.root.walk() if given.skipped_lines else ():
+        op.line += given.skipped_lines * bool(op.line)
+    if disguise:
+        disguise.reveal(module)
+    return module
+
+
+def _reprinted(given: _Input, form: Literal["generic", "custom"]) -> str:
     try:
-        return from_generic_form(worker.reprint(text, "generic"), source)
+        return worker.reprint(given.text, form)
     except worker.RejectedError as error:
-        place = f"{source}:{error.line}:{error.column}" if error.line else source
-        raise InputError(f"{place}: {error}") from None
-
-
-def _location_spans(text: str) -> Iterator[tuple[int, int, bool]]:
-    """Each `loc(...)` as its start, its end, and whether it defines an alias."""
-    at = 0
-    while found := _LOCATION.search(text, at):
-        at = found.end()
-        if found.group(2) and (end := closing(text, at - 1)) > 0:
-            yield found.start(), end, bool(found.group(1))
-            at = end
-
-
-def _without_locations(text: str, *, keep_positions: bool = False) -> str:
-    pieces, at = [], 0
-    for start, end, is_alias in _location_spans(text):
-        if keep_positions:
-            pieces += [text[at:start], re.sub(r"[^\n]", " ", text[start:end])]
-        else:
-            pieces.append(text[at:start] if is_alias else text[at:start].removesuffix(" "))
-            end += is_alias
-        at = end
-    return "".join(pieces) + text[at:]
-
-
-def _position(module: Module, holder: Op | Value) -> tuple[int, int]:
-    location = module.location_aliases.get(holder.location[len("loc(") : -1], holder.location)
-    found = _POSITION.search(location)
-    return (int(found.group(1)), int(found.group(2))) if found else (0, 0)
-
-
-def _keep_names(module: Module, op: Op, lines: list[str], column: int) -> None:
-    """Triton names a value after its location, so give each the name that the text used."""
-
-    def named(text: str) -> str:
-        name = _NAME.match(text)
-        return f"loc({quote(name.group(1))})" if name else ""
-
-    before = lines[op.line - 1][max(column - 400, 0) : column - 1] if op.line else ""
-    results = _RESULT_NAMES.search(before)
-    op.location = named(results.group(1)) if results else ""
-    for block in op.blocks():
-        for argument in block.arguments:
-            line, start = _position(module, argument)
-            argument.location = named(lines[line - 1][start - 1 : start + 400]) if line else ""
+        rejection = error
+    if not rejection.line and locations.has_locations(given.text):
+        # The verifier named a place in the kernel's source. Without locations it names one in this text.
+        try:
+            worker.reprint(locations.blanked(given.text), form)
+        except worker.RejectedError as error:
+            rejection = error
+    position = f":{rejection.line + given.skipped_lines}:{rejection.column}" if rejection.line else ""
+    raise InputError(f"{given.source}{position}: {explained(str(rejection), given.text)}")

@@ -4,6 +4,7 @@ import atexit
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -13,7 +14,8 @@ from typing import Literal
 
 from egg_triton.frontends import mlir
 
-_DIAGNOSTIC = re.compile(r'^(?:(?:loc\(.*?")?(.*?)"?:(\d+):(\d+)\)*: |loc\(.*\): )?error: (.*)', re.MULTILINE)
+_POSITION = re.compile(rf'{mlir.TEXT_FILE}\d+"?:(\d+):(\d+)')
+_LONGEST_MESSAGE = 400
 
 
 class RejectedError(Exception):
@@ -26,59 +28,73 @@ class RejectedError(Exception):
 
 class _Worker:
     def __init__(self) -> None:
-        self.folder = tempfile.TemporaryDirectory(prefix="egg-triton-")
-        self.log = os.path.join(self.folder.name, "log")
-        with open(self.log, "wb") as log:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", mlir.__file__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env={**os.environ, "TMPDIR": self.folder.name, "PYTHONPATH": os.pathsep.join(sys.path)},
-                text=True,
-            )
+        self.log = tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace")  # noqa: SIM115
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", mlir.__file__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.log,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+            text=True,
+            # Ctrl-C is for the parent to act on. The worker ends when it is killed or its input closes.
+            process_group=0,
+        )
 
     def ask(self, form: str, text: str) -> str:
         assert self.process.stdin and self.process.stdout
-        logged = os.path.getsize(self.log)
+        self.log.truncate(0)
         with suppress(BrokenPipeError):
             print(json.dumps([form, text]), file=self.process.stdin, flush=True)
-        if reply := self.process.stdout.readline():
+        if (reply := self.process.stdout.readline()).endswith("\n"):
             return str(json.loads(reply))
         self.process.wait()
-        with open(self.log, encoding="utf-8", errors="replace") as log:
-            log.seek(logged)
-            raise self.rejection(log.read())
-
-    def rejection(self, log: str) -> RejectedError:
-        if found := _DIAGNOSTIC.search(log):
-            file, line, column, message = found.groups()
-            in_text = file is not None and self.folder.name in file
-            return RejectedError(message, *((int(line), int(column)) if in_text else ()))
-        cause = re.search(r"Assertion .*|LLVM ERROR.*|\w+Error: .*", log)
-        detail = cause.group()[:200] if cause else f"exit status {self.process.returncode}"
-        return RejectedError(f"Triton's parser aborted on this IR ({detail})")
+        self.log.seek(0)
+        raise _rejection(self.log.read(1 << 24), self.process.returncode)
 
     def stop(self) -> None:
         self.process.kill()
-        with suppress(BrokenPipeError), self.process:
+        with suppress(BrokenPipeError), self.log, self.process:
             pass
-        self.folder.cleanup()
+
+
+def _rejection(log: str, status: int) -> RejectedError:
+    for line in log.split("\n"):
+        place, found, message = line.partition("error: ")
+        if found and (not place or place.endswith(": ")):
+            position = _POSITION.search(place)
+            message = "".join(c if c.isprintable() else "?" for c in message[:_LONGEST_MESSAGE].strip())
+            return RejectedError(message, *map(int, position.groups() if position else ()))
+    if status == -signal.SIGALRM:
+        return RejectedError(f"Triton's parser took more than {mlir.MAX_SECONDS} seconds; split the module")
+    if re.search(r"MemoryError|bad_alloc|out of memory", log):
+        return RejectedError(f"Triton's parser needs more than {mlir.MAX_MEMORY >> 30} GiB; split the module")
+    cause = re.search(r"(?:Assertion |LLVM ERROR|\b\w+Error: )[ -~]{0,200}", log)
+    return RejectedError(f"Triton's parser aborted on this IR ({cause[0] if cause else f'status {status}'})")
 
 
 _lock = threading.Lock()
 _workers: dict[int, _Worker] = {}
-"""By process id: a forked child must not share its parent's pipes."""
+"""By process id: a forked child must not use its parent's pipes."""
+
+
+def _unlock_in_child() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_unlock_in_child)
 
 
 def _current() -> _Worker:
+    if (worker := _workers.get(os.getpid())) and worker.process.poll() is not None:
+        stop()
     if os.getpid() not in _workers:
         _workers[os.getpid()] = _Worker()
     return _workers[os.getpid()]
 
 
 def start() -> None:
-    """Let the worker import Triton while this process does something else."""
+    """Let the worker load Triton while this process does something else."""
     with _lock:
         _current()
 

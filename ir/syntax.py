@@ -2,8 +2,13 @@
 
 import re
 
-STRING = r'"(?:[^"\\\n]|\\.)*"'
-_MARK = re.compile(rf"{STRING}|->|[<>()\[\]{{}},]")
+STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+# A scan takes an unclosed string to the end of its line, or it would start again at every quote inside it.
+_SCANNED_STRING = STRING + "?"
+SKIPPED = rf"{_SCANNED_STRING}|//[^\n]*"
+"""What a scan of whole lines passes over: a string or a comment."""
+ALIAS_USE = re.compile(rf"{_SCANNED_STRING}|[#!][\w$.\-]+")
+_MARK = re.compile(rf"{_SCANNED_STRING}|->|[<>()\[\]{{}},]")
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _NAMED_ESCAPES = {b"n": b"\n", b"t": b"\t"}
 
@@ -61,4 +66,6 @@ def unquote(literal: str) -> str:
         code = match.group(1)
         return bytes([int(code, 16)]) if len(code) == 2 else _NAMED_ESCAPES.get(code, code)
 
-    return _ESCAPE.sub(unescape, literal[1:-1].encode()).decode(errors="surrogateescape")
+    return _ESCAPE.sub(unescape, literal[1:-1].encode(errors="surrogateescape")).decode(
+        errors="surrogateescape"
+    )
