@@ -7,6 +7,9 @@ if TYPE_CHECKING:
     from egg_triton.checking import check as check
     from egg_triton.interpreting import interpret as interpret
     from egg_triton.ir.errors import InputError as InputError
+    from egg_triton.optimizing import optimize as optimize
+    from egg_triton.plugin import disable as disable
+    from egg_triton.plugin import enable as enable
     from egg_triton.verify.machine import ExecutionError as ExecutionError
 
 __version__ = "0.1.0"
@@ -16,7 +19,10 @@ _HOMES = {
     "ExecutionError": "verify.machine",
     "InputError": "ir.errors",
     "check": "checking",
+    "disable": "plugin",
+    "enable": "plugin",
     "interpret": "interpreting",
+    "optimize": "optimizing",
 }
 __all__ = list(_HOMES)
 

@@ -5,9 +5,13 @@ import sys
 import typer
 
 from egg_triton import InputError
+from egg_triton.cli.check import check
 from egg_triton.cli.console import err
+from egg_triton.cli.opt import opt
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(opt)
+app.command()(check)
 
 
 @app.callback()

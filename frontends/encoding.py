@@ -18,8 +18,8 @@ def encode(function: Op) -> Terms:
 
 
 def _is_annotated(op: Op) -> bool:
-    """Whether a later pass has marked the op, with a stage or a partition that new ops would lack."""
-    return not all(key.startswith("tt.") for key in op.attributes)
+    """Whether the op has a stage or a partition that new ops would lack, or hints on arguments by number."""
+    return not all(key.startswith("tt.") and "_arg" not in key for key in op.attributes)
 
 
 class _Encoder:
@@ -94,7 +94,7 @@ class _Encoder:
                     self.terms.definitions[value] = Term(head, (number, *slot.needs))
                 continue
             self.terms.definitions[slot.defines[0]] = Term(BRANCH, (number, op.operands[0], *slot.needs))
-            if not any(self.home.get(value) in op.blocks() for value in slot.needs):
+            if not any(self.home.get(value) in list(op.blocks()) for value in slot.needs):
                 self.state("chooses", slot.defines[0], op.operands[0], *slot.needs)
 
     def accumulations(self, block: Block, loop: int | None) -> None:

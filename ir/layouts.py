@@ -91,7 +91,7 @@ class Blocked:
         In row-major order this gives every element the same thread whatever the shape, so a reshape
         between two such layouts moves nothing.
         """
-        order = sorted(reversed(range(len(shape))), key=lambda axis: axis != fastest)
+        order = sorted(range(len(shape)), key=lambda axis: (axis != fastest, -axis))
         lane_counts, warp_counts = [1] * len(shape), [1] * len(shape)
         for axis in order[:-1]:
             lane_counts[axis] = min(shape[axis], lanes)

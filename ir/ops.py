@@ -61,6 +61,10 @@ class PureOp:
         return self.term.partition("/")[0]
 
 
+FORMATS = ("e4m3", "e5m2", "e2m3", "e3m2", "e2m1", "bf16", "fp16")
+"""What a scaled dot's operands may hold."""
+
+
 def _named(name: str, key: str, choices: str, width: str = "i32") -> Field:
     return Field(name, Kind.TEXT, key, tuple((c, f"{i} : {width}") for i, c in enumerate(choices.split())))
 
@@ -86,7 +90,7 @@ _INDEX = Field("index", Kind.RESULT_INDEX)
 _AXIS = Field("axis", Kind.I32, "axis")
 _ORDER = Field("order", Kind.DIMS, "order")
 _COMBINER = Field("combiner", Kind.COMBINER)
-_FORMATS = "e4m3 e5m2 e2m3 e3m2 e2m1 bf16 fp16"
+_FORMATS = " ".join(FORMATS)
 _CMPI = _named("predicate", "predicate", "eq ne slt sle sgt sge ult ule ugt uge", "i64")
 _CMPF = _named(
     "predicate", "predicate", "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true", "i64"
@@ -101,11 +105,13 @@ _ASM = (
 )
 _EXTERN = (*(Field(key, Kind.TEXT, key) for key in ("symbol", "libname", "libpath")), _TO)
 _CAST = PureOp("", _X, (_TO,), element="element")
+_DIVISION = PureOp("arith", _XY, cost="special", traps=True)
+_IS_PURE = (("pure", "true"),)
 _SCALAR = "(vec-empty)"
 
 _OPS = [
     *_each("addi subi muli andi ori xori shli shrsi shrui maxsi maxui minsi minui", PureOp("arith", _XY)),
-    *_each("divsi divui remsi remui ceildivsi ceildivui floordivsi", PureOp("arith", _XY, cost="special", traps=True)),
+    *_each("divsi divui remsi remui ceildivsi ceildivui floordivsi", _DIVISION),
     *_each("addf subf mulf maximumf minimumf maxnumf minnumf", PureOp("arith", _XY, cost="float")),
     *_each("divf remf", PureOp("arith", _XY, cost="special")),
     *_each("mulsi_extended mului_extended", PureOp("arith", _XY, (_INDEX,), results=2)),
@@ -135,7 +141,7 @@ _OPS = [
     PureOp("tt.clampf", _XYZ, (_NAN,)),
     PureOp("tt.fp_to_fp", _X, (_TO, _ROUNDING), element="element", cost="convert"),
     *(
-        PureOp(name + suffix, operands, fields, element="element", cost=cost, traps=traps, fixed=(("pure", "true"),))
+        PureOp(name + suffix, operands, fields, element="element", cost=cost, traps=traps, fixed=_IS_PURE)
         for name, fields, cost, traps in (
             ("tt.elementwise_inline_asm", _ASM, "ptx", False),
             ("tt.extern_elementwise", _EXTERN, "special", True),

@@ -1,6 +1,7 @@
 """A function as terms, and as the e-graph that saturating them gives."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from egg_triton.ir.layouts import Dims
 from egg_triton.ir.nodes import Op, Value
@@ -64,10 +65,20 @@ class Node:
         assert isinstance(value, int)
         return value
 
+    @property
+    def bounds(self) -> tuple[float, float, float]:
+        """An approximation's error, and the lowest and highest magnitudes that it holds for."""
+        error, low, high = (value for value in self.fields if isinstance(value, float))
+        return error, low, high
+
     def dims(self, index: int) -> Dims:
         value = self.fields[index]
         assert isinstance(value, tuple)
         return value
+
+
+type Choice = dict[int, Node]
+"""A program: the node that computes each e-class that it needs."""
 
 
 @dataclass
@@ -90,6 +101,8 @@ class EGraph:
     """The rules that put a node in a class."""
     bypassed_by: dict[tuple[int, Node], list[str]]
     """The rules that showed a node equal to a value that was there already."""
+    introduced_by: dict[int, str]
+    """For a new e-class that only one rule's rewrite of the input leads to, that rule."""
     iterations: int = 0
     matches: dict[str, int] = field(default_factory=dict)
     stopped: str = ""
@@ -98,3 +111,12 @@ class EGraph:
     @property
     def size(self) -> int:
         return sum(len(e_class.nodes) for e_class in self.classes)
+
+    @cached_property
+    def roots(self) -> list[int]:
+        return list(dict.fromkeys(self.class_of[value] for value in self.terms.roots))
+
+    @cached_property
+    def originals(self) -> set[tuple[int, Node]]:
+        """The nodes that the input has, each with its e-class."""
+        return {(self.class_of[value], node) for value, node in self.written.items()}

@@ -62,7 +62,20 @@ def read_back(snapshot: Snapshot, program: Program, terms: Terms) -> EGraph:
             classes[number(output)].type = Tensor(shape, element) if shape else element
     for value, index in class_of.items():
         classes[index].values.append(value)
-    return EGraph(terms, classes, class_of, written, dict(built_by), dict(bypassed_by))
+    introduced_by = _introductions(classes, built_by)
+    for index, rule in introduced_by.items():
+        for each in classes[index].nodes:
+            _credit(built_by, (index, each), [rule])
+    return EGraph(terms, classes, class_of, written, dict(built_by), dict(bypassed_by), introduced_by)
+
+
+def _introductions(classes: list[EClass], built_by: Provenance) -> dict[int, str]:
+    """A rule keeps the credit for a term that it built even when a later rule folds away its outer op."""
+    rules: dict[int, set[str]] = defaultdict(set)
+    for (index, node), names in built_by.items():
+        for child in node.children if classes[index].values else ():
+            rules[child].update(names)
+    return {at: min(names) for at, names in rules.items() if len(names) == 1 and not classes[at].values}
 
 
 def _written(terms: Terms, value: Value, site: int, class_of: dict[Value, int]) -> Node:

@@ -8,22 +8,12 @@ from egglog.bindings import EggSmolError
 
 from egg_triton.ir.errors import InputError
 from egg_triton.ir.terms import EGraph, Term, Terms
+from egg_triton.rules.budget import Budget
 from egg_triton.rules.database import Database
 from egg_triton.rules.loading import load
 from egg_triton.rules.program import PRELUDE, REWRITES, Program, assemble
 from egg_triton.rules.readback import read_back
 from egg_triton.rules.rulesets import RuleSet
-
-DEFAULT_ITERATIONS = 60
-_BASE_NODES, _NODES_PER_VALUE = 10_000, 300
-
-
-@dataclass(frozen=True)
-class Budget:
-    """Limits on one function's saturation. By default the nodes allowed grow with the function."""
-
-    nodes: int | None = None
-    iterations: int = DEFAULT_ITERATIONS
 
 
 @dataclass(frozen=True)
@@ -47,7 +37,7 @@ def _saturate(program: Program, terms: Terms, facts: Sequence[Term], budget: Bud
     database = Database()
     database.run(program.text)
     load(database, program, replace(terms, facts=[*terms.facts, *facts]))
-    max_nodes = _BASE_NODES + _NODES_PER_VALUE * len(terms.values) if budget.nodes is None else budget.nodes
+    max_nodes = budget.nodes_for(len(terms.values))
     matches: Counter[str] = Counter()
     iterations, stopped = 0, ""
     while True:

@@ -1,0 +1,178 @@
+"""The cost model. A node uses amounts of things, and a target prices each, so that prices can be fitted."""
+
+import math
+from collections.abc import Set
+from dataclasses import dataclass
+
+from egg_triton.extract.target import Target
+from egg_triton.extract.traits import Survey
+from egg_triton.ir import mma
+from egg_triton.ir.constants import is_supported
+from egg_triton.ir.nodes import Op
+from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.terms import (
+    ABSENT,
+    APPROX,
+    BITS,
+    BRANCH,
+    CARRIED,
+    FINAL,
+    NUMBER,
+    SITE,
+    START,
+    EGraph,
+    Node,
+)
+from egg_triton.ir.types import I1, Type, bits_of, element_of, shape_of, size_of
+
+type Usage = dict[str, float]
+
+NO_INSTRUCTION = "nothing"
+"""What a node uses if no target can run it."""
+_WARP_GROUP_ROWS, _WARP_ROWS = 64, 16
+# Measured on an H100: a flag took a kernel with 128 accumulator registers from 198 registers to 230.
+_FLAG_GROWTH, _OTHER_REGISTERS = 1.25, 70
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """The relative error that the user allows, and the magnitudes that the user promises."""
+
+    max_error: float | None = None
+    assume_range: tuple[float, float] | None = None
+
+    def admits(self, error: float, low: float, high: float) -> bool:
+        smallest, largest = self.assume_range or (0.0, math.inf)
+        return error <= (self.max_error or 0.0) and low <= smallest and largest <= high
+
+    @property
+    def is_given(self) -> bool:
+        return self.max_error is not None or self.assume_range is not None
+
+
+class CostModel:
+    def __init__(
+        self, graph: EGraph, target: Target, warps: int, tolerance: Tolerance, free: Set[Op]
+    ) -> None:
+        """`free` are the ops that the target's back end erases."""
+        self.graph, self.target, self.warps, self.tolerance = graph, target, warps, tolerance
+        self.survey = Survey(graph)
+        erased = {value for op in free for value in op.results}
+        self.free = {at for at, c in enumerate(graph.classes) if c.values and erased.issuperset(c.values)}
+
+    def cost(self, e_class: int, node: Node) -> float:
+        """Estimated cycles of one multiprocessor for each program; infinite if the target cannot run it."""
+        prices = self.target.costs
+        return sum(prices.get(key, math.inf) * amount for key, amount in self.usage(e_class, node).items())
+
+    def usage(self, e_class: int, node: Node) -> Usage:
+        if e_class in self.free and (e_class, node) in self.graph.originals:
+            return {}
+        trips = self.survey.trips(node)
+        return {key: amount * trips for key, amount in self._once(e_class, node).items() if amount}
+
+    def _once(self, e_class: int, node: Node) -> Usage:
+        type_ = self.graph.classes[e_class].type
+        operands = [found for child in node.children if (found := self.graph.classes[child].type)]
+        if node.head in (SITE, ABSENT, FINAL, BRANCH):
+            return {}
+        if node.head == START:
+            return self._start(node)
+        if type_ is None:
+            return {NO_INSTRUCTION: 1}
+        if node.head == CARRIED:
+            return {"carried": _words(type_)}
+        if node.head in (BITS, NUMBER):
+            return {} if is_supported(element_of(type_)) else {NO_INSTRUCTION: 1}
+        if node.head == APPROX:
+            return {} if self.tolerance.admits(*node.bounds) else {NO_INSTRUCTION: 1}
+        if node.head not in TERM_OPS:
+            return {NO_INSTRUCTION: 1}
+        return self._op(node, type_, operands)
+
+    def _op(self, node: Node, type_: Type, operands: list[Type]) -> Usage:
+        elements = max(size_of(each) for each in (type_, *operands))
+        match TERM_OPS[node.head].cost:
+            case "":
+                return {"join": elements} if node.head == "tt.join" else {}
+            case "dot":
+                return self._dot(node, *operands) if len(operands) == 3 else {NO_INSTRUCTION: 1}
+            case "dot_scaled":
+                if not self.target.runs_scaled(str(node.fields[0]), str(node.fields[1])):
+                    return {NO_INSTRUCTION: 1}
+                depth = size_of(operands[0]) * (2 if node.fields[0] == "e2m1" else 1)
+                return {"dot_scaled": depth * shape_of(type_)[-1]}
+            case "convert_layout":
+                return {"shared_store": _words(type_), "shared_load": _words(type_)}
+            case "shared_store" | "shared_load" | "float" as key:
+                return {key: _words(type_)}
+            case "convert":
+                names = [str(element_of(each)) for each in (type_, *operands)]
+                if "f8E4M3FN" not in names and "f8E5M2" not in names:
+                    return {"convert": elements}
+                # There is no instruction from fp8 to bf16: Triton goes through f16, one element at a time.
+                detour: Usage = {"convert_fp8": elements} if "bf16" in names else {}
+                return {"convert_e4m3" if "f8E4M3FN" in names else "convert": elements} | detour
+            case key:
+                return {key: elements}
+
+    def _dot(self, node: Node, a: Type, b: Type, c: Type) -> Usage:
+        if len(shape_of(c)) < 2 or len(shape_of(a)) != len(shape_of(c)):
+            return {NO_INSTRUCTION: 1}
+        rank, rows = len(shape_of(c)), shape_of(c)[-2]
+        products = size_of(c) * shape_of(a)[-1]
+        if bits_of(a) != 32:
+            unit = {64: "dot_f64", 16: "dot_16bit"}.get(bits_of(a), "dot_8bit")
+        elif node.fields[0] == "tf32x3":
+            unit = NO_INSTRUCTION
+        else:
+            unit = "dot_tf32" if node.fields[0] == "tf32" else "dot_f32"
+        lhs, rhs = (self.survey[child] for child in node.children[:2])
+        # Warps beyond the rows split the columns, and each group of them needs the whole lhs.
+        lhs_words = _words(a) * max(1.0, _WARP_ROWS * self.warps / max(rows, 1))
+        # Tensor cores read only 16-bit operands across K; the others must be transposed on the way.
+        transposes = bits_of(a) != 16
+        return {
+            unit: products,
+            "short_dot": products * bits_of(a) / 16 * (rows < _WARP_GROUP_ROWS),
+            "lhs_computed": lhs_words * lhs.computed,
+            "rhs_computed": _words(b) * rhs.computed,
+            "lhs_across_k": lhs_words * (transposes and lhs.fastest == rank - 2),
+            "rhs_across_k": _words(b) * (transposes and rhs.fastest == rank - 1),
+        }
+
+    def _start(self, node: Node) -> Usage:
+        accumulator, flag = node.children
+        type_ = self.graph.classes[accumulator].type
+        if type_ is None:
+            return {}
+        structures, words = self.graph.terms.structures, _words(type_)
+        if not 0 <= node.integer(0) < len(structures):
+            return {NO_INSTRUCTION: 1}
+        in_registers = structures[node.integer(0)].name == mma.WARP_GROUP_DOT
+        usage: Usage = {"accumulator_store": 0 if in_registers else words}
+        if self._constant(flag) == 0:
+            return usage
+        if self._constant(flag) is None:
+            threads = self.warps * self.target.lanes
+            excess = words / threads * _FLAG_GROWTH + _OTHER_REGISTERS - self.target.registers
+            return usage | {"accumulator_flag": words, "spill": max(excess, 0) * threads * in_registers}
+        carried = [each for each in self.graph.classes[accumulator].nodes if each.head == CARRIED]
+        zero = any(self._constant(at) == 0 for at in (accumulator, *(each.children[0] for each in carried)))
+        cleared = any(map(self._is_cleared, (accumulator, *(each.children[1] for each in carried))))
+        return usage | {"accumulator_zero": words * zero, "accumulator_cleared": words * cleared}
+
+    def _constant(self, e_class: int) -> int | None:
+        nodes = self.graph.classes[e_class].nodes
+        return next((node.integer(0) for node in nodes if node.head in ("arith.constant", BITS)), None)
+
+    def _is_cleared(self, e_class: int) -> bool:
+        return any(
+            node.head in (BRANCH, "arith.select") and 0 in map(self._constant, node.children[1:])
+            for node in self.graph.classes[e_class].nodes
+        )
+
+
+def _words(type_: Type) -> float:
+    """The size in 32-bit words. A predicate takes none."""
+    return 0.0 if element_of(type_) == I1 else size_of(type_) * bits_of(type_) / 32

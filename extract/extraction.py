@@ -1,0 +1,96 @@
+"""From a saturated e-graph to its best function: choose, check the choice, and emit it."""
+
+import math
+from dataclasses import dataclass
+
+from egg_triton.extract.assignment import Threads
+from egg_triton.extract.checker import price, validate
+from egg_triton.extract.costs import CostModel
+from egg_triton.extract.emission import emit
+from egg_triton.extract.forcing import Steering, steer
+from egg_triton.extract.greedy import greedy
+from egg_triton.extract.ilp import improve
+from egg_triton.extract.problem import Problem, Rank, needed, pose
+from egg_triton.ir.nodes import Op, Value
+from egg_triton.ir.terms import Choice, EGraph, Node
+
+_ATTEMPTS = 6
+
+
+@dataclass(frozen=True)
+class Extraction:
+    function: Op
+    choice: Choice
+    cost: float
+    """Of what the target can run."""
+    replaced: list[Value]
+    rules_used: list[str]
+    unrunnable: list[Value]
+    """The input's values that the target cannot compute as written, and that no rule could lower."""
+
+
+def choose(model: CostModel, steering: Steering, banned: frozenset[tuple[int, Node]] = frozenset()) -> Choice:
+    graph = model.graph
+    start, problem = greedy(pose(graph, model, banned))
+    if steering:
+        start, problem = greedy(steer(problem, graph, steering))
+    choices = [needed(start, graph.roots), improve(problem, start)]
+    if not steering and (written := _as_written(graph, problem)):
+        choices.append(written)
+    for choice in choices:
+        validate(graph, choice)
+    costs = {(index, c.node): c.cost for index, found in problem.candidates.items() for c in found}
+    return min(choices, key=lambda choice: sum(costs[item] for item in choice.items()))
+
+
+def _as_written(graph: EGraph, problem: Problem) -> Choice | None:
+    """The input itself, if it can run: past the ILP's limits, the greedy choice can be dearer."""
+    own = {
+        index: [c for c in found if (index, c.node) in graph.originals and c.rank == Rank.WANTED]
+        for index, found in problem.candidates.items()
+    }
+    choice, _ = greedy(Problem(own, problem.roots))
+    return needed(choice, graph.roots) if all(root in choice for root in graph.roots) else None
+
+
+def extract(model: CostModel, steering: Steering, threads: Threads) -> Extraction:
+    """A node that turns out to have no place, or no layout, is banned and the choice is made again."""
+    graph = model.graph
+    banned: frozenset[tuple[int, Node]] = frozenset()
+    for attempt in range(_ATTEMPTS + 1):
+        if attempt == _ATTEMPTS:
+            everything = {
+                (index, node) for index, e_class in enumerate(graph.classes) for node in e_class.nodes
+            }
+            banned = frozenset(everything - graph.originals)
+        choice = choose(model, steering, banned)
+        emitted = emit(graph, choice, threads)
+        if emitted.function and not emitted.failed:
+            break
+        banned |= emitted.failed
+    stuck = {index for index, node in choice.items() if model.cost(index, node) == math.inf}
+    return Extraction(
+        emitted.function or graph.terms.function,
+        choice,
+        price(model, (item for item in choice.items() if item[0] not in stuck)),
+        emitted.replaced,
+        sorted({rule for rules in credits(graph, choice, emitted.replaced).values() for rule in rules}),
+        [value for index in sorted(stuck) for value in graph.classes[index].values],
+    )
+
+
+def credits(graph: EGraph, choice: Choice, replaced: list[Value]) -> dict[Value, list[str]]:
+    """The rules behind each replaced value. A new e-class that two of them share counts for the first."""
+    found: dict[Value, list[str]] = {}
+    seen: set[int] = set()
+    for value in replaced:
+        pending = [graph.class_of[value]]
+        rules = list(graph.bypassed_by.get((pending[0], graph.written[value]), ()))
+        while pending:
+            node = choice[index := pending.pop()]
+            rules += graph.built_by.get((index, node), ())
+            new = [c for c in dict.fromkeys(node.children) if c not in seen and not graph.classes[c].values]
+            seen.update(new)
+            pending += new
+        found[value] = list(dict.fromkeys(rules))
+    return found

@@ -1,0 +1,90 @@
+"""Places in a function where new ops can go, and which values can be seen from each."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from egg_triton.ir.liveness import FOR
+from egg_triton.ir.nodes import Block, Op, Value
+
+
+@dataclass(eq=False)
+class Scope:
+    block: Block
+    owner: Op
+    outer: Point | None
+    """Where it sees out from. None in a region that may be isolated from what is around it."""
+    own_warps: bool
+    """Whether it may run on other warps than the module says."""
+    inserted: dict[int, list[Op]] = field(default_factory=lambda: defaultdict(list))
+
+
+@dataclass(frozen=True)
+class Point:
+    """The gap before the op at `index`."""
+
+    scope: Scope
+    index: int
+
+    def outwards(self) -> Iterator[Point]:
+        point: Point | None = self
+        while point:
+            yield point
+            point = point.scope.outer
+
+    @property
+    def after(self) -> Point:
+        return Point(self.scope, self.index + 1)
+
+
+class Places:
+    def __init__(self, function: Op) -> None:
+        self.scopes: dict[Block, Scope] = {}
+        self.before: dict[Op, Point] = {}
+        self.defined: dict[Value, Point] = {}
+        for op in function.walk():
+            at = self.before.get(op)
+            own_warps = bool(at and at.scope.own_warps) or op.name == "ttg.warp_specialize.partitions"
+            for region in op.regions:
+                for block in region:
+                    outer = at if op.name.startswith("scf.") else None
+                    # Of unstructured blocks, only the entry is sure to dominate the others.
+                    self._enter(
+                        Scope(block, op, outer if block is region[0] else self.end(region[0]), own_warps)
+                    )
+
+    def _enter(self, scope: Scope) -> None:
+        self.scopes[scope.block] = scope
+        self.defined.update(dict.fromkeys(scope.block.arguments, Point(scope, 0)))
+        for index, op in enumerate(scope.block.ops):
+            self.before[op] = Point(scope, index)
+            self.defined.update(dict.fromkeys(op.results, Point(scope, index + 1)))
+
+    def end(self, block: Block) -> Point:
+        """Just before the terminator."""
+        return Point(self.scopes[block], len(block.ops) - 1)
+
+    def sees(self, point: Point, value: Value) -> bool:
+        home = self.defined[value]
+        return any(at.scope is home.scope and at.index >= home.index for at in point.outwards())
+
+    def hoisted(self, point: Point, operands: list[Value]) -> Point:
+        """The point before the outermost loop that the operands are invariant in."""
+        while point.scope.owner.name == FOR and (outer := point.scope.outer):
+            if not all(self.sees(outer, operand) for operand in operands):
+                break
+            point = outer
+        return point
+
+    def insert(self, op: Op, point: Point) -> None:
+        point.scope.inserted[point.index].append(op)
+        self.defined.update(dict.fromkeys(op.results, point))
+
+    def commit(self) -> None:
+        """Put the inserted ops into their blocks."""
+        for scope in self.scopes.values():
+            if scope.inserted:
+                numbered = enumerate(scope.block.ops)
+                scope.block.ops = [each for index, op in numbered for each in (*scope.inserted[index], op)]

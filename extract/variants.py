@@ -1,0 +1,63 @@
+"""The few best distinct programs of one e-graph, told apart by the rules that build them."""
+
+import heapq
+from collections.abc import Set
+from dataclasses import dataclass, replace
+
+from egg_triton.extract.checker import price
+from egg_triton.extract.costs import CostModel
+from egg_triton.extract.extraction import choose
+from egg_triton.extract.forcing import Steering
+from egg_triton.extract.greedy import greedy
+from egg_triton.extract.problem import pose
+from egg_triton.ir.terms import Choice
+
+
+@dataclass(frozen=True)
+class Variant:
+    steering: Steering
+    """Extracting with this gives the variant again."""
+    rules: frozenset[str]
+    """Those that it takes, of the rules that have a rival."""
+    choice: Choice
+    cost: float
+
+
+def variants(model: CostModel, base: Steering, rules: Set[str], limit: int) -> list[Variant]:
+    """Cheapest first, starting with `base`'s own program. Only `rules` are varied, one at a time."""
+    graph = model.graph
+    _, problem = greedy(pose(graph, model, frozenset()))
+    contested = {
+        rule
+        for index, found in problem.candidates.items()
+        for candidate in found
+        for rule in graph.built_by.get((index, candidate.node), ())
+        if len(found) > 1 and rule in rules
+    }
+    seen: set[frozenset[str]] = set()
+    heap: list[tuple[float, int, Variant]] = []
+
+    def offer(steering: Steering) -> None:
+        choice = choose(model, steering)
+        new = (item for item in choice.items() if item not in graph.originals)
+        used = frozenset(
+            contested.intersection(rule for item in new for rule in graph.built_by.get(item, ()))
+        )
+        if used not in seen:
+            seen.add(used)
+            cost = price(model, choice.items())
+            heapq.heappush(heap, (cost, len(seen), Variant(steering, used, choice, cost)))
+
+    offer(base)
+    found: list[Variant] = []
+    while heap:
+        found.append(best := heapq.heappop(heap)[2])
+        if len(found) >= limit:
+            break
+        forced, avoided = best.steering.forced, best.steering.avoided
+        for rule in sorted(contested - forced - avoided):
+            if rule in best.rules:
+                offer(replace(best.steering, avoided=avoided | {rule}))
+            else:
+                offer(replace(best.steering, forced=forced | {rule}))
+    return found

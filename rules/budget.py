@@ -1,0 +1,16 @@
+"""Limits on one function's saturation. They are counts, never seconds, so that results repeat."""
+
+from dataclasses import dataclass
+
+DEFAULT_ITERATIONS = 60
+_BASE_NODES, _NODES_PER_VALUE = 10_000, 300
+
+
+@dataclass(frozen=True)
+class Budget:
+    nodes: int | None = None
+    """By default the nodes allowed grow with the function."""
+    iterations: int = DEFAULT_ITERATIONS
+
+    def nodes_for(self, values: int) -> int:
+        return _BASE_NODES + _NODES_PER_VALUE * values if self.nodes is None else self.nodes
