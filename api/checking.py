@@ -10,6 +10,7 @@ import numpy as np
 
 from egg_triton.frontends.text import read_module
 from egg_triton.ir.errors import InputError
+from egg_triton.settings import Range, tolerance_for
 from egg_triton.verify.comparison import compare
 from egg_triton.verify.verdicts import Counterexample, Verdict
 
@@ -22,7 +23,7 @@ def check(
     after: str,
     *,
     max_error: float | None = None,
-    assume_range: tuple[float, float] | None = None,
+    assume_range: Range | None = None,
     arguments: Mapping[str, Any] | None = None,
     grid: Sequence[int] | None = None,
     function: str | None = None,
@@ -39,9 +40,10 @@ def check(
     The verdict is true if all functions are equal. Its `status` is "equal", "different" or "inconclusive",
     its `counterexample` is the smallest differing input found, and `str()` of it is a report.
     """
+    tolerance = tolerance_for(max_error, assume_range)
     return compare(
         read_module(before, sources[0]), read_module(after, sources[1]),
-        max_error=max_error, assume_range=assume_range, arguments=arguments, grid=grid,
+        max_error=tolerance.max_error, assume_range=tolerance.assume_range, arguments=arguments, grid=grid,
         function=function, seed=seed, effort=effort,
     )  # fmt: skip
 

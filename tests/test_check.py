@@ -5,19 +5,9 @@ import re
 import numpy as np
 import pytest
 from corpus import KERNEL_IR, case, kernel_ir
-from triton._C.libtriton import ir, passes
+from stock import stock
 
 from egg_triton import InputError, check, interpret
-from egg_triton.frontends import mlir
-
-
-def stock(text, name, *options):
-    """What one of Triton's own passes makes of a module."""
-    module = mlir.parse(text, mlir.new_context())
-    manager = ir.pass_manager(module.context)
-    getattr(passes.ttgpuir, f"add_{name}")(manager, *options)
-    manager.run(module, name)
-    return module.str()
 
 
 def stock_scaled(text):

@@ -1,0 +1,78 @@
+"""`egg-triton check`."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from egg_triton import InputError
+from egg_triton.cli.console import err, out
+from egg_triton.cli.opt import report
+from egg_triton.cli.options import Input, Rules, grouped
+from egg_triton.optimizing import optimize_text
+
+_EXIT_STATUS = {"equal": 0, "different": 1, "inconclusive": 2}
+_ALSO_FOR_TWO_FILES = {"target", "max_error", "assume_range"}
+
+
+def _option(name: str, metavar: str, text: str) -> Any:
+    return Option(name, metavar=metavar, help=text, rich_help_panel="Inputs", show_default=False)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Which inputs to try."""
+
+    arguments: Annotated[
+        list[str] | None, _option("--arg", "NAME=VALUE", "Fix a parameter to a number or an .npy file.")
+    ] = None
+    inputs: Annotated[str | None, _option("--inputs", "F.npz", "Fix parameters to these arrays.")] = None
+    save: Annotated[str | None, _option("--save", "F.npz", "Save an input that shows a difference.")] = None
+    grid: Annotated[str | None, _option("--grid", "X,Y,Z", "Fix the grid.")] = None
+    function: Annotated[str | None, _option("--function", "NAME", "Compare only this function.")] = None
+    seed: Annotated[int, _option("--seed", "N", "Try other random inputs.")] = 0
+    effort: Annotated[float, _option("--effort", "X", "Search this many times as long.")] = 1.0
+
+
+@grouped
+def check(
+    source: Input,
+    after: Annotated[
+        str | None,
+        Argument(metavar="[AFTER]", help="By default, what opt makes of FILE.", show_default=False),
+    ] = None,
+    *,
+    options: Rules,
+    search: Search,
+) -> None:
+    """Run two programs on the interpreter and compare them.
+
+    Exits with 1 if they differ, and with 2 if no input made them store or return anything.
+    """
+    # The other commands need not wait for NumPy.
+    from egg_triton import checking
+
+    if after is not None and not options.arguments().keys() <= _ALSO_FOR_TWO_FILES:
+        raise InputError(f"{after} is compared as it is; leave it out to check what these rules give")
+    settings = options.settings()
+    arguments, grid = checking.load_inputs(search.inputs) if search.inputs else ({}, None)
+    arguments |= map(checking.parse_argument, search.arguments or ())
+    grid = grid if search.grid is None else checking.parse_grid(search.grid)
+    text = source.text(settings)
+    if after is None:
+        result = optimize_text(text, source.name, settings)
+        report(result, quiet=False)
+        other, other_name = result.text, "<optimised>"
+    else:
+        second = replace(source, file=after)
+        other, other_name = second.text(settings), second.name
+    verdict = checking.check(
+        text, other, max_error=options.max_error, assume_range=options.assume_range, arguments=arguments,
+        grid=grid, function=search.function, seed=search.seed, effort=search.effort,
+        sources=(source.name, other_name),
+    )  # fmt: skip
+    out.print(str(verdict))
+    if search.save and verdict.counterexample:
+        checking.save_inputs(search.save, verdict.counterexample)
+        err.print(f"Saved the input; repeat it with --inputs {search.save}")
+    raise Exit(_EXIT_STATUS[verdict.status])
