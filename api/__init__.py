@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from egg_triton.optimizing import optimize as optimize
     from egg_triton.plugin import disable as disable
     from egg_triton.plugin import enable as enable
+    from egg_triton.uses import analyze_uses as analyze_uses
     from egg_triton.verify.machine import ExecutionError as ExecutionError
 
 __version__ = "0.1.0"
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "ExecutionError": "verify.machine",
     "InputError": "ir.errors",
+    "analyze_uses": "uses",
     "check": "checking",
     "disable": "plugin",
     "enable": "plugin",

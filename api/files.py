@@ -1,12 +1,10 @@
 """Reading and writing users' files."""
 
 import os
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from egg_triton.frontends import worker
 from egg_triton.frontends.advice import PASS_TRITON_IR
 from egg_triton.frontends.limits import MAX_BYTES, TOO_LONG
 from egg_triton.frontends.sections import pick, sections
@@ -41,19 +39,15 @@ def read_text(path: str) -> str:
     return text
 
 
-def read_ir(path: str, module: str | None = None) -> str:
-    """The IR in a FILE argument. `module` picks one out of a log, or out of a file parted by `// -----`."""
-    worker.start()
-    text = read_text(path)
-    return text if module is None else pick(sections(text), module, source_name(path)).text
+def modules_in(text: str, source: str, choice: str | None = None, *, split: bool = False) -> Iterator[str]:
+    """The module that `choice` picks out of a log or a file parted by `// -----`; with `split`, each module.
 
-
-def read_irs(path: str, module: str | None = None, *, split: bool = False) -> Iterator[str]:
-    """With `split`, each module of a file, its lines numbered as in the file. Otherwise, what `read_ir` gives."""
-    text = read_ir(path, module)
-    if split and module is None and (parts := sections(text)):
-        return (part.text for part in parts)
-    return iter([text])
+    Each keeps the file's line numbers. With neither, the text is one module.
+    """
+    if choice is not None:
+        return iter([pick(sections(text), choice, source).text])
+    parts = sections(text) if split else []
+    return (part.text for part in parts) if parts else iter([text])
 
 
 def joined(texts: Iterable[str]) -> str:

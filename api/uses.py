@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from egg_triton.frontends.text import read_module, write_module
 from egg_triton.ir.errors import InputError
-from egg_triton.ir.nodes import Module, Op, clone
+from egg_triton.ir.nodes import FUNCTIONS, Module, Op, clone
 from egg_triton.rules.use_edits import Tagged, erase_meta, split_and_tag
 from egg_triton.rules.use_reasons import Reasons
 from egg_triton.rules.uses import META
@@ -38,7 +38,7 @@ class Uses:
 
     def why(self, line: int) -> str:
         """The chains of uses that gave the ops on a line of the input their types."""
-        ops = [op for op in self._tagged.tags if op.line == line > 0]
+        ops = [op for op in self._tagged.tags if op.line == line > 0 and op.name not in FUNCTIONS]
         if not ops:
             nearest = min((op.line for op in self.ops), key=lambda at: abs(at - line), default=0)
             advice = f"; the nearest is on line {nearest}" if nearest else ""
@@ -51,10 +51,10 @@ class Uses:
 
 
 def analyze_uses(text: str, *, erase: bool = False, source: str = "<input>") -> Uses:
-    """Tag each op as `MetaUse`, `DataUse`, `MixUse` or `Undefined`, and clone mixed ops for their address users.
+    """Tag each op as `MetaUse`, `DataUse`, `MixUse` or `Undefined`, and split the mixed ones.
 
-    With `erase`, the MetaUse ops but for `tt.addptr` are removed, and their users read `ub.poison`. `source` is
-    the name that messages give the text. Raises `InputError` if the text is not IR or holds no function.
+    With `erase`, the MetaUse ops but for `tt.addptr` are removed, and their users read `ub.poison`. `source`
+    names the text in messages. Raises `InputError` if the text is not IR or holds no function.
     """
     module = read_module(text, source)
     functions = module.functions()

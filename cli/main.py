@@ -8,9 +8,11 @@ from egg_triton import InputError
 from egg_triton.cli.check import check
 from egg_triton.cli.console import err
 from egg_triton.cli.opt import opt
+from egg_triton.cli.uses import uses
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(opt)
+app.command()(uses)
 app.command()(check)
 
 

@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from egg_triton.cli.console import deliver, err
-from egg_triton.cli.options import Input, Output, Rules, grouped
+from egg_triton.cli.options import Input, Output, Rules, Split, grouped
+from egg_triton.files import joined
 from egg_triton.optimizing import Result, optimize_text
 
 
@@ -14,13 +15,15 @@ def opt(
     source: Input,
     options: Rules,
     output: Output = None,
+    split: Split = False,
     quiet: Annotated[bool, Option("-q", "--quiet", help="Leave out the summary.")] = False,
 ) -> None:
     """Print the best program for a target."""
     settings = options.settings()
-    result = optimize_text(source.text(settings), source.name, settings)
-    deliver(result.text, output)
-    report(result, quiet)
+    results = [optimize_text(text, source.name, settings) for text in source.texts(settings, split)]
+    deliver(joined(result.text for result in results), output)
+    for result in results:
+        report(result, quiet)
 
 
 def report(result: Result, quiet: bool) -> None:

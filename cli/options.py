@@ -1,18 +1,21 @@
 """Options that several commands share. A command takes a whole group as one parameter."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, is_dataclass
 from functools import wraps
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from egg_triton.files import source_name
+from egg_triton.files import modules_in, source_name
 from egg_triton.settings import Settings, resolve
 from egg_triton.sources import read_source
 
 Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="Write the result here.")]
+Split = Annotated[
+    bool, Option("--split-input-file", help="Take each module between '// -----' lines in turn.")
+]
 
 
 def _option(name: str, metavar: str, panel: str, text: str) -> Any:
@@ -33,13 +36,23 @@ class Input:
     constants: Annotated[
         list[str] | None, _option("--constant", "NAME=VALUE", "Python kernels", "A constexpr's value.")
     ] = None
+    module: Annotated[
+        str | None,
+        Option(
+            "--module", metavar="WHICH", help="One module of a log or split file: N, last, PASS or PASS:N."
+        ),
+    ] = None
 
     @property
     def name(self) -> str:
         return source_name(self.file)
 
     def text(self, settings: Settings) -> str:
-        return read_source(self.file, self.signature, self.constants or (), settings.target)
+        return next(self.texts(settings, split=False))
+
+    def texts(self, settings: Settings, split: bool) -> Iterator[str]:
+        whole = read_source(self.file, self.signature, self.constants or (), settings.target)
+        return modules_in(whole, self.name, self.module, split=split)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Ops of dialects that stock Triton lacks. Amid custom syntax, a cast stands in for each while Triton parses."""
+"""Ops of dialects that Triton lacks. Amid custom syntax, a cast stands in for each while Triton parses."""
 
 import re
 from dataclasses import dataclass, field
@@ -75,7 +75,7 @@ def disguised(text: str, source: str, skipped_lines: int) -> Disguise:
 
     def refuse() -> InputError:
         return InputError(
-            f"{source}:{text.count('\n', 0, at) + 1 + skipped_lines}: cannot read this op amid custom syntax; "
+            f"{source}:{text.count('\n', 0, at) + 1 + skipped_lines}: this op is unreadable in custom form; "
             "print the whole module in generic form (--mlir-print-op-generic)"
         )
 
