@@ -32,6 +32,8 @@ NO_INSTRUCTION = "nothing"
 _WARP_GROUP_ROWS, _WARP_ROWS = 64, 16
 # Measured on an H100: a flag took a kernel with 128 accumulator registers from 198 registers to 230.
 _FLAG_GROWTH, _OTHER_REGISTERS = 1.25, 70
+# A sum that a rule adds to a loop is held beside the loop's own, and the product on its way to that.
+_SUMS_HELD = 3
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ class CostModel:
         if type_ is None:
             return {NO_INSTRUCTION: 1}
         if node.head == CARRIED:
-            return {"carried": _words(type_)}
+            is_added = any(each.head == BITS for each in self.graph.classes[node.children[0]].nodes)
+            return {"carried": _words(type_), "spill": self._spilled(type_, _SUMS_HELD) * is_added}
         if node.head in (BITS, NUMBER):
             return {} if is_supported(element_of(type_)) else {NO_INSTRUCTION: 1}
         if node.head == APPROX:
@@ -102,6 +105,8 @@ class CostModel:
                     return {NO_INSTRUCTION: 1}
                 depth = size_of(operands[0]) * (2 if node.fields[0] == "e2m1" else 1)
                 return {"dot_scaled": depth * shape_of(type_)[-1]}
+            case "ptx":
+                return {"ptx_sm90" if "cvt.rn.tf32" in str(node.fields[0]) else "ptx": elements}
             case "convert_layout":
                 return {"shared_store": _words(type_), "shared_load": _words(type_)}
             case "shared_store" | "shared_load" | "float" as key:
@@ -154,13 +159,17 @@ class CostModel:
         if self._constant(flag) == 0:
             return usage
         if self._constant(flag) is None:
-            threads = self.warps * self.target.lanes
-            excess = words / threads * _FLAG_GROWTH + _OTHER_REGISTERS - self.target.registers
-            return usage | {"accumulator_flag": words, "spill": max(excess, 0) * threads * in_registers}
+            spilled = self._spilled(type_, _FLAG_GROWTH) * in_registers
+            return usage | {"accumulator_flag": words, "spill": spilled}
         carried = [each for each in self.graph.classes[accumulator].nodes if each.head == CARRIED]
         zero = any(self._constant(at) == 0 for at in (accumulator, *(each.children[0] for each in carried)))
         cleared = any(map(self._is_cleared, (accumulator, *(each.children[1] for each in carried))))
         return usage | {"accumulator_zero": words * zero, "accumulator_cleared": words * cleared}
+
+    def _spilled(self, type_: Type, copies: float) -> float:
+        """The words that do not fit in registers when a loop holds that many copies of a tensor."""
+        spare = (self.target.registers - _OTHER_REGISTERS) * self.warps * self.target.lanes
+        return max(_words(type_) * copies - spare, 0)
 
     def _constant(self, e_class: int) -> int | None:
         nodes = self.graph.classes[e_class].nodes

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from egg_triton.extract.problem import Candidate, Problem, Rank
-from egg_triton.ir.terms import EGraph
+from egg_triton.ir.terms import CARRIED, FINAL, EGraph
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,10 @@ def steer(problem: Problem, graph: EGraph, steering: Steering) -> Problem:
     """In each e-class, set aside all but the candidates that go furthest towards what is forced."""
     avoided = steering.avoided - steering.forced
     built = [(index, rule) for (index, _), rules in graph.built_by.items() for rule in rules]
-    reached = _spread(problem, graph, [item for item in built if item[1] in steering.forced])
-    tainted = _spread(problem, graph, [item for item in graph.introduced_by.items() if item[1] in avoided])
+    introduced = [item for item in graph.introduced_by.items() if item[1] in avoided]
+    # What a loop's body is forced to do is no reason to rewrite the loop.
+    reached = _spread(problem, graph, [item for item in built if item[1] in steering.forced], loops=False)
+    tainted = _spread(problem, graph, introduced, loops=True)
 
     def score(index: int, candidate: Candidate) -> tuple[int, ...]:
         key = (index, candidate.node)
@@ -53,13 +55,13 @@ def steer(problem: Problem, graph: EGraph, steering: Steering) -> Problem:
     return Problem(candidates, problem.roots)
 
 
-def _spread(problem: Problem, graph: EGraph, marks: list[tuple[int, str]]) -> dict[int, set[str]]:
+def _spread(problem: Problem, graph: EGraph, marks: list[tuple[int, str]], *, loops: bool) -> dict[int, set[str]]:
     """For each e-class that the input does not have, the marks on those that using it could bring in."""
     new = {index for index in problem.candidates if not graph.classes[index].values}
     users: dict[int, list[int]] = defaultdict(list)
     for index in new:
         for candidate in problem.candidates[index]:
-            for child in candidate.node.children:
+            for child in candidate.node.children if loops or candidate.node.head not in (CARRIED, FINAL) else ():
                 users[child].append(index)
     pending = [mark for mark in marks if mark[0] in new]
     reached: dict[int, set[str]] = defaultdict(set)

@@ -16,8 +16,8 @@ FORMAT_VERSION = 1
 FOLDER = Path(__file__).parent / "targets"
 
 INSTRUCTIONS = (
-    "ptx", "convert_e4m3", "fp4_to_fp", "dot_f64", "dot_f32", "dot_tf32", "dot_16bit", "dot_8bit",
-    "dot_scaled",
+    "ptx", "ptx_sm90", "convert_e4m3", "fp4_to_fp", "dot_f64", "dot_f32", "dot_tf32", "dot_16bit",
+    "dot_8bit", "dot_scaled",
 )  # fmt: skip
 """A target that gives no cost for one of these cannot run it."""
 COSTS = (

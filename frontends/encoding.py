@@ -130,6 +130,7 @@ class _Encoder:
         for value in tensors:
             self.state("has-layout", value, layout_of(value.type) or "none")
         self.state("unassigned", "none")
+        self.state("stage", "ttgir" if any(layout_of(value.type) for value in tensors) else "ttir")
         for text in dict.fromkeys(layout_of(value.type) for value in tensors):
             layout = parse_layout(text)
             parent = parse_layout(layout.parent)

@@ -21,6 +21,7 @@ from egg_triton.verify.numerics import (
     dtype_of,
     is_float,
     round_to,
+    round_to_even_tf32,
     round_to_tf32,
     signed,
     unsigned,
@@ -192,7 +193,10 @@ FUNCTIONS = {
     "tt.int_to_ptr": Function(np.asarray),
 }
 
-_INLINE_ASM = {"cvt.rna.tf32.f32 $0, $1;": Function(round_to_tf32, monotonic=True)}
+_INLINE_ASM = {
+    "cvt.rna.tf32.f32 $0, $1;": Function(round_to_tf32, monotonic=True),
+    "cvt.rn.tf32.f32 $0, $1;": Function(round_to_even_tf32, monotonic=True),
+}
 _LIBRARY_SYMBOL = re.compile(r"__nv_(?:fast_)?(\w+?)[fd]?|__ocml_(\w+)_f\d+")
 _LIBRARY_NAMES = {"pow": "powf", "rint": "roundeven", "nearbyint": "roundeven", "finite": "isfinite"}
 

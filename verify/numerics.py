@@ -108,6 +108,12 @@ def round_to_tf32(x: Array) -> Array:
     return truncate_to_tf32(np.where(np.isfinite(x), unsigned(x) + np.uint32(0x1000), unsigned(x)))
 
 
+def round_to_even_tf32(x: Array) -> Array:
+    """Round an f32 to ten fraction bits, ties to even."""
+    half = np.uint32(0xFFF) + ((unsigned(x) >> np.uint32(13)) & np.uint32(1))
+    return truncate_to_tf32(np.where(np.isfinite(x), unsigned(x) + half, unsigned(x)))
+
+
 def parse_constant(text: str, type_: Type) -> Array:
     """The value of a constant's attribute, such as `dense<0xFF800000> : tensor<4xf32>`."""
     dtype, shape = dtype_of(type_), shape_of(type_)
