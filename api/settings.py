@@ -69,7 +69,7 @@ def resolve(
     builtin = rulesets.builtin_names()
     wanted = builtin if rules is None else [name for name in _names(rules) if name != "none"]
     paths = [rule_files] if isinstance(rule_files, str | os.PathLike) else rule_files
-    own = [rulesets.read_rule_set(read_text(path), path) for path in dict.fromkeys(map(str, paths))]
+    own = [read_rule_file(path) for path in dict.fromkeys(map(str, paths))]
     known = [*builtin, USE_ANALYSIS, *(rule_set.name for rule_set in own)]
     for name in wanted:
         if name not in known:
@@ -89,6 +89,13 @@ def resolve(
         Budget(max_nodes, DEFAULT_ITERATIONS if max_iterations is None else max_iterations),
         (note,) if note else (),
     )
+
+
+def read_rule_file(path: str) -> RuleSet:
+    # Checking a file takes egglog, which a command that has none need not wait for.
+    from egg_triton.rules.admission import admit
+
+    return admit(read_text(path), path)
 
 
 def _names(names: Names) -> list[str]:

@@ -6,14 +6,16 @@ import typer
 
 from egg_triton import InputError
 from egg_triton.cli.check import check
-from egg_triton.cli.console import err
+from egg_triton.cli.console import err, plain
 from egg_triton.cli.opt import opt
+from egg_triton.cli.rules import rules
 from egg_triton.cli.uses import uses
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(opt)
 app.command()(uses)
 app.command()(check)
+app.add_typer(rules, name="rules")
 
 
 @app.callback()
@@ -25,5 +27,5 @@ def main() -> None:
     try:
         app()
     except InputError as error:
-        err.print(f"error: {error}")
+        err.print(plain(f"error: {error}"))
         sys.exit(2)

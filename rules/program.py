@@ -32,6 +32,8 @@ class Witness:
 class Program:
     rule_sets: tuple[RuleSet, ...]
     text: str
+    shared: str
+    """The start of `text`: the vocabulary, without any rule set."""
     ops: frozenset[str]
     """The pure ops that `text` declares: those that the rules name."""
     signatures: Signatures
@@ -55,13 +57,14 @@ def assemble(rule_sets: tuple[RuleSet, ...]) -> Program:
     lines = [*map(str, schema.declarations), f"(ruleset {PRELUDE})", f"(ruleset {REWRITES})"]
     lines += [*map(vocabulary.declaration, ops), *map(vocabulary.type_rule, ops)]
     witnesses: list[Witness] = []
+    lines += map(str, prelude.declarations)
+    shared = "\n".join(lines)
+    lines += (str(form) for rule_set in rule_sets for form in rule_set.declarations)
     for rule_set in sets:
-        lines += map(str, rule_set.declarations)
         for rule in rule_set.rules:
             lines += _recording(rule, PRELUDE if rule_set is prelude else REWRITES, signatures, witnesses)
-    return Program(
-        rule_sets, "\n".join(lines), frozenset(op.term for op in ops), signatures, tuple(witnesses)
-    )
+    declared = frozenset(op.term for op in ops)
+    return Program(rule_sets, "\n".join(lines), shared, declared, signatures, tuple(witnesses))
 
 
 def _refuse_repeated_names(rule_sets: Sequence[RuleSet]) -> None:
@@ -93,7 +96,15 @@ def _recording(rule: Rule, ruleset: str, signatures: Signatures, witnesses: list
         if variable.atom and term.head in signatures
     }
     bound = {a.items[1].atom: a.items[2] for a in rule.actions if a.head == "let" and len(a.items) == 3}
-    lines, actions = [], list(map(str, rule.actions))
+    lines, query, actions = [], list(map(str, rule.query)), list(map(str, rule.actions))
+
+    def recalled(argument: Expr) -> str:
+        """An action cannot look a function up, so a part of a pattern that might is named in the query."""
+        if all(part.head in signatures for part in argument.walk() if part.items):
+            return str(argument)
+        query.append(f"(= %part{len(query)} {argument})")
+        return f"%part{len(query) - 1}"
+
     for union in (action for action in rule.actions if action.head == "union" and len(action.items) == 3):
         old, new = union.arguments
         if new.atom and new.atom not in bound and (old.head or old.atom in bound or old.atom not in found):
@@ -104,10 +115,9 @@ def _recording(rule: Rule, ruleset: str, signatures: Signatures, witnesses: list
             witness = Witness(f"%union{len(witnesses)}", rule.name, *heads)
             witnesses.append(witness)
             sorts = [sort for head in heads if head for sort in signatures[head]]
-            arguments = [
-                str(a) for head, term in zip(heads, terms, strict=True) if head for a in term.arguments
-            ]
+            arguments = [*map(recalled if old.atom else str, terms[0].arguments if heads[0] else ())]
+            arguments += map(str, terms[1].arguments if heads[1] else ())
             lines.append(f"(relation {witness.relation} (Value {' '.join(sorts)}))")
             actions.append(f"({witness.relation} {old} {' '.join(arguments)})")
-    query = " ".join(map(str, rule.query))
-    return [*lines, f"(rule ({query}) ({' '.join(actions)}) :ruleset {ruleset} :name {literal(rule.name)})"]
+    options = f":ruleset {ruleset} :name {literal(rule.name)}"
+    return [*lines, f"(rule ({' '.join(query)}) ({' '.join(actions)}) {options})"]

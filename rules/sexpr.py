@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 from egg_triton.ir.errors import InputError
+from egg_triton.ir.syntax import quote, unquote
 
 MAX_DEPTH = 100
 
@@ -14,6 +15,10 @@ _TOKEN = re.compile(
     r'(?P<comment>;[^\n]*)|(?P<open>\()|(?P<close>\))|"(?:[^"\\]|\\.)*"|[^\s();"]+|(?P<stray>")', re.S
 )
 _HEX = re.compile(r"0x[0-9A-Fa-f]{1,16}")
+_LITERAL = re.compile(r'".*|true|false|[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|NaN|-?inf', re.S | re.A)
+_STRING = re.compile(r'"(?:[^"\\\n]|\\["\\nt])*"')
+_SCOPE = re.compile(r"%in\w{8}")
+_MADE_UP = re.compile(r"%(any\d+|part\d+|matched)")
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,28 @@ class Expr:
     def arguments(self) -> tuple[Expr, ...]:
         return self.items[1:]
 
+    @property
+    def is_name(self) -> bool:
+        """Whether it is an atom other than a literal."""
+        return bool(self.atom) and not _LITERAL.fullmatch(self.atom) and not _HEX.fullmatch(self.atom)
+
+    @property
+    def string(self) -> str | None:
+        """The text of a string literal."""
+        return unquote(self.atom) if self.atom.startswith('"') else None
+
+    def variables(self) -> Iterator[str]:
+        """Every name that is not called."""
+        if self.is_name:
+            yield self.atom
+        for argument in self.arguments:
+            yield from argument.variables()
+
+    def mapped(self, change: Callable[[Expr], Expr]) -> Expr:
+        """With `change` applied to each argument, innermost first, and then to the whole."""
+        arguments = (argument.mapped(change) for argument in self.arguments)
+        return change(replace(self, items=(*self.items[:1], *arguments)))
+
     def walk(self) -> Iterator[Expr]:
         yield self
         for item in self.items:
@@ -41,11 +68,19 @@ class Expr:
         if _HEX.fullmatch(self.atom):
             # egglog has no hexadecimal, and masks are unreadable without it.
             return str(int.from_bytes(int(self.atom, 16).to_bytes(8), signed=True))
+        if self.string is not None:
+            # The database holds text as MLIR escapes it, which leaves nothing that egglog could misread.
+            return quote(self.string).replace("\\", "\\\\")
         return self.atom or f"({' '.join(map(str, self.items))})"
 
 
 def call(head: str, *arguments: Expr, at: int = 0) -> Expr:
     return Expr(items=(Expr(head, at=at), *arguments), at=at)
+
+
+def as_written(text: str) -> str:
+    """Without what we added to a file's names, and with `_` for the names that we made up."""
+    return _MADE_UP.sub("_", _SCOPE.sub("", text))
 
 
 def place(source: str, text: str, at: int) -> str:
@@ -71,6 +106,9 @@ def read_forms(text: str, source: str) -> list[tuple[Expr, list[str]]]:
         if token.lastgroup == "close" and open_lists:
             at, items = open_lists.pop()
             expr = Expr(items=tuple(items), at=at)
+        elif token.lastgroup is None and token[0].startswith('"') and not _STRING.fullmatch(token[0]):
+            problem = 'a string ends on its line, and its escapes are \\", \\\\, \\n and \\t'
+            raise InputError(f"{place(source, text, token.start())}: {problem}")
         elif token.lastgroup is None and open_lists:
             expr = Expr(token.group(), at=token.start())
         else:
@@ -78,7 +116,7 @@ def read_forms(text: str, source: str) -> list[tuple[Expr, list[str]]]:
                 "open": f"terms nest more than {MAX_DEPTH} deep",
                 "close": "this ')' closes nothing",
                 "stray": "this string is never closed",
-            }.get(token.lastgroup or "", "expected '('")
+            }.get(token.lastgroup or "", "expected '(' or ';'; examples come after a line '// -----'")
             raise InputError(f"{place(source, text, token.start())}: {problem}")
         if open_lists:
             open_lists[-1][1].append(expr)

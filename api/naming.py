@@ -1,0 +1,74 @@
+"""What the user calls a value or a term: its name in the input, its line, and the kernel line behind that."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from egg_triton.ir.nodes import Module, Op, Value
+from egg_triton.ir.syntax import STRING, quote, unquote
+from egg_triton.ir.terms import Literal
+from egg_triton.ir.types import Type, element_of, shape_of
+from egg_triton.rules.sexpr import as_written
+
+_RESULTS = re.compile(r"\s*((?:%[\w$.\-]+(?::\d{1,4})?(?:,\s*)?)+)\s*=")
+_NAMED = re.compile(r'loc\("([\w$.\-]+)"(?!:)')
+_PART = re.compile(rf"({STRING}):(\d+):\d+|{STRING}|(#[\w$.\-]+)")
+
+
+class Names:
+    """Make it before the module is rewritten."""
+
+    def __init__(self, module: Module, text: str) -> None:
+        self.module, self.lines = module, re.split(r"\r\n?|\n", text)
+        self.owner: dict[Value, Op] = {}
+        self.names: dict[Value, str] = {}
+        for op in module.root.walk():
+            written = self._results(op)
+            for result in op.results:
+                self.names[result] = next(written, f"%v{len(self.names)}")
+            arguments = [argument for block in op.blocks() for argument in block.arguments]
+            for index, argument in enumerate(arguments):
+                named = _NAMED.match(module.location_aliases.get(argument.location[4:-1], argument.location))
+                self.names[argument] = f"%{named[1]}" if named else f"%arg{index}@{op.line}"
+            self.owner.update(dict.fromkeys((*op.results, *arguments), op))
+
+    def _results(self, op: Op) -> Iterator[str]:
+        found = _RESULTS.match(self.lines[op.line - 1]) if 0 < op.line <= len(self.lines) else None
+        for name, _, count in (
+            each.strip().partition(":") for each in (found[1].split(",") if found else ())
+        ):
+            yield from (f"{name}#{index}" for index in range(int(count))) if count else (name,)
+
+    def origin(self, value: Value) -> str:
+        """What gives a value, as `tt.load` or `an argument of scf.for`."""
+        op = self.owner[value]
+        return op.name if value in op.results else f"an argument of {op.name}"
+
+    def kernel_line(self, op: Op) -> str:
+        """The first place in a source file that the op's location names, if any."""
+        pending, seen = [op.location] if self.module.has_locations else [], set[str]()
+        while pending:
+            parts = _PART.findall(pending.pop())
+            if place := next((f"{unquote(file)}:{line}" for file, line, _ in parts if file), ""):
+                return place
+            aliases = [alias for *_, alias in reversed(parts) if alias and alias not in seen]
+            seen.update(aliases)
+            pending += (self.module.location_aliases.get(alias, "") for alias in aliases)
+        return ""
+
+
+def spelled(field: Literal) -> str:
+    """A field of a term, as a rule would write it."""
+    if isinstance(field, tuple):
+        return f"(vec-of {' '.join(map(str, field))})" if field else "(vec-empty)"
+    return (
+        quote(field).replace("\\22", '\\"').replace("\\5C", "\\\\") if isinstance(field, str) else str(field)
+    )
+
+
+def term_text(head: str, arguments: Iterable[str]) -> str:
+    return f"({' '.join([as_written(head), *arguments])})"
+
+
+def type_text(type_: Type | None) -> str:
+    """Without its layout, as `64x32 f16`."""
+    return f"{'x'.join(map(str, shape_of(type_)))} {element_of(type_)}".strip() if type_ else ""

@@ -1,0 +1,77 @@
+// @fires split-tf32x3 zero-non-finite round-by-ptx round-to-even round-by-integers transpose-tf32x3
+// @quiet split-without-sum carry-correction tf32x3-as-ieee bf16x3 bf16x6 fp16x3
+// @target sm90
+!t = tensor<16x16xf32>
+tt.func @one_dot(%a: !t, %b: !t, %c: !t) -> !t {
+  %d = tt.dot %a, %b, %c, inputPrecision = tf32x3 : !t * !t -> !t
+  tt.return %d : !t
+}
+
+// -----
+// @quiet split-tf32x3 transpose-tf32x3
+!t = tensor<16x16xf32>
+tt.func @plain_tf32(%a: !t, %b: !t, %c: !t) -> !t {
+  %d = tt.dot %a, %b, %c, inputPrecision = tf32 : !t * !t -> !t
+  tt.return %d : !t
+}
+
+// -----
+// @fires tf32x3-as-ieee
+// @target gfx950
+!t = tensor<16x16xf32>
+tt.func @no_tf32_cores(%a: !t, %b: !t, %c: !t) -> !t {
+  %d = tt.dot %a, %b, %c, inputPrecision = tf32x3 : !t * !t -> !t
+  tt.return %d : !t
+}
+
+// -----
+// @fires bf16x3
+// @max-error 4.7e-5
+// @assume-range 1e-35:3.38e38
+!t = tensor<16x16xf32>
+tt.func @sixteen_bits(%a: !t, %b: !t, %c: !t) -> !t {
+  %d = tt.dot %a, %b, %c, inputPrecision = tf32x3 : !t * !t -> !t
+  tt.return %d : !t
+}
+
+// -----
+// @fires bf16x6
+// @max-error 2.4e-7
+// @assume-range 1e-32:3.38e38
+!t = tensor<16x16xf32>
+tt.func @all_bits(%a: !t, %b: !t, %c: !t) -> !t {
+  %d = tt.dot %a, %b, %c, inputPrecision = tf32x3 : !t * !t -> !t
+  tt.return %d : !t
+}
+
+// -----
+// @fires fp16x3
+// @max-error 7.5e-7
+// @assume-range 6e-5:65504
+!t = tensor<16x16xf32>
+tt.func @in_the_range_of_f16(%a: !t, %b: !t, %c: !t) -> !t {
+  %d = tt.dot %a, %b, %c, inputPrecision = tf32x3 : !t * !t -> !t
+  tt.return %d : !t
+}
+
+// -----
+// @fires split-without-sum
+!t = tensor<16x16xf32>
+tt.func @from_zero(%a: !t, %b: !t) -> !t {
+  %zero = arith.constant dense<0.0> : !t
+  %d = tt.dot %a, %b, %zero, inputPrecision = tf32x3 : !t * !t -> !t
+  tt.return %d : !t
+}
+
+// -----
+// @fires carry-correction
+!t = tensor<16x16xf32>
+tt.func @summed_in_a_loop(%a: !t, %b: !t, %c: !t, %n: i32) -> !t {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %c) -> (!t) : i32 {
+    %d = tt.dot %a, %b, %acc, inputPrecision = tf32x3 : !t * !t -> !t
+    scf.yield %d : !t
+  }
+  tt.return %sum : !t
+}
