@@ -108,7 +108,7 @@ def search(function: Op, settings: Settings, target: Target, threads: Threads) -
     rule_sets = tuple(s for s in settings.rule_sets if s in matching or s.name == "cleanup")
     if any(not rule_set.needs for rule_set in matching):
         rule_sets = settings.rule_sets
-    facts = target.facts()
+    facts = [*target.facts(), Term("threads", (threads.warps * threads.lanes,))]
     if settings.tolerance.is_given:
         facts.append(Term("approximating", (float(settings.tolerance.max_error or 0),)))
     saturated = saturate(terms, rule_sets, facts, settings.budget)

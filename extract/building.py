@@ -10,7 +10,7 @@ from egg_triton.ir.constants import number_to_bits
 from egg_triton.ir.liveness import FOR
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.ops import PURE_OPS, TERM_OPS, Kind
-from egg_triton.ir.terms import ABSENT, APPROX, BITS, CARRIED, FINAL, NUMBER, Choice, EGraph, Node
+from egg_triton.ir.terms import ABSENT, APPROX, BITS, CARRIED, FINAL, NUMBER, RELOADED, Choice, EGraph, Node
 from egg_triton.ir.translation import write_op
 from egg_triton.ir.types import MemDesc, Scalar, Tensor, Type, element_of, layout_of, shape_of
 
@@ -30,9 +30,15 @@ class Request:
 
 class Builder:
     def __init__(
-        self, graph: EGraph, choice: Choice, places: Places, loops: list[Op], threads: Threads
+        self, graph: EGraph, choice: Choice, places: Places, structures: list[Op], threads: Threads
     ) -> None:
-        self.graph, self.choice, self.places, self.loops, self.threads = graph, choice, places, loops, threads
+        self.graph, self.choice, self.places, self.structures, self.threads = (
+            graph,
+            choice,
+            places,
+            structures,
+            threads,
+        )
         self.has_layouts = any(layout_of(value.type) for value in graph.terms.values)
         self.available: dict[int, list[Value]] = defaultdict(list)
         self.slots: dict[tuple[int, ...], tuple[Value, Value]] = {}
@@ -40,6 +46,7 @@ class Builder:
         self.unfinished: list[tuple[int, Node, Op, Value, Op]] = []
         self.converted: dict[tuple[Value, str], list[Value]] = defaultdict(list)
         self.new_ops: set[Op] = set()
+        """With the loads that were done again: each goes if it ends up unused."""
 
     def exactly(self, e_class: int, request: Request, layout: str) -> Value:
         value = self.near(e_class, request, layout)
@@ -100,6 +107,8 @@ class Builder:
             if not self.places.sees(request.point, value):
                 raise UnplaceableError
             return value
+        if node.head == RELOADED:
+            return self._reload(node, type_, request)
         if node.head in (BITS, NUMBER):
             node = _constant(node, type_)
         # The input's own op that can trap stays behind its guard.
@@ -149,11 +158,32 @@ class Builder:
         self.new_ops.add(op)
         return op
 
+    def _reload(self, node: Node, type_: Type, request: Request) -> Value:
+        """A copy of a load with other operands, right before it. The first goes if nothing reads it."""
+        old = self._structure(node, "tt.load")
+        at = replace(request, point=self.places.before[old], replaced=old)
+        present = [child for child in node.children if self.choice[child].head != ABSENT]
+        if not self.places.sees(request.point, old.result) or not isinstance(type_, Tensor):
+            raise UnplaceableError
+        layout = layout_of(self.near(node.children[0], at, "").type)
+        sizes = ", ".join(str(int(child in present)) for child in node.children)
+        op = Op(
+            old.name, [self.exactly(child, at, layout) for child in present],
+            [Value(replace(type_, layout=layout))],
+            old.properties | {"operandSegmentSizes": f"array<i32: {sizes}>"},
+        )  # fmt: skip
+        self.new_ops.add(old)
+        return self._place(op, at, hoist=False).result
+
+    def _structure(self, node: Node, name: str) -> Op:
+        if not 0 <= node.integer(0) < len(self.structures) or self.structures[node.integer(0)].name != name:
+            raise UnplaceableError
+        return self.structures[node.integer(0)]
+
     def _slot(self, e_class: int, node: Node, request: Request, hint: str) -> tuple[Value, Value]:
         key = (node.integer(0), *node.children)
         if key not in self.slots:
-            if not 0 <= key[0] < len(self.loops) or (loop := self.loops[key[0]]).name != FOR:
-                raise UnplaceableError
+            loop = self._structure(node, FOR)
             before, body = self.places.before[loop], loop.regions[0][0]
             init = self.near(node.children[0], replace(request, point=before), hint)
             argument, result = self.slots[key] = Value(init.type, location=loop.location), Value(init.type)

@@ -8,8 +8,9 @@ from egg_triton.extract.target import Target
 from egg_triton.extract.traits import Survey
 from egg_triton.ir import mma
 from egg_triton.ir.constants import is_supported
+from egg_triton.ir.layouts import parse_layout
 from egg_triton.ir.nodes import Op
-from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.ops import BUFFER_OPS, TERM_OPS
 from egg_triton.ir.terms import (
     ABSENT,
     APPROX,
@@ -18,12 +19,13 @@ from egg_triton.ir.terms import (
     CARRIED,
     FINAL,
     NUMBER,
+    RELOADED,
     SITE,
     START,
     EGraph,
     Node,
 )
-from egg_triton.ir.types import I1, Type, bits_of, element_of, shape_of, size_of
+from egg_triton.ir.types import I1, Type, bits_of, element_of, layout_of, shape_of, size_of
 
 type Usage = dict[str, float]
 
@@ -34,6 +36,7 @@ _WARP_GROUP_ROWS, _WARP_ROWS = 64, 16
 _FLAG_GROWTH, _OTHER_REGISTERS = 1.25, 70
 # A sum that a rule adds to a loop is held beside the loop's own, and the product on its way to that.
 _SUMS_HELD = 3
+_WARPS_AT_MOST_REGISTERS = 8
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class CostModel:
         self.survey = Survey(graph)
         erased = {value for op in free for value in op.results}
         self.free = {at for at, c in enumerate(graph.classes) if c.values and erased.issuperset(c.values)}
+        self.has_final_layouts = not any(map(_awaits_layouts, graph.terms.floating))
 
     def cost(self, e_class: int, node: Node) -> float:
         """Estimated cycles of one multiprocessor for each program; infinite if the target cannot run it."""
@@ -76,6 +80,14 @@ class CostModel:
     def _once(self, e_class: int, node: Node) -> Usage:
         type_ = self.graph.classes[e_class].type
         operands = [found for child in node.children if (found := self.graph.classes[child].type)]
+        if type_ and self._is_load(node):
+            is_narrow = _words(type_) < self.warps * self.target.lanes
+            return {"narrow_load": is_narrow, "shared_store": _words(type_)} if shape_of(type_) else {}
+        if node.head == SITE and type_:
+            op = self.survey.definer.get(self.graph.terms.values[node.integer(0)])
+            # A buffer costs the same whether a rule built it or the input has it.
+            key = BUFFER_OPS[op.name].cost if op and op.operands and op.name in BUFFER_OPS else ""
+            return {key: _words(type_)} if key else {}
         if node.head in (SITE, ABSENT, FINAL, BRANCH):
             return {}
         if node.head == START:
@@ -84,7 +96,7 @@ class CostModel:
             return {NO_INSTRUCTION: 1}
         if node.head == CARRIED:
             is_added = any(each.head == BITS for each in self.graph.classes[node.children[0]].nodes)
-            return {"carried": _words(type_), "spill": self._spilled(type_, _SUMS_HELD) * is_added}
+            return {"carried": _words(type_), "spill": self._spilled(_words(type_) * _SUMS_HELD) * is_added}
         if node.head in (BITS, NUMBER):
             return {} if is_supported(element_of(type_)) else {NO_INSTRUCTION: 1}
         if node.head == APPROX:
@@ -92,6 +104,10 @@ class CostModel:
         if node.head not in TERM_OPS:
             return {NO_INSTRUCTION: 1}
         return self._op(node, type_, operands)
+
+    def _is_load(self, node: Node) -> bool:
+        op = self.survey.definer.get(self.graph.terms.values[node.integer(0)]) if node.head == SITE else None
+        return node.head == RELOADED or (op is not None and op.name == "tt.load")
 
     def _op(self, node: Node, type_: Type, operands: list[Type]) -> Usage:
         elements = max(size_of(each) for each in (type_, *operands))
@@ -108,7 +124,7 @@ class CostModel:
             case "ptx":
                 return {"ptx_sm90" if "cvt.rn.tf32" in str(node.fields[0]) else "ptx": elements}
             case "convert_layout":
-                return {"shared_store": _words(type_), "shared_load": _words(type_)}
+                return dict.fromkeys(("shared_store", "shared_load"), _words(type_) * self.has_final_layouts)
             case "shared_store" | "shared_load" | "float" as key:
                 return {key: _words(type_)}
             case "convert":
@@ -135,12 +151,15 @@ class CostModel:
         lhs, rhs = (self.survey[child] for child in node.children[:2])
         # Warps beyond the rows split the columns, and each group of them needs the whole lhs.
         lhs_words = _words(a) * max(1.0, _WARP_ROWS * self.warps / max(rows, 1))
+        held = _words(c) + lhs_words * lhs.computed + _words(b) * rhs.computed
         # Tensor cores read only 16-bit operands across K; the others must be transposed on the way.
         transposes = bits_of(a) != 16
         return {
             unit: products,
             "short_dot": products * bits_of(a) / 16 * (rows < _WARP_GROUP_ROWS),
-            "lhs_computed": lhs_words * lhs.computed,
+            "spill": self._spilled(held),
+            "lhs_computed": _words(a) * lhs.computed,
+            "lhs_repeated": (lhs_words - _words(a)) * lhs.computed,
             "rhs_computed": _words(b) * rhs.computed,
             "lhs_across_k": lhs_words * (transposes and lhs.fastest == rank - 2),
             "rhs_across_k": _words(b) * (transposes and rhs.fastest == rank - 1),
@@ -159,17 +178,18 @@ class CostModel:
         if self._constant(flag) == 0:
             return usage
         if self._constant(flag) is None:
-            spilled = self._spilled(type_, _FLAG_GROWTH) * in_registers
+            spilled = self._spilled(words * _FLAG_GROWTH) * in_registers
             return usage | {"accumulator_flag": words, "spill": spilled}
         carried = [each for each in self.graph.classes[accumulator].nodes if each.head == CARRIED]
         zero = any(self._constant(at) == 0 for at in (accumulator, *(each.children[0] for each in carried)))
         cleared = any(map(self._is_cleared, (accumulator, *(each.children[1] for each in carried))))
         return usage | {"accumulator_zero": words * zero, "accumulator_cleared": words * cleared}
 
-    def _spilled(self, type_: Type, copies: float) -> float:
-        """The words that do not fit in registers when a loop holds that many copies of a tensor."""
-        spare = (self.target.registers - _OTHER_REGISTERS) * self.warps * self.target.lanes
-        return max(_words(type_) * copies - spare, 0)
+    def _spilled(self, words: float) -> float:
+        """How many of the words do not fit in registers."""
+        registers = min(self.target.registers, self.target.registers * _WARPS_AT_MOST_REGISTERS / self.warps)
+        spare = (registers - _OTHER_REGISTERS) * self.warps * self.target.lanes
+        return max(words - spare, 0)
 
     def _constant(self, e_class: int) -> int | None:
         nodes = self.graph.classes[e_class].nodes
@@ -180,6 +200,14 @@ class CostModel:
             node.head in (BRANCH, "arith.select") and 0 in map(self._constant, node.children[1:])
             for node in self.graph.classes[e_class].nodes
         )
+
+
+def _awaits_layouts(op: Op) -> bool:
+    """Triton makes a function's conversions anew once it has given such a dot a matrix layout."""
+    return (
+        op.name in ("tt.dot", "tt.dot_scaled")
+        and parse_layout(layout_of(op.result.type)).kind == "ttg.blocked"
+    )
 
 
 def _words(type_: Type) -> float:

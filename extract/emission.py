@@ -27,7 +27,8 @@ def emit(graph: EGraph, choice: Choice, threads: Threads) -> Emitted:
     stale = [
         value
         for value, node in graph.written.items()
-        if node.head != SITE and choice.get(graph.class_of[value], node) != node
+        if (chosen := choice.get(graph.class_of[value], node)) != node
+        and (node.head != SITE or chosen.head != SITE)
     ]
     if not stale:
         return Emitted(graph.terms.function, [], set())

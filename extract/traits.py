@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from egg_triton.ir.layouts import parse_layout
 from egg_triton.ir.liveness import FOR, WHILE
 from egg_triton.ir.nodes import Op, Value
-from egg_triton.ir.terms import BRANCH, CARRIED, FINAL, SITE, START, EGraph, Node
+from egg_triton.ir.terms import BRANCH, CARRIED, FINAL, RELOADED, SITE, START, EGraph, Node
 from egg_triton.ir.types import layout_of, shape_of
 
 UNKNOWN_TRIPS = 32
 _MOST_TRIPS = 1e5
+_AT_AN_OP = (CARRIED, FINAL, BRANCH, START, RELOADED)
 _VIEWS = ("tt.trans", "ttg.convert_layout", "tt.bitcast", "arith.bitcast")
 
 
@@ -49,7 +50,7 @@ class Survey:
         terms = self.graph.terms
         if node.head == SITE:
             return self.around.get(terms.values[node.integer(0)], 1.0)
-        if node.head in (CARRIED, FINAL, BRANCH, START) and 0 <= node.integer(0) < len(terms.structures):
+        if node.head in _AT_AN_OP and 0 <= node.integer(0) < len(terms.structures):
             return (self.inside if node.head == CARRIED else self.around)[terms.structures[node.integer(0)]]
         return max((self[child].trips for child in node.children), default=1.0)
 
@@ -82,6 +83,8 @@ class Survey:
         if node.head == SITE:
             op = self.definer.get(self.graph.terms.values[node.integer(0)])
             computed = op is not None and "load" not in op.name
+        elif node.head == RELOADED:
+            computed = False
         else:
             computed = node.head not in _VIEWS or self[node.children[0]].computed
         self.traits[index] = Traits(self.trips(node), self._fastest(index, node), computed)

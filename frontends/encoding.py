@@ -22,6 +22,12 @@ def _is_annotated(op: Op) -> bool:
     return not all(key.startswith("tt.") and "_arg" not in key for key in op.attributes)
 
 
+def _is_plain_load(op: Op) -> bool:
+    if op.name != "tt.load" or op.attributes or op.get("isVolatile") == "true":
+        return False
+    return isinstance(op.operands[0].type, Tensor) and len(op.segments()) == 3
+
+
 class _Encoder:
     def __init__(self, function: Op) -> None:
         self.terms = Terms(function)
@@ -61,6 +67,9 @@ class _Encoder:
             elif not self.pure(op):
                 for result in op.results:
                     self.state("defined-by", result, op.name)
+                if _is_plain_load(op):
+                    pointers, mask, other = (next(iter(each), self.absent) for each in op.segments())
+                    self.state("loads", self.number(op), op.result, pointers, mask, other)
             self.declare(op.results, block)
         if any(op.name in mma.MMAS for op in block.ops):
             self.accumulations(block, loop)

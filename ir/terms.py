@@ -10,7 +10,7 @@ from egg_triton.ir.types import Type
 type Literal = int | float | str | Dims
 
 SITE, ABSENT, CARRIED, FINAL, BRANCH, START = "Site", "Absent", "Carried", "Final", "Branch", "Start"
-BITS, NUMBER, APPROX = "Bits", "Number", "Approx"
+BITS, NUMBER, APPROX, RELOADED = "Bits", "Number", "Approx", "Reloaded"
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Terms:
     floating: set[Op] = field(default_factory=set)
     """The pure ops, which extraction may replace."""
     structures: list[Op] = field(default_factory=list)
-    """The loops, ifs and MMAs that terms name, at their numbers."""
+    """The loops, ifs, loads and MMAs that terms name, at their numbers."""
     accumulations: list[Accumulation] = field(default_factory=list)
 
 
