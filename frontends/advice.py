@@ -1,10 +1,12 @@
 """What to tell someone whose text Triton refused."""
 
 import re
+import unicodedata
 
 from egg_triton.frontends.foreign import DIALECTS
 from egg_triton.frontends.locations import has_locations
 from egg_triton.frontends.sections import SEPARATOR
+from egg_triton.ir.syntax import SKIPPED
 
 PASS_TRITON_IR = "pass the kernel's .ttir or .ttgir file from Triton's cache, or kernel.asm['ttgir']"
 
@@ -18,8 +20,9 @@ _OTHER_LANGUAGES = {
 }
 _UNKNOWN_WORD = re.compile(
     r"Dialect `\w+' not found|is unknown|unknown (?:struct parameter|attribute|type)|unexpected key"
-    r"|unregistered (?:dialect|operation)"
+    r"|unregistered (?:dialect|operation)|unsupported MMA version|tensor descriptors must not wrap"
 )
+_NOT_ASCII = re.compile(rf"{SKIPPED}|([^\0-\x7f])")
 
 
 def explained(message: str, text: str) -> str:
@@ -27,6 +30,9 @@ def explained(message: str, text: str) -> str:
     for language, sign in _OTHER_LANGUAGES.items():
         if re.search(sign, text, re.MULTILINE):
             return f"this is {language}, not Triton IR; {PASS_TRITON_IR}"
+    if odd := next(filter(None, _NOT_ASCII.findall(text)), None):
+        name = f"U+{ord(odd):04X} {unicodedata.name(odd, '')}".strip()
+        return f"{message}; the text has a {name}, which may stand only in a string or a comment"
     if re.search(rf"\b(?:{DIALECTS})['.]", message):
         return f"{message}; Triton lacks this dialect, so print the module with --mlir-print-op-generic"
     if "redefinition" in message and SEPARATOR.search(text):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from egg_triton.frontends.limits import MAX_BYTES, MAX_NESTING, MAX_OPS, TOO_DEEP, TOO_MANY_OPS
 from egg_triton.ir.errors import InputError
 from egg_triton.ir.nodes import Block, Module, Op, Region, Value
-from egg_triton.ir.syntax import ALIAS_USE, STRING, closing, entries, split_list, unquote
+from egg_triton.ir.syntax import ALIAS_USE, SKIPPED, STRING, closing, entries, split_list, unquote
 from egg_triton.ir.types import Opaque, Type, parse_type
 
 _SPACE = re.compile(r"(?:\s++|//[^\n]*+)*+")
@@ -15,6 +15,7 @@ _VALUE = re.compile(rf"%{_NAME}(?:#\d{{1,9}})?")
 _RESULTS = re.compile(rf"(%{_NAME})(?::(\d{{1,5}}))?")
 _LABEL = re.compile(rf"\^{_NAME}")
 _ALIAS = re.compile(r"([#!][\w$\-]+)\s*=\s*([^\n]*)")
+_SKIPPED = re.compile(SKIPPED)
 _STRING = re.compile(STRING)
 _TYPE_HEAD = re.compile(r"!?[\w$.\-]+")
 _UNDEFINED = Opaque("")
@@ -25,6 +26,10 @@ _MAX_RESULTS = 100_000
 def parse_generic(text: str, source: str = "<input>", skipped_lines: int = 0) -> Module:
     """Read a module, or bare ops, in generic form. Nothing is verified but the use of names."""
     return _Reader(text, source, skipped_lines).module()
+
+
+def _uncommented(text: str) -> str:
+    return _SKIPPED.sub(lambda found: found[0] if found[0][0] == '"' else "", text) if "//" in text else text
 
 
 @dataclass
@@ -81,7 +86,7 @@ class _Reader:
         if end < 0:
             raise self.error("this bracket is never closed")
         self.at = end
-        return self.text[start + 1 : end - 1]
+        return _uncommented(self.text[start + 1 : end - 1])
 
     def expand(self, text: str) -> str:
         if "#" not in text and "!" not in text:
@@ -96,10 +101,13 @@ class _Reader:
         while self.peek("") and self.at < len(self.text) and not self.peek("{-#"):
             if self.peek("#") or self.peek("!"):
                 name, text = self.match(_ALIAS, "an alias").groups()
+                text = _uncommented(text).strip()
+                if not text or closing(f"({text})", 0) != len(text) + 2:
+                    raise self.error(f"the brackets of {name} do not match on its line")
                 if text.startswith("loc("):
-                    self.location_aliases[name] = text.strip()
+                    self.location_aliases[name] = text
                 else:
-                    self.aliases[name] = self.expand(text.strip())
+                    self.aliases[name] = self.expand(text)
             else:
                 ops.append(self.op())
         for name, (_, at) in self.scopes[0].awaited.items():
@@ -134,14 +142,15 @@ class _Reader:
                 label = self.match(_LABEL, "a block label").group()
                 op.successors.append(self.scopes[-1].blocks.setdefault(label, Block()))
                 self.take(",")
-        if self.peek("<"):
-            op.properties = entries(self.expand(self.bracketed().strip()[1:-1]))
+        if self.take("<"):
+            op.properties = self.dictionary()
+            self.expect(">")
         if self.take("("):
             while not self.take(")"):
                 op.regions.append(self.region())
                 self.take(",")
         if self.peek("{"):
-            op.attributes = entries(self.expand(self.bracketed()))
+            op.attributes = self.dictionary()
         self.expect(":")
         inputs = self.type_list()
         self.expect("->")
@@ -151,6 +160,11 @@ class _Reader:
         op.results = [self.define(name, type_) for name, type_ in zip(names, outputs, strict=True)]
         op.location = self.location()
         return op
+
+    def dictionary(self) -> dict[str, str]:
+        if not self.peek("{"):
+            raise self.error("expected '{'")
+        return entries(self.expand(self.bracketed()))
 
     def region(self) -> Region:
         if len(self.scopes) > MAX_NESTING:
@@ -218,7 +232,9 @@ class _Reader:
 
     def type_list(self) -> list[Type]:
         if self.peek("("):
-            return [self.interned(text) for text in split_list(self.bracketed())]
+            if not all(texts := split_list(self.bracketed())):
+                raise self.error("expected a type after the comma")
+            return [self.interned(text) for text in texts]
         return [self.type()]
 
     def interned(self, text: str) -> Type:

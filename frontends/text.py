@@ -80,7 +80,8 @@ def _admitted(text: str, source: str) -> _Input:
         place = f"{source}:{body.count('\n', 0, found.start()) + 1 + skipped}"
         if found.re is _BLOBS:
             raise InputError(f"{place}: dialect_resources are not read; write the constants as dense<...>")
-        raise InputError(f"{place}: U+{ord(found[0]):04X} has no place in IR text; {PASS_TRITON_IR}")
+        advice = "save it without terminal colours" if found[0] == "\x1b" else PASS_TRITON_IR
+        raise InputError(f"{place}: the control character U+{ord(found[0]):04X} is not IR; {advice}")
     return _Input(body, source, skipped)
 
 

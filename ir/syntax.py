@@ -9,20 +9,23 @@ SKIPPED = rf"{_SCANNED_STRING}|//[^\n]*"
 """What a scan of whole lines passes over: a string or a comment."""
 ALIAS_USE = re.compile(rf"{_SCANNED_STRING}|[#!][\w$.\-]+")
 _MARK = re.compile(rf"{_SCANNED_STRING}|->|[<>()\[\]{{}},]")
+_BRACKET = re.compile(rf'{STRING}|//[^\n]*|->|[<>()\[\]{{}}"]')
+_CLOSERS = {"<": ">", "(": ")", "[": "]", "{": "}"}
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _NAMED_ESCAPES = {b"n": b"\n", b"t": b"\t"}
 
 
 def closing(text: str, start: int) -> int:
     """The index just past the bracket that matches the one at `start`, or -1."""
-    depth = 0
-    for mark in _MARK.finditer(text, start):
+    expected: list[str] = []
+    for mark in _BRACKET.finditer(text, start):
         token = mark.group()
-        if token in ("<", "(", "[", "{"):
-            depth += 1
-        elif token in (">", ")", "]", "}"):
-            depth -= 1
-            if depth == 0:
+        if token in _CLOSERS:
+            expected.append(_CLOSERS[token])
+        elif len(token) == 1:
+            if not expected or token != expected.pop():
+                break
+            if not expected:
                 return mark.end()
     return -1
 

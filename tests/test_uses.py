@@ -284,7 +284,8 @@ def test_erasing_leaves_poison_and_addptr():
     text = analyze_uses(case("use_offset_also_stored"), erase=True).text
     ops = [op.name for op in read_module(text).functions()[0].walk()][1:]
     assert ops == [
-        "tt.make_range", "tt.splat", "ub.poison", "arith.addi", "ub.poison", "tt.addptr", "tt.store", "tt.return",
+        "tt.make_range", "tt.splat", "ub.poison", "arith.addi",
+        "ub.poison", "tt.addptr", "tt.store", "tt.return",
     ]  # fmt: skip
 
 
