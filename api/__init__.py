@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from egg_triton.checking import check as check
+    from egg_triton.comparing import compare as compare
     from egg_triton.interpreting import interpret as interpret
     from egg_triton.ir.errors import InputError as InputError
     from egg_triton.optimizing import optimize as optimize
     from egg_triton.plugin import disable as disable
     from egg_triton.plugin import enable as enable
+    from egg_triton.tuning import tune as tune
     from egg_triton.uses import analyze_uses as analyze_uses
     from egg_triton.verify.machine import ExecutionError as ExecutionError
 
@@ -21,10 +23,12 @@ _HOMES = {
     "InputError": "ir.errors",
     "analyze_uses": "uses",
     "check": "checking",
+    "compare": "comparing",
     "disable": "plugin",
     "enable": "plugin",
     "interpret": "interpreting",
     "optimize": "optimizing",
+    "tune": "tuning",
 }
 __all__ = list(_HOMES)
 

@@ -1,8 +1,9 @@
 """Which rule sets run at which point of Triton's pipeline, for one kernel that is being compiled."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from egg_triton.extract.assignment import Threads
@@ -38,20 +39,40 @@ class Compilation:
     """By stage, in place of the settings' own."""
     stages: dict[str, "Rewritten"] = field(default_factory=dict)
     last_input: str = ""
+    rules_used: list[str] = field(default_factory=list)
+    """Those behind the stages whose result was taken."""
 
     @property
     def chip(self) -> str:
-        return f"{self.backend.target.backend}:{self.backend.target.arch}"
+        return str(self.backend.get_target_name(self.options))
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for done in self.stages.values() for note in done.notes))
+
+    @cached_property
+    def _resolved(self) -> Settings:
+        target = self.settings.target or named_target(self.chip)[0]
+        return replace(self.settings, target=target, use_analysis=False)
+
+    def identity(self, module: Any) -> str:
+        """Names all that the kernel's binary depends on, wherever its source file lies."""
+        from triton import __version__
+
+        options = {key: value for key, value in vars(self.options).items() if not isinstance(value, tuple)}
+        parts = (module.str_nodebug(), sorted(options.items()), __version__, self._resolved.fingerprint)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+    def applies(self, ttir: str) -> bool:
+        """Whether a rule could match at any stage."""
+        return bool(self._leading(TTIR, ttir) or ("tt.dot" in ttir and self._cuts()))
 
     def make_ttgir(self, stock: Callable[..., Any], module: Any, metadata: dict[str, Any]) -> Any:
         """`stock` is the pipeline's own stage. `module` is left as it was unless no rule can apply."""
-        text = module.str()
-        lowered = self.run(TTIR, text, module.context)
-        cuts = self._cuts() if "tt.dot" in text else []
-        if lowered is None and not cuts:
+        if not self.applies(text := module.str()):
             return stock(module, metadata)
-        own = mlir.parse(lowered or text, module.context)
-        self.backend.make_ttgir = with_cuts(type(self.backend).make_ttgir, cuts)
+        own = mlir.parse(self.run(TTIR, text, module.context) or text, module.context)
+        self.backend.make_ttgir = with_cuts(type(self.backend).make_ttgir, self._cuts())
         try:
             return stock(own, metadata)
         finally:
@@ -75,24 +96,26 @@ class Compilation:
             if each.name in _RULE_SETS[stage] or (each.name not in builtin and (stage == TTIR or each.needs))
         )
 
+    def _leading(self, stage: str, text: str) -> list[RuleSet]:
+        return [each for each in self._rule_sets(stage) if each.name != "cleanup" and each.may_match(text)]
+
+    def leading_rules(self, stage: str) -> set[str]:
+        """Those worth a stage of ours. Triton does a mere cleanup itself."""
+        return {rule.name for each in self._rule_sets(stage) if each.name != "cleanup" for rule in each.rules}
+
     def run(self, stage: str, text: str, context: Any) -> str | None:
-        """The module after a stage, or None if it is no better. Triton does a mere cleanup itself."""
-        rule_sets = self._rule_sets(stage)
-        leading = [each for each in rule_sets if each.name != "cleanup" and each.may_match(text)]
-        if not leading:
+        """The module after a stage, or None if it is no better."""
+        if not self._leading(stage, text):
             return None
         from egg_triton.engine import rewrite
 
         self.last_input = text
-        settings = replace(
-            self.settings,
-            target=self.settings.target or named_target(self.chip)[0],
-            rule_sets=rule_sets,
-            use_analysis=False,
-            steering=self.steering.get(stage, self.settings.steering),
-        )
+        steering = self.steering.get(stage, self.settings.steering)
+        settings = replace(self._resolved, rule_sets=self._rule_sets(stage), steering=steering)
         threads = Threads(self.options.num_warps, self.options.warp_size, self.options.num_ctas)
         module = from_generic_form(mlir.generic_form(text, context), f"<{stage}>")
         done = self.stages[stage] = rewrite(module, settings, threads)
-        cleanups = {rule.name for each in rule_sets if each.name == "cleanup" for rule in each.rules}
-        return print_generic(module) if set(done.rules_used) - cleanups else None
+        if self.leading_rules(stage).isdisjoint(done.rules_used):
+            return None
+        self.rules_used += [rule for rule in done.rules_used if rule not in self.rules_used]
+        return print_generic(module)

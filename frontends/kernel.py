@@ -48,11 +48,11 @@ def load_kernel(name: str, signature: str, constants: Mapping[str, Any]) -> Any:
     return triton.compiler.ASTSource(kernel, types, fixed, hints)
 
 
-def parse_constant(text: str) -> tuple[str, Any]:
+def parse_constant(text: str, option: str = "--constant") -> tuple[str, Any]:
     """Read `NAME=VALUE`, where VALUE is a Python literal, a Triton type such as `tl.float16`, or a word."""
     key, equals, value = text.partition("=")
     if not equals:
-        raise InputError(f"--constant {text}: expected NAME=VALUE")
+        raise InputError(f"{option} {text}: expected NAME=VALUE")
     if value.startswith("tl."):
         import triton.language
 
@@ -94,17 +94,18 @@ def _imported(path: str) -> Any:
         with redirect_stdout(sys.stderr):
             spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:
-        lines = [
-            frame.lineno
-            for frame in traceback.extract_tb(error.__traceback__)
-            if frame.filename == spec.origin
-        ]
-        line = lines[-1] if lines else getattr(error, "lineno", None)
-        place = f"{path}:{line}" if line else path
-        raise InputError(f"{place}: importing this raised {type(error).__name__}: {error}") from None
+        raise failure_in(path, spec.origin or path, "importing", error) from None
     finally:
         sys.path.remove(folder)
     return module
+
+
+def failure_in(path: str, origin: str, doing: str, error: BaseException) -> InputError:
+    """An error from a user's Python file, placed at the last line of it that ran."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == origin]
+    line = lines[-1] if lines else getattr(error, "lineno", None)
+    place = f"{path}:{line}" if line else path
+    return InputError(f"{place}: {doing} this raised {type(error).__name__}: {error}")
 
 
 def gpu_target(chip: str, lanes: int) -> Any:

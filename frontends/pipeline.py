@@ -25,6 +25,9 @@ class Cut:
 def with_cuts(make_ttgir: FunctionType, cuts: Sequence[Cut]) -> Callable[..., Any]:
     """A function that takes and returns what `make_ttgir` does."""
     names = dict(make_ttgir.__globals__)
+    if not cuts or not {"ir", "passes"} <= names.keys():
+        # Without those names it is a user's own function, whose passes we cannot see.
+        return make_ttgir
     names |= {name: _Noting(names[name]) for name in ("passes", "nvidia", "amd") if name in names}
     names["ir"] = _Noting(names["ir"], pass_manager=lambda context: _Passes(context, cuts))
     twin = FunctionType(make_ttgir.__code__, names, None, make_ttgir.__defaults__, make_ttgir.__closure__)

@@ -1,0 +1,72 @@
+"""Compile every example kernel for every target, as stock and through egg-triton, and print static figures.
+
+    python benchmarks/compile_matrix.py [--targets sm80,gfx942] [--kernels matmul_f16,...] [--force NAME]
+
+No GPU is needed. Exits with 1 if ours fails where stock compiles, or if a kernel that no rule changes has
+other assembly than stock's.
+"""
+
+import argparse
+import sys
+from dataclasses import astuple
+from pathlib import Path
+
+import triton
+from triton.backends.compiler import GPUTarget
+
+import egg_triton
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
+import kernels
+
+TARGETS = {
+    "sm80": GPUTarget("cuda", 80, 32),
+    "sm90": GPUTarget("cuda", 90, 32),
+    "sm100": GPUTarget("cuda", 100, 32),
+    "gfx942": GPUTarget("hip", "gfx942", 64),
+    "gfx950": GPUTarget("hip", "gfx950", 64),
+}
+
+
+def has_stock_assembly(source, target, options):
+    """Both binaries are in Triton's cache by now."""
+    stock = triton.compile(source, target, options).asm
+    with egg_triton.enable(tuning="none"):
+        ours = triton.compile(source, target, options).asm
+    return all(stock.get(form) == ours.get(form) for form in ("ptx", "amdgcn"))
+
+
+def cell(build):
+    return " / ".join(map(str, astuple(build.figures))) if build.figures else "fails"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--targets", default=",".join(TARGETS))
+    parser.add_argument("--kernels", default=",".join(kernels.CASES))
+    parser.add_argument("--force", action="append", default=[])
+    parser.add_argument("--num-warps", type=int, default=4)
+    given = parser.parse_args()
+    options, faults = {"num_warps": given.num_warps}, []
+    print(f"Triton {triton.__version__}. Registers / spills / shared / loop / matrix instructions.\n")
+    print("| target | kernel | stock | ours | rules |\n|---|---|---|---|---|")
+    for target in given.targets.split(","):
+        for name in given.kernels.split(","):
+            source = kernels.source(name)
+            [found] = egg_triton.compare(
+                source, target=target, force=given.force, tuning="none", triton_options=options
+            )
+            stock, ours = found.stock, found.ours
+            remark = "; ".join(filter(None, [", ".join(ours.rules), *ours.notes, ours.failure]))
+            if ours.failure and not stock.failure:
+                faults.append(f"{name} fails on {target}")
+            elif ours.figures and stock.figures and not ours.rules:
+                is_same = has_stock_assembly(source, TARGETS[target], options)
+                remark += f"(none: {'same' if is_same else 'OTHER'} assembly)"
+                faults += [] if is_same else [f"{name} has other assembly on {target}"]
+            print(f"| {target} | {name} | {cell(stock)} | {cell(ours)} | {remark} |", flush=True)
+    sys.exit("\n".join(faults) or None)
+
+
+if __name__ == "__main__":
+    main()

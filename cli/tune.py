@@ -1,0 +1,39 @@
+"""`egg-triton tune`."""
+
+from functools import partial
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from egg_triton.cli.compare import Kernel, Tolerance
+from egg_triton.cli.console import out, plain
+from egg_triton.cli.exec import ScriptArguments, Tuning
+from egg_triton.cli.options import Rules, grouped
+
+
+@grouped
+def tune(
+    script: Annotated[str, Argument(metavar="SCRIPT", help="A Python script that launches kernels.")],
+    arguments: ScriptArguments = None,
+    *,
+    options: Rules,
+    kernel: Kernel = None,
+    limit: Annotated[int, Option("--limit", metavar="N", help="Try this many programs of each kernel.")] = 6,
+    tolerance: Tolerance = None,
+    tuning: Tuning = None,
+) -> None:
+    """Time the few best programs of each kernel that a script launches, and keep the fastest right one.
+
+    enable() and exec then use it. Put the script's options after --.
+
+    Exits with 1 if, for some kernel, none of our programs was found right.
+    """
+    from egg_triton import scripts
+    from egg_triton import tuning as tuner
+
+    found = tuner.tune(
+        partial(scripts.run_script, scripts.existing(script), arguments or ()), kernel=kernel, limit=limit,
+        tolerance=tolerance, tuning=tuning, **options.arguments(),
+    )  # fmt: skip
+    out.print(plain("\n\n".join(map(str, found))))
+    raise Exit(int(any(each.builds and not each.winner for each in found)))
