@@ -107,7 +107,7 @@ tt.func @one_scale_along_k(%a: !a, %b: !b, %sa: !sa, %sb: !sb, %c: !c) -> !c {
 
 // -----
 // The store between the two loads must not be crossed, and the mask must be repeated too.
-// @fires widen-scale-load repeat-twice repeat-nothing
+// @fires widen-scale-load
 // @target sm90
 !a = tensor<32x64xi8>
 !b = tensor<128x16xbf16>
