@@ -51,9 +51,12 @@ def for_each_launch[T](
             if is_real and only in (None, name) and (compiled := launch(warmup=True)) is not None:
                 target = compiled.metadata.target
                 subject = Subject(
-                    name, f"{target.backend}:{target.arch}", partial(launch, warmup=True),
-                    partial(launch, warmup=False), dict(zip(kernel.arg_names, arguments, strict=False)) | options,
-                )  # fmt: skip
+                    name,
+                    f"{target.backend}:{target.arch}",
+                    partial(launch, warmup=True),
+                    partial(launch, warmup=False),
+                    dict(zip(kernel.arg_names, arguments, strict=False)) | options,
+                )
                 with lock:
                     if compiled.hash not in results:
                         results[compiled.hash] = visit(subject)

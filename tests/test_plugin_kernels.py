@@ -1,0 +1,83 @@
+"""Everyday kernels under the plug-in. benchmarks/compile_matrix.py has every kernel on every target."""
+
+import numpy as np
+import pytest
+import triton
+from plugged import (
+    GFX942,
+    GFX950,
+    SM80,
+    SM90,
+    SM100,
+    cleared_after,
+    isolated,  # noqa: F401
+    needs_plugin,
+    rules_of,
+    source_of,
+)
+
+import egg_triton
+from egg_triton.figures import figures_of
+
+import kernels  # isort: skip
+
+pytestmark = needs_plugin
+SMALL = {"BM": 64, "BN": 64, "BK": 64}
+
+
+def both(source, target, **options):
+    stock = triton.compile(source, target, options)
+    with egg_triton.enable(strict=True):
+        return stock, triton.compile(source, target, options)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "tile", "rule"),
+    [
+        ("mxfp8_mxfp8", GFX942, SMALL, "decompose-scaled-dot"),
+        ("mxfp4_mxfp4", GFX942, SMALL, "decompose-scaled-dot"),
+        ("matmul_tf32x3", GFX950, {"BM": 32, "BN": 32}, "tf32x3-as-ieee"),
+        ("persistent_reset_before", SM90, SMALL, "use-accumulator-flag"),
+    ],
+)
+def test_a_kernel_compiles_through_its_rules(name, target, tile, rule):
+    with egg_triton.enable(strict=True):
+        kernel = triton.compile(kernels.source(name, **tile), target)
+    assert rule in rules_of(kernel)
+    assert figures_of(kernel).loop_matrix_instructions > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "tile"),
+    [
+        ("layer_norm", SM100, {}),
+        ("matmul_f16", SM80, SMALL),
+        ("matmul_f16", SM90, SMALL),
+        ("mxfp8_mxfp8", GFX950, SMALL),
+    ],
+)
+def test_a_kernel_that_no_rule_changes_has_stocks_assembly(name, target, tile):
+    stock, ours = both(kernels.source(name, **tile), target)
+    form = "ptx" if target.backend == "cuda" else "amdgcn"
+    assert rules_of(ours) == []
+    assert ours.asm[form] == stock.asm[form]
+
+
+def test_our_accumulator_init_does_as_well_as_tritons_on_sm100():
+    stock, ours = both(kernels.source("matmul_f16", **SMALL), SM100)
+    assert "use-accumulator-flag" in rules_of(ours)
+    assert figures_of(ours) == figures_of(stock)
+
+
+def test_a_clear_that_the_loops_result_sees_is_kept_on_sm100():
+    source = source_of(cleared_after, ["*fp16", "*fp16", "*fp32", "i32", "i32"])
+    stock, ours = both(source, SM100, num_stages=1)
+
+    def stored(kernel, steps):
+        ones, result = np.ones((steps, 64, 64), np.float16), np.full((64, 64), np.nan, np.float32)
+        egg_triton.interpret(kernel.asm["ttgir"], [ones, ones, result, steps, 2])
+        return set(result.flat)
+
+    assert "use-accumulator-flag" in rules_of(ours)
+    assert [stored(ours, steps) for steps in range(5)] == [{0}, {64}, {0}, {64}, {0}]
+    assert stored(stock, 2) == {128}
