@@ -1,7 +1,7 @@
 """Comparing two programs by running them."""
 
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -46,6 +46,11 @@ def check(
         max_error=tolerance.max_error, assume_range=tolerance.assume_range, arguments=arguments, grid=grid,
         function=function, seed=seed, effort=effort,
     )  # fmt: skip
+
+
+def combined(verdicts: Iterable[Verdict]) -> Verdict:
+    """One verdict for several pairs of modules."""
+    return Verdict(tuple(function for verdict in verdicts for function in verdict.functions))
 
 
 def _load(path: str) -> Any:

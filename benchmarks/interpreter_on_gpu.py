@@ -49,10 +49,9 @@ def convert(X, Y, ROUNDING: tl.constexpr):
 
 
 @triton.jit
-def round_to_tf32(X, Y):
+def round_to_tf32(X, Y, ASM: tl.constexpr):
     at = tl.arange(0, 1024)
-    x = tl.load(X + at)
-    tl.store(Y + at, tl.inline_asm_elementwise("cvt.rna.tf32.f32 $0, $1;", "=r,r", [x], tl.float32, True, 1))
+    tl.store(Y + at, tl.inline_asm_elementwise(ASM, "=r,r", [tl.load(X + at)], tl.float32, True, 1))
 
 
 @triton.jit
@@ -96,7 +95,9 @@ def probe(name, kernel, arrays, allowed=0.0, **constants):
 
 
 def probes():
-    yield probe("cvt.rna.tf32", round_to_tf32, [awkward(F32, (-145, 125)), np.zeros(LANES, F32)])
+    for name in ("cvt.rna.tf32", "cvt.rn.tf32"):
+        arrays = [awkward(F32, (-145, 125)), np.zeros(LANES, F32)]
+        yield probe(name, round_to_tf32, arrays, ASM=f"{name}.f32 $0, $1;")
     for dtype, rounding in [
         (F16, "rtne"),
         (F16, "rtz"),

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 from egg_triton import InputError
 from egg_triton.cli.console import err, out
 from egg_triton.cli.opt import report
-from egg_triton.cli.options import Input, Rules, grouped
+from egg_triton.cli.options import Input, Rules, Split, grouped
 from egg_triton.optimizing import optimize_text
 
 _EXIT_STATUS = {"equal": 0, "different": 1, "inconclusive": 2}
@@ -44,6 +44,7 @@ def check(
     *,
     options: Rules,
     search: Search,
+    split: Split = False,
 ) -> None:
     """Run two programs on the interpreter and compare them.
 
@@ -58,18 +59,25 @@ def check(
     arguments, grid = checking.load_inputs(search.inputs) if search.inputs else ({}, None)
     arguments |= map(checking.parse_argument, search.arguments or ())
     grid = grid if search.grid is None else checking.parse_grid(search.grid)
-    text = source.text(settings)
+    texts = list(source.texts(settings, split))
     if after is None:
-        result = optimize_text(text, source.name, settings)
-        report(result, quiet=False)
-        other, other_name = result.text, "<optimised>"
+        others, other_name = [], "<optimised>"
+        for text in texts:
+            result = optimize_text(text, source.name, settings)
+            report(result, quiet=False)
+            others.append(result.text)
     else:
         second = replace(source, file=after)
-        other, other_name = second.text(settings), second.name
-    verdict = checking.check(
-        text, other, max_error=options.max_error, assume_range=options.assume_range, arguments=arguments,
-        grid=grid, function=search.function, seed=search.seed, effort=search.effort,
-        sources=(source.name, other_name),
+        others, other_name = list(second.texts(settings, split)), second.name
+        if len(others) != len(texts):
+            raise InputError(f"{source.name} has {len(texts)} modules, and {other_name} has {len(others)}")
+    verdict = checking.combined(
+        checking.check(
+            text, other, max_error=options.max_error, assume_range=options.assume_range, arguments=arguments,
+            grid=grid, function=search.function, seed=search.seed, effort=search.effort,
+            sources=(source.name, other_name),
+        )
+        for text, other in zip(texts, others, strict=True)
     )  # fmt: skip
     out.print(str(verdict))
     if search.save and verdict.counterexample:

@@ -16,7 +16,7 @@ NAMES = sorted(path.stem for path in CASES.iterdir() if path.stem.split("_")[0] 
 TARGETS = ["sm80", "sm90", "sm100", "gfx942", "gfx950", "ascend"]
 # The documented limits, and the lowerings that have them: these keep the range of Triton's, and overflow.
 LIMITS = {
-    "tf32x3_near_flt_max": lambda text: "cvt.rna" in text,
+    "tf32x3_near_flt_max": lambda text: "tt.elementwise_inline_asm" in text,
     "scaled_opposite_scales": lambda text: "tt.dot_scaled" not in text,
     "scaled_fp16_with_bf16": lambda text: "tt.dot_scaled" not in text,
 }

@@ -30,7 +30,7 @@ def with_constant(op, value):
 IDENTITY = with_constant("mulf", "1.0")
 
 
-@pytest.mark.parametrize("path", sorted(KERNEL_IR.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(KERNEL_IR.glob("*.ttir")), ids=lambda path: path.name)
 def test_finds_inputs_for_real_kernels(path):
     (verdict,) = check(path.read_text(), path.read_text(), effort=0.15).functions
     assert (verdict.status, verdict.bound) == ("equal", 0)
@@ -150,6 +150,11 @@ def test_inputs_stay_within_the_assumed_range():
     capped = with_constant("minimumf", "100.0")
     assert check(IDENTITY, capped, assume_range=(0.01, 100))
     assert 100 < check(IDENTITY, capped, assume_range=(0.01, 101)).counterexample.arguments["x"].max() <= 101
+
+
+@pytest.mark.parametrize("assumed", ["0:0", "1e50:inf", "1e-60:1e-50"])
+def test_says_when_the_assumed_range_leaves_only_zeros(assumed):
+    assert "x was always zero" in str(check(IDENTITY, IDENTITY, assume_range=assumed))
 
 
 FLUSHED = """%least = arith.constant dense<0x00800000> : !t

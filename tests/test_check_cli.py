@@ -38,11 +38,22 @@ def test_one_file_is_compared_with_what_opt_gives():
     assert "use-accumulator-flag" in finished.stderr
 
 
+def test_split_files_are_compared_module_by_module(miscompiled, tmp_path):
+    for name, last in (("before", LIVE_OUT), ("after", miscompiled)):
+        (tmp_path / name).write_text(f"{case('amd_third_user')}// -----\n{last.read_text()}")
+    finished = run_cli("check", tmp_path / "before", tmp_path / "after", "--split-input-file")
+    assert finished.returncode == 1
+    assert finished.stdout.startswith("amd_third_user: equal")
+    assert "acc_reset_after_mma_live_out: different" in finished.stdout
+
+
 def test_a_users_wrong_rule_is_a_difference(tmp_path):
     rules = (ROOT / "rules/accumulator-init.egg").read_text()
     (tmp_path / "mine.egg").write_text(rules.replace("(Start mma raw keep)", "(Start mma raw $true)"))
     options = ["--rules", "none", "--rule-file", tmp_path / "mine.egg", "--force", "mine"]
-    assert run_cli("check", CASES / "acc_select_second_user.mlir", *options).returncode == 1
+    finished = run_cli("check", CASES / "acc_select_second_user.mlir", *options)
+    assert finished.returncode == 1
+    assert finished.stdout.startswith("acc_select_second_user: different")
 
 
 def test_storing_nothing_is_not_a_success():

@@ -32,14 +32,13 @@ def flagged(text):
 @pytest.mark.parametrize("name", sorted(path.name for path in KERNEL_IR.glob("*.mlir")))
 def test_real_kernels_keep_their_values(name):
     text, rule_set = kernel_ir(name), PASSES[name.split(".")[2]]
-    forced = optimize(text, force=[rule_set])
-    assert bool(forced.rules_used) != name.startswith(NATIVE)
-    if rule_set == "accumulator-init":
-        assert flagged(forced.text)
-    for after in {forced.text, optimize(text).text}:
-        verdict = check(text, after, effort=0.15)
-        assert verdict, str(verdict)
-        assert not [note for note in verdict.functions[0].notes if "loop" in note]
+    # A lowering is taken unasked, in the form that users get; tests/test_cases.py has the forced ones.
+    result = optimize(text, force=[rule_set] * (rule_set in ("accumulator-init", "shared-operand")))
+    assert bool(result.rules_used) != name.startswith(NATIVE)
+    assert rule_set != "accumulator-init" or flagged(result.text)
+    verdict = check(text, result.text, effort=0.15)
+    assert verdict, str(verdict)
+    assert not [note for note in verdict.functions[0].notes if "loop" in note]
 
 
 @pytest.mark.skipif(not lit_modules("accumulator-init.mlir"), reason="upstream's tests are absent")

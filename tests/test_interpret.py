@@ -149,6 +149,14 @@ def test_tf32_rounding_takes_ties_away_from_zero():
     assert_same(found, [1 + 2**-10, -1 - 2**-10, 1, INF, NAN, -INF, -0.0, 2**-136])
 
 
+def test_tf32_rounding_to_nearest_takes_ties_to_even():
+    x = np.array(
+        [1 + 2**-11, -1 - 3 * 2**-11, 1 + 2**-11 + 2**-23, 3.4028235e38, NAN, -INF, -0.0, 2**-137], F32
+    )
+    found = evaluate(inline_asm("cvt.rn.tf32.f32 $0, $1;"), "!a", x)
+    assert_same(found, [1, -1 - 2**-9, 1 + 2**-10, INF, NAN, -INF, -0.0, 0])
+
+
 def test_constants():
     listed = evaluate("%r = arith.constant dense<[[1.5, -0.0], [0xFF80, 1.0e-40]]> : !r", "tensor<2x2xbf16>")
     assert_same(listed, [[1.5, -0.0], [-INF, 2**-133]])

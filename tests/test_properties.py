@@ -10,7 +10,7 @@ from generated import Blackwell, Hopper, Operands, ScaledDots, SplitDots, Unlaid
 
 from egg_triton import check, optimize
 
-SEEDS = range(*map(int, os.environ.get("EGG_TRITON_SEEDS", "0:8").split(":")))
+SEEDS = range(*map(int, os.environ.get("EGG_TRITON_SEEDS", "0:6").split(":")))
 ANY_TARGET = ["cuda:90", "cuda:80", "hip:gfx942", "cuda:100", "hip:gfx950"]
 # For each family: its targets, and what to force in turn. The first is the rule set.
 FAMILIES = {

@@ -103,9 +103,13 @@ class _Search:
             entered = all(any(self.outcomes.get(loop, ())) for loop in self.cut_loops)
             if not self.cut_loops or (self.inputs and entered):
                 break
-        yield from self.restyle()
+        # Other data will not shorten a run that has already used up the budget.
+        if self.covered or self.work < self.limits.work:
+            yield from self.restyle()
 
     def unreached(self) -> Iterator[str]:
+        for parameter in self.proposer.outside_range():
+            yield f"{parameter.name} was always zero, as {parameter.dtype} has no value in the assumed range"
         program = self.pair.before
         for op in program.ops:
             seen = self.outcomes.get(op, set())

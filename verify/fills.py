@@ -83,7 +83,7 @@ _SCALES: dict[str, Callable[[Random, int], Array]] = {
 }
 
 
-def _representable(dtype: DType, assumed: Magnitudes | None) -> Magnitudes:
+def representable(dtype: DType, assumed: Magnitudes | None) -> Magnitudes:
     """The least and greatest nonzero magnitudes of a type, within those assumed."""
     low, high = float(limits(dtype).smallest_subnormal), float(limits(dtype).max)
     if not assumed:
@@ -94,7 +94,7 @@ def _representable(dtype: DType, assumed: Magnitudes | None) -> Magnitudes:
 
 
 def floats(rng: Random, count: int, dtype: DType, style: Style, assumed: Magnitudes | None) -> Array:
-    low, high = _representable(dtype, assumed)
+    low, high = representable(dtype, assumed)
     if not low <= high:
         return np.zeros(count, dtype)
     one = float(np.clip(1.0, min(8 * low, np.sqrt(low * high)), max(high / 4, np.sqrt(low * high))))

@@ -56,6 +56,14 @@ class Proposer:
         """The parameters that do not hold floats, or that are scalars."""
         return [i for i in self.free() if self.parameters[i].kind == "scalar" or not self._is_styled(i)]
 
+    def outside_range(self) -> Iterator[Parameter]:
+        """The floats whose type holds none of the assumed magnitudes."""
+        for parameter in (self.parameters[index] for index in self.free()):
+            if is_float(parameter.dtype):
+                low, high = fills.representable(parameter.dtype, self.assumed)
+                if not low <= high:
+                    yield parameter
+
     def fresh(self) -> Input:
         arguments = (self.given[i] if i in self.given else self._draw(i) for i in range(len(self.parameters)))
         several = [axis in self.roles.grid_axes and self.rng.random() < 0.2 for axis in range(3)]
