@@ -160,6 +160,7 @@ class CostModel:
             "spill": self._spilled(held),
             "lhs_computed": _words(a) * lhs.computed,
             "lhs_repeated": (lhs_words - _words(a)) * lhs.computed,
+            "lhs_bytewise": lhs_words * (lhs.computed and lhs.bytewise),
             "rhs_computed": _words(b) * rhs.computed,
             "lhs_across_k": lhs_words * (transposes and lhs.fastest == rank - 2),
             "rhs_across_k": _words(b) * (transposes and rhs.fastest == rank - 1),

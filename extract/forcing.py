@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from egg_triton.extract.problem import Candidate, Problem, Rank
-from egg_triton.ir.terms import CARRIED, FINAL, EGraph
+from egg_triton.ir.terms import FINAL, EGraph, Node
 
 
 @dataclass(frozen=True)
@@ -26,22 +26,29 @@ def steer(problem: Problem, graph: EGraph, steering: Steering) -> Problem:
     avoided = steering.avoided - steering.forced
     built = [(index, rule) for (index, _), rules in graph.built_by.items() for rule in rules]
     introduced = [item for item in graph.introduced_by.items() if item[1] in avoided]
-    # What a loop's body is forced to do is no reason to rewrite the loop.
-    reached = _spread(problem, graph, [item for item in built if item[1] in steering.forced], loops=False)
-    tainted = _spread(problem, graph, introduced, loops=True)
+    reached = _spread(problem, graph, [item for item in built if item[1] in steering.forced])
+    tainted = _spread(problem, graph, introduced)
+
+    def brings(index: int, node: Node) -> set[str]:
+        own = steering.forced.intersection(graph.built_by.get((index, node), ()))
+        return set(own).union(*(reached[child] for child in node.children))
 
     def score(index: int, candidate: Candidate) -> tuple[int, ...]:
         key = (index, candidate.node)
-        rules = set(graph.built_by.get(key, ()))
+        rules = set(graph.built_by.get(key, ())) - {graph.introduced_by.get(index)}
         bypassing = set(graph.bypassed_by.get(key, ()))
-        below = [reached[child] for child in candidate.node.children]
+        brought = brings(*key)
+        if candidate.node.head == FINAL:
+            # The input's loop brings in whatever its body is forced to take, just as a rewritten one does.
+            body = candidate.node.children[1]
+            brought.update(*(brings(body, each.node) for each in problem.candidates[body]))
         return (
             candidate.rank != Rank.UNRUNNABLE,
             bypassing.isdisjoint(steering.forced | steering.reference),
-            len((rules & steering.forced).union(*below)),
+            len(brought),
             len(rules & steering.forced),
             not any(tainted[child] for child in candidate.node.children),
-            key in graph.originals or not rules & avoided or bool(rules & steering.reference),
+            key in graph.originals or not rules & avoided,
             bool(rules & steering.reference),
         )
 
@@ -55,13 +62,13 @@ def steer(problem: Problem, graph: EGraph, steering: Steering) -> Problem:
     return Problem(candidates, problem.roots)
 
 
-def _spread(problem: Problem, graph: EGraph, marks: list[tuple[int, str]], *, loops: bool) -> dict[int, set[str]]:
+def _spread(problem: Problem, graph: EGraph, marks: list[tuple[int, str]]) -> dict[int, set[str]]:
     """For each e-class that the input does not have, the marks on those that using it could bring in."""
     new = {index for index in problem.candidates if not graph.classes[index].values}
     users: dict[int, list[int]] = defaultdict(list)
     for index in new:
         for candidate in problem.candidates[index]:
-            for child in candidate.node.children if loops or candidate.node.head not in (CARRIED, FINAL) else ():
+            for child in candidate.node.earlier:
                 users[child].append(index)
     pending = [mark for mark in marks if mark[0] in new]
     reached: dict[int, set[str]] = defaultdict(set)

@@ -23,8 +23,8 @@ INSTRUCTIONS = (
 COSTS = (
     "alu", "float", "special", "resize", "convert", "convert_fp8", "broadcast", "transpose", "join",
     "shared_store", "shared_load", "narrow_load", "short_dot",
-    "lhs_computed", "lhs_repeated", "rhs_computed", "lhs_across_k", "rhs_across_k", "carried", "spill",
-    "accumulator_store", "accumulator_zero", "accumulator_cleared", "accumulator_flag", *INSTRUCTIONS,
+    "lhs_computed", "lhs_repeated", "lhs_bytewise", "rhs_computed", "lhs_across_k", "rhs_across_k",
+    "carried", "spill", "accumulator_store", "accumulator_zero", "accumulator_cleared", "accumulator_flag", *INSTRUCTIONS,
 )  # fmt: skip
 _SETTINGS: dict[str, type] = {
     "version": int, "base": str, "chip": str, "aliases": list, "calibrated": bool, "lanes": int,

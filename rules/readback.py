@@ -5,7 +5,6 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from egg_triton.ir.nodes import Value
-from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import BITS, NUMBER, SITE, EClass, EGraph, Node, Terms
 from egg_triton.ir.types import Tensor, parse_type
 from egg_triton.rules.database import Snapshot
@@ -40,6 +39,7 @@ def read_back(snapshot: Snapshot, program: Program, terms: Terms) -> EGraph:
 
     built_by: Provenance = defaultdict(list)
     bypassed_by: Provenance = defaultdict(list)
+    originals = {(class_of[value], own) for value, own in written.items()}
     steps: list[tuple[int, Node, Node]] = []
     for witness in program.witnesses:
         split = len(program.signatures.get(witness.matched, ()))
@@ -50,7 +50,7 @@ def read_back(snapshot: Snapshot, program: Program, terms: Terms) -> EGraph:
                 _credit(built_by, (number(output), built), [witness.rule])
             elif matched:
                 _credit(bypassed_by, (number(output), matched), [witness.rule])
-            if built and matched and matched.head not in TERM_OPS:
+            if built and matched and (number(output), matched) not in originals:
                 steps.append((number(output), matched, built))
     _credit_through_steps(built_by, steps)
 
@@ -93,6 +93,6 @@ def _credit(provenance: Provenance, key: tuple[int, Node], rules: Sequence[str])
 
 
 def _credit_through_steps(built_by: Provenance, steps: list[tuple[int, Node, Node]]) -> None:
-    """A rule that built a term which is no op also gets the credit for what that term was lowered to."""
+    """A rule that built a term also gets the credit for what that term was rewritten to."""
     while any([_credit(built_by, (at, new), built_by.get((at, old), ())) for at, old, new in steps]):  # noqa: C419
         pass
