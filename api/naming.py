@@ -1,7 +1,7 @@
 """What the user calls a value or a term: its name in the input, its line, and the kernel line behind that."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from egg_triton.ir.nodes import Module, Op, Value
 from egg_triton.ir.syntax import STRING, quote, unquote
@@ -9,8 +9,8 @@ from egg_triton.ir.terms import Literal
 from egg_triton.ir.types import Type, element_of, shape_of
 from egg_triton.rules.sexpr import as_written
 
-_RESULTS = re.compile(r"\s*((?:%[\w$.\-]+(?::\d{1,4})?(?:,\s*)?)+)\s*=")
-_NAMED = re.compile(r'loc\("([\w$.\-]+)"(?!:)')
+_RESULTS = re.compile(r"\s*((?:%[\w$.\-]++(?::\d{1,4})?(?:,\s*)?)++)\s*=")
+_ARGUMENT = re.compile(r"(%[\w$.\-]++)(?:: | = )")
 _PART = re.compile(rf"({STRING}):(\d+):\d+|{STRING}|(#[\w$.\-]+)")
 
 
@@ -18,25 +18,24 @@ class Names:
     """Make it before the module is rewritten."""
 
     def __init__(self, module: Module, text: str) -> None:
-        self.module, self.lines = module, re.split(r"\r\n?|\n", text)
+        self.module = module
+        lines = re.split(r"\r\n?|\n", text)
         self.owner: dict[Value, Op] = {}
         self.names: dict[Value, str] = {}
         for op in module.root.walk():
-            written = self._results(op)
-            for result in op.results:
-                self.names[result] = next(written, f"%v{len(self.names)}")
+            line = lines[op.line - 1] if 0 < op.line <= len(lines) else ""
+            results = _RESULTS.match(line)
             arguments = [argument for block in op.blocks() for argument in block.arguments]
-            for index, argument in enumerate(arguments):
-                named = _NAMED.match(module.location_aliases.get(argument.location[4:-1], argument.location))
-                self.names[argument] = f"%{named[1]}" if named else f"%arg{index}@{op.line}"
-            self.owner.update(dict.fromkeys((*op.results, *arguments), op))
-
-    def _results(self, op: Op) -> Iterator[str]:
-        found = _RESULTS.match(self.lines[op.line - 1]) if 0 < op.line <= len(self.lines) else None
-        for name, _, count in (
-            each.strip().partition(":") for each in (found[1].split(",") if found else ())
-        ):
-            yield from (f"{name}#{index}" for index in range(int(count))) if count else (name,)
+            for values, written in (
+                (op.results, _expanded(results[1] if results else "")),
+                (arguments, _ARGUMENT.findall(line, results.end() if results else 0)),
+            ):
+                stem = "result" if values is op.results else "argument"
+                made_up = [f"%{stem}{index}@{op.line}" for index in range(len(values))]
+                self.names.update(
+                    zip(values, written if len(written) == len(values) else made_up, strict=True)
+                )
+                self.owner.update(dict.fromkeys(values, op))
 
     def origin(self, value: Value) -> str:
         """What gives a value, as `tt.load` or `an argument of scf.for`."""
@@ -54,6 +53,14 @@ class Names:
             seen.update(aliases)
             pending += (self.module.location_aliases.get(alias, "") for alias in aliases)
         return ""
+
+
+def _expanded(results: str) -> list[str]:
+    """`%a:2` names `%a#0` and `%a#1`."""
+    names = []
+    for name, count in re.findall(r"(%[^:,\s]+)(?::(\d+))?", results):
+        names += [f"{name}#{index}" for index in range(int(count))] if count else [name]
+    return names
 
 
 def spelled(field: Literal) -> str:

@@ -40,6 +40,7 @@ def optimize(
     assume_range: Range | None = None,
     max_nodes: int | None = None,
     max_iterations: int | None = None,
+    schedule: str | None = None,
     source: str = "<input>",
 ) -> Result:
     """The best program for a target that equals the TTIR or TTGIR in `text`.
@@ -48,10 +49,14 @@ def optimize(
     Raises `InputError` for bad IR or a bad argument.
     """
     settings = resolve(target, rules, force, rule_files, max_error, assume_range, max_nodes, max_iterations)
-    return optimize_text(text, source, settings)
+    return optimize_text(text, source, settings, schedule)
 
 
-def optimize_text(text: str, source: str, settings: Settings) -> Result:
+def optimize_text(text: str, source: str, settings: Settings, schedule: str | None = None) -> Result:
+    if schedule is not None:
+        from egg_triton.schedules import optimize_in_stages
+
+        return optimize_in_stages(text, source, settings, schedule)
     if _cannot_change(text, settings):
         # Ask again of the text as Triton prints it, which is how `@needs` spells things.
         plain = normalized(text, source)

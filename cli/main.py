@@ -10,6 +10,8 @@ from egg_triton.cli.check import check
 from egg_triton.cli.compare import compare
 from egg_triton.cli.console import err, plain
 from egg_triton.cli.exec import exec_
+from egg_triton.cli.explain import explain
+from egg_triton.cli.explore import explore
 from egg_triton.cli.opt import opt
 from egg_triton.cli.rules import rules
 from egg_triton.cli.tune import tune
@@ -19,6 +21,8 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(opt)
 app.command()(uses)
 app.command()(check)
+app.command()(explain)
+app.command()(explore)
 app.command()(compare)
 app.command()(tune)
 app.command("exec", context_settings={"allow_interspersed_args": False})(exec_)

@@ -16,11 +16,15 @@ def opt(
     options: Rules,
     output: Output = None,
     split: Split = False,
+    schedule: Annotated[
+        str | None,
+        Option("--schedule", metavar="A,B+C", help="Run these stages in turn, or triton for its own order."),
+    ] = None,
     quiet: Annotated[bool, Option("-q", "--quiet", help="Leave out the summary.")] = False,
 ) -> None:
     """Print the best program for a target."""
     settings = options.settings()
-    results = [optimize_text(text, source.name, settings) for text in source.texts(settings, split)]
+    results = [optimize_text(text, source.name, settings, schedule) for text in source.texts(settings, split)]
     deliver(joined(result.text for result in results), output)
     for result in results:
         report(result, quiet)

@@ -1,0 +1,44 @@
+"""`egg-triton explain`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from egg_triton import InputError
+from egg_triton.cli.console import deliver, err, plain
+from egg_triton.cli.options import Input, Output, Rules, grouped
+
+
+@grouped
+def explain(
+    source: Input,
+    options: Rules,
+    output: Output = None,
+    why_not: Annotated[
+        str | None, Option("--why-not", metavar="RULE", help="Say why this rule, or rule set, was not used.")
+    ] = None,
+    html: Annotated[
+        str | None, Option("--html", metavar="PAGE", help="Also write the diff and the e-graph as a page.")
+    ] = None,
+) -> None:
+    """Show which rules built each changed op, and what lost at what estimated cost."""
+    if why_not is not None and html is not None:
+        raise InputError("--why-not answers in text, so leave out --html")
+    settings = options.settings()
+    text = source.text(settings)
+    if why_not is not None:
+        from egg_triton import why_not as reasons
+
+        deliver(plain(reasons.why_not(text, source.name, settings, why_not)), output)
+        return
+    from egg_triton import explaining
+
+    explanation = explaining.explain(text, source.name, settings)
+    if html is not None:
+        from egg_triton.page import page_of
+
+        deliver(page_of(explanation), html)
+    if html != "-":
+        deliver(plain(str(explanation)), output)
+    for note in explanation.notes:
+        err.print(plain(f"note: {note}"), style="yellow")
