@@ -17,6 +17,7 @@ _LABEL = re.compile(rf"\^{_NAME}")
 _ALIAS = re.compile(r"([#!][\w$\-]+)\s*=\s*([^\n]*)")
 _SKIPPED = re.compile(SKIPPED)
 _STRING = re.compile(STRING)
+_ENTRY = re.compile(rf"(?:{STRING}|{_NAME})\s*+(?:=\s*+\S|$)")
 _TYPE_HEAD = re.compile(r"!?[\w$.\-]+")
 _UNDEFINED = Opaque("")
 _MAX_EXPANSION = 4 * MAX_BYTES
@@ -164,7 +165,10 @@ class _Reader:
     def dictionary(self) -> dict[str, str]:
         if not self.peek("{"):
             raise self.error("expected '{'")
-        return entries(self.expand(self.bracketed()))
+        start, text = self.at, self.expand(self.bracketed())
+        if not all(map(_ENTRY.match, split_list(text))):
+            raise self.error("expected each attribute to be a name, or 'name = value'", start)
+        return entries(text)
 
     def region(self) -> Region:
         if len(self.scopes) > MAX_NESTING:

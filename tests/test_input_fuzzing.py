@@ -110,3 +110,9 @@ def test_unverified_modules_through_the_use_analysis(seed):
         analysed += 1
         assert analyze_uses(once.text).text == once.text
     assert analysed > 10
+
+
+@pytest.mark.parametrize("attributes", ["{a [{b = 1}]}", "{a = (1]}", '{a = "1}', "{a =}", "<a>"])
+def test_malformed_attributes_are_refused(attributes):
+    with pytest.raises(InputError, match=r"k:1:\d+: "):
+        parse_generic(f'"a.b"() {attributes} : () -> ()', "k")
