@@ -39,7 +39,7 @@ def compile_each(exploration: Exploration) -> dict[str, Build]:
                 at: _built(at, partial(triton.compile, str(path), gpu, options)) for at, path in paths.items()
             }
 
-    # Named .ttir, TTGIR too goes through every pass. If it is too far along for that, it skips those on TTGIR.
+    # Named .ttir, TTGIR too goes through every pass. If it is too far along, it skips those on TTGIR.
     builds = compiled_as(".ttir")
     if options and _failures(builds) and _failures(late := compiled_as(".ttgir")) < _failures(builds):
         for build in late.values():

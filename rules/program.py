@@ -111,13 +111,12 @@ def _recording(rule: Rule, ruleset: str, signatures: Signatures, witnesses: list
             old, new = new, old
         terms = [found.get(old.atom, old), bound.get(new.atom, new)]
         heads = [term.head if term.head in signatures else "" for term in terms]
-        if any(heads):
-            witness = Witness(f"%union{len(witnesses)}", rule.name, *heads)
-            witnesses.append(witness)
-            sorts = [sort for head in heads if head for sort in signatures[head]]
-            arguments = [*map(recalled if old.atom else str, terms[0].arguments if heads[0] else ())]
-            arguments += map(str, terms[1].arguments if heads[1] else ())
-            lines.append(f"(relation {witness.relation} (Value {' '.join(sorts)}))")
-            actions.append(f"({witness.relation} {old} {' '.join(arguments)})")
+        witness = Witness(f"%union{len(witnesses)}", rule.name, *heads)
+        witnesses.append(witness)
+        sorts = [sort for head in heads if head for sort in signatures[head]]
+        arguments = [*map(recalled if old.atom else str, terms[0].arguments if heads[0] else ())]
+        arguments += map(str, terms[1].arguments if heads[1] else ())
+        lines.append(f"(relation {witness.relation} (Value {' '.join(sorts)}))")
+        actions.append(f"({witness.relation} {old} {' '.join(arguments)})")
     options = f":ruleset {ruleset} :name {literal(rule.name)}"
     return [*lines, f"(rule ({' '.join(query)}) ({' '.join(actions)}) {options})"]

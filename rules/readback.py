@@ -50,6 +50,10 @@ def read_back(snapshot: Snapshot, program: Program, terms: Terms) -> EGraph:
                 _credit(built_by, (number(output), built), [witness.rule])
             elif matched:
                 _credit(bypassed_by, (number(output), matched), [witness.rule])
+            else:
+                # The rule united two variables, so any of the input's nodes may be the one it does without.
+                for own in [n for n in nodes[number(output)] if (number(output), n) in originals]:
+                    _credit(bypassed_by, (number(output), own), [witness.rule])
             if built and matched and (number(output), matched) not in originals:
                 steps.append((number(output), matched, built))
     _credit_through_steps(built_by, steps)
