@@ -1,5 +1,6 @@
 """`egg-triton check`."""
 
+import os
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -50,7 +51,8 @@ def check(
 
     Exits with 1 if they differ, and with 2 if no input made them store or return anything.
     """
-    # The other commands need not wait for NumPy.
+    # On tiles this small, BLAS's threads only spin. The other commands need not wait for NumPy to load.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from egg_triton import checking
 
     if after is not None and not options.arguments().keys() <= _ALSO_FOR_TWO_FILES:
