@@ -31,6 +31,8 @@ type Usage = dict[str, float]
 
 NO_INSTRUCTION = "nothing"
 """What a node uses if no target can run it."""
+_PTX = {"cvt.rn.tf32.f32": ("ptx_sm90", 1), "cvt.rna.tf32.f32": ("ptx", 3)}
+"""The cost that it counts as, and how many instructions ptxas makes of it."""
 _WARP_GROUP_ROWS, _WARP_ROWS = 64, 16
 # Measured on an H100: a flag took a kernel with 128 accumulator registers from 198 registers to 230.
 _FLAG_GROWTH, _OTHER_REGISTERS = 1.25, 70
@@ -122,7 +124,8 @@ class CostModel:
                 depth = size_of(operands[0]) * (2 if node.fields[0] == "e2m1" else 1)
                 return {"dot_scaled": depth * shape_of(type_)[-1]}
             case "ptx":
-                return {"ptx_sm90" if "cvt.rn.tf32" in str(node.fields[0]) else "ptx": elements}
+                key, instructions = _PTX.get(str(node.fields[0]).partition(" ")[0], ("ptx", 1))
+                return {key: elements * instructions}
             case "convert_layout":
                 return dict.fromkeys(("shared_store", "shared_load"), _words(type_) * self.has_final_layouts)
             case "shared_store" | "shared_load" | "float" as key:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from egg_triton.ir.nodes import Op
+from egg_triton.ir.types import element_of
 from egg_triton.verify import intervals
 from egg_triton.verify.machine import Machine, Meaning
 from egg_triton.verify.numerics import (
-    F32,
     F64,
     Array,
     DType,
@@ -193,9 +193,22 @@ FUNCTIONS = {
     "tt.int_to_ptr": Function(np.asarray),
 }
 
-_INLINE_ASM = {
-    "cvt.rna.tf32.f32 $0, $1;": Function(round_to_tf32, monotonic=True),
-    "cvt.rn.tf32.f32 $0, $1;": Function(round_to_even_tf32, monotonic=True),
+
+def _permute_bytes(word: Array, selector: Array) -> Array:
+    """PTX's prmt, with zero for its second word. A selector's top bit spreads the byte's sign."""
+    source, result = word.astype(np.int64) & 0xFFFFFFFF, np.int64(0)
+    for place in range(4):
+        chosen = selector.astype(np.int64) >> (4 * place)
+        byte = (source >> (8 * (chosen & 7))) & 0xFF
+        result |= np.where(chosen & 8, (byte >> 7) * 0xFF, byte) << (8 * place)
+    return np.asarray(result)
+
+
+# By its text, then its operands' and its result's types.
+_INLINE_ASM: dict[tuple[str, ...], Function] = {
+    ("cvt.rna.tf32.f32 $0, $1;", "f32", "f32"): Function(round_to_tf32, monotonic=True),
+    ("cvt.rn.tf32.f32 $0, $1;", "f32", "f32"): Function(round_to_even_tf32, monotonic=True),
+    ("prmt.b32 $0, $1, 0, $2;", "i32", "i32", "i32"): Function(_permute_bytes),
 }
 _LIBRARY_SYMBOL = re.compile(r"__nv_(?:fast_)?(\w+?)[fd]?|__ocml_(\w+)_f\d+")
 _LIBRARY_NAMES = {"pow": "powf", "rint": "roundeven", "nearbyint": "roundeven", "finite": "isfinite"}
@@ -227,10 +240,10 @@ def external_function(op: Op) -> Function:
     """What a piece of inline asm, or a call of libdevice or OCML, computes."""
     if op.name == "tt.elementwise_inline_asm":
         text = " ".join(op.string("asm_string").split())
-        types = [dtype_of(value.type) for value in (*op.operands, *op.results)]
-        if text not in _INLINE_ASM or types != [F32, F32] or op.integer("packed_element") != 1:
+        key = (text, *(str(element_of(value.type)) for value in (*op.operands, *op.results)))
+        if key not in _INLINE_ASM or op.integer("packed_element") != 1:
             raise UnsupportedError(f"the interpreter does not know the inline asm {text!r} on these types")
-        return _INLINE_ASM[text]
+        return _INLINE_ASM[key]
     symbol = op.string("symbol")
     found = _LIBRARY_SYMBOL.fullmatch(symbol)
     stem = (found.group(1) or found.group(2)) if found else ""
