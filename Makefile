@@ -1,13 +1,28 @@
 PYTHON ?= $(shell command -v python3.12 || command -v python3)
 BIN := .venv/bin
 
-.PHONY: demo test lint
+# The oldest that we read, the one we develop on, and the newest.
+TRITONS ?= 3.5.1 3.6.0 3.9.0
+
+.PHONY: demo test test-versions test-install lint
 
 demo: .venv/installed
 	$(BIN)/egg-triton opt examples/mxfp4_matmul.ttir --target sm90 -o .venv/mxfp4_matmul.ttir
 
 test: .venv/installed
 	$(BIN)/pytest -q -n auto
+
+test-versions: $(TRITONS:%=.venv/tritons/%/triton)
+	@failed=; for version in $(TRITONS); do \
+		echo "Triton $$version"; \
+		PYTHONPATH=$(CURDIR)/.venv/tritons/$$version $(BIN)/pytest -q -n auto || failed="$$failed $$version"; \
+	done; [ -z "$$failed" ] || { echo "The tests fail on Triton$$failed"; exit 1; }
+
+test-install: .venv/installed
+	.ci/test-install
+
+.venv/tritons/%/triton: | .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --target $(@D) triton==$*
 
 lint: .venv/installed
 	.ci/lint

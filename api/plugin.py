@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from egg_triton.activation import Activation
+from egg_triton.back_ends import triton_version
 from egg_triton.frontends.patches import Patches
 from egg_triton.ir.errors import InputError
 from egg_triton.record import Winner, read_record, record_path
@@ -105,12 +106,11 @@ def disable() -> Switch:
 
 
 def require_triton() -> None:
-    from triton import __version__
-
-    if not _OLDEST <= tuple(map(int, __version__.split(".")[:2])) <= _NEWEST:
+    if not _OLDEST <= triton_version() <= _NEWEST:
+        oldest, newest, own = (".".join(map(str, each)) for each in (_OLDEST, _NEWEST, triton_version()))
         raise InputError(
-            f"compiling through egg-triton needs Triton {'%d.%d' % _OLDEST} to {'%d.%d' % _NEWEST}, "  # noqa: UP031
-            f"and this is {__version__}; the commands that read IR text, such as opt, work with 3.5 too"
+            f"compiling through egg-triton needs Triton {oldest} to {newest}, and this is {own}; "
+            "the commands that read IR text, such as opt, work with 3.5 too"
         )
 
 

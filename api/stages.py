@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from egg_triton.back_ends import as_compiled, refused_rules
 from egg_triton.extract.assignment import Threads
 from egg_triton.extract.forcing import Steering
 from egg_triton.extract.target import named_target
@@ -53,7 +54,7 @@ class Compilation:
     @cached_property
     def _resolved(self) -> Settings:
         target = self.settings.target or named_target(self.chip)[0]
-        return replace(self.settings, target=target, use_analysis=False)
+        return replace(self.settings, target=as_compiled(target, self.chip), use_analysis=False)
 
     def identity(self, module: Any) -> str:
         """Names all that the kernel's binary depends on, wherever its source file lies."""
@@ -103,6 +104,12 @@ class Compilation:
         """Those worth a stage of ours. Triton does a mere cleanup itself."""
         return {rule.name for each in self._rule_sets(stage) if each.name != "cleanup" for rule in each.rules}
 
+    def steering_at(self, stage: str) -> Steering:
+        steering = self.steering.get(stage, self.settings.steering)
+        return replace(
+            steering, avoided=steering.avoided | (refused_rules(self.chip) & self.leading_rules(stage))
+        )
+
     def run(self, stage: str, text: str, context: Any) -> str | None:
         """The module after a stage, or None if it is no better."""
         if not self._leading(stage, text):
@@ -110,8 +117,7 @@ class Compilation:
         from egg_triton.engine import rewrite
 
         self.last_input = text
-        steering = self.steering.get(stage, self.settings.steering)
-        settings = replace(self._resolved, rule_sets=self._rule_sets(stage), steering=steering)
+        settings = replace(self._resolved, rule_sets=self._rule_sets(stage), steering=self.steering_at(stage))
         threads = Threads(self.options.num_warps, self.options.warp_size, self.options.num_ctas)
         module = from_generic_form(mlir.generic_form(text, context), f"<{stage}>")
         done = self.stages[stage] = rewrite(module, settings, threads)

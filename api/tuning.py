@@ -116,9 +116,10 @@ def candidates(subject: Subject, activation: Activation, limit: int) -> tuple[st
         return "", []
     others: list[tuple[float, dict[str, Steering]]] = []
     for stage, done in compilation.stages.items():
+        base = compilation.steering_at(stage)
         for search, _ in done.functions:
             best, *rest = variants(
-                search.model, activation.settings.steering, compilation.leading_rules(stage), limit
+                search.model, base, compilation.leading_rules(stage) - base.reference, limit
             )
             others += [(each.cost - best.cost, {stage: each.steering}) for each in rest]
     if not others and not compilation.rules_used:

@@ -17,6 +17,7 @@ from triton.backends.compiler import GPUTarget
 import egg_triton
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "examples"))
+import blackwell_kernels
 import kernels
 
 TARGETS = {
@@ -43,16 +44,18 @@ def cell(build):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--targets", default=",".join(TARGETS))
-    parser.add_argument("--kernels", default=",".join(kernels.CASES))
+    parser.add_argument("--kernels")
+    parser.add_argument("--blackwell", action="store_true", help="take examples/blackwell_kernels.py instead")
     parser.add_argument("--force", action="append", default=[])
     parser.add_argument("--num-warps", type=int, default=4)
     given = parser.parse_args()
+    examples = blackwell_kernels if given.blackwell else kernels
     options, faults = {"num_warps": given.num_warps}, []
     print(f"Triton {triton.__version__}. Registers / spills / shared / loop / matrix instructions.\n")
     print("| target | kernel | stock | ours | rules |\n|---|---|---|---|---|")
     for target in given.targets.split(","):
-        for name in given.kernels.split(","):
-            source = kernels.source(name)
+        for name in given.kernels.split(",") if given.kernels else examples.CASES:
+            source = examples.source(name)
             [found] = egg_triton.compare(
                 source, target=target, force=given.force, tuning="none", triton_options=options
             )

@@ -7,7 +7,7 @@ from typer import Argument, Option
 from egg_triton.cli.options import Rules, grouped
 
 ScriptArguments = Annotated[
-    list[str] | None, Argument(metavar="[ARGS]...", help="The script's own arguments.", show_default=False)
+    list[str] | None, Argument(metavar="ARGS", help="The script's own arguments.", show_default=False)
 ]
 Tuning = Annotated[
     str | None,

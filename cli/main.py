@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from egg_triton import InputError, __version__
+from egg_triton.cli.calibrate import calibrate
 from egg_triton.cli.check import check
 from egg_triton.cli.compare import compare
 from egg_triton.cli.console import err, plain
@@ -17,7 +18,11 @@ from egg_triton.cli.rules import rules
 from egg_triton.cli.tune import tune
 from egg_triton.cli.uses import uses
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich" if sys.stdout.isatty() else None,
+)
 app.command()(opt)
 app.command()(uses)
 app.command()(check)
@@ -25,6 +30,7 @@ app.command()(explain)
 app.command()(explore)
 app.command()(compare)
 app.command()(tune)
+app.command()(calibrate)
 app.command("exec", context_settings={"allow_interspersed_args": False})(exec_)
 app.add_typer(rules, name="rules")
 

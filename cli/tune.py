@@ -22,9 +22,11 @@ def tune(
     tolerance: Tolerance = None,
     tuning: Tuning = None,
 ) -> None:
-    """Time the few best programs of each kernel that a script launches, and keep the fastest right one.
+    """Time each kernel's few best programs, and keep the fastest right one.
 
-    enable() and exec then use it. Put the script's options after --.
+    It runs the script to get the kernels' arguments. enable() and exec then use the winners.
+
+    Put the script's options after --.
 
     Exits with 1 if, for some kernel, none of our programs was found right.
     """

@@ -13,7 +13,7 @@ from egg_triton.frontends.patches import Patch, Patches
 
 COMPILES = f"""
 import json, os, subprocess, sys
-early = "triton" in sys.modules
+early = "triton" in sys.modules or "numpy" in sys.modules
 if sys.argv[1:] != ["child"]:
     subprocess.run([sys.executable, os.path.abspath(__file__), "child"], cwd="/", check=True)
 sys.path.append({str(ROOT / "tests")!r})
@@ -42,7 +42,7 @@ def test_a_script_and_its_children_compile_through_the_plugin(tmp_path):
 def test_a_module_runs_and_the_users_sitecustomize_is_kept(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("MARK = 'theirs'")
     (tmp_path / "shown.py").write_text(
-        "import sitecustomize, egg_triton.plugin as p; print(sitecustomize.MARK, p.current().strict)"
+        "import sitecustomize, triton, egg_triton.plugin as p; print(sitecustomize.MARK, p.current().strict)"
     )
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
     done = run_cli("exec", "--strict", "-m", "shown", env=os.environ | {"PYTHONPATH": path})

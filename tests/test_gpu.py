@@ -97,6 +97,7 @@ def test_tune_keeps_nothing_that_is_wrong_or_unchecked(marked, operands):
     [wrong] = egg_triton.tune(lambda: scale_in_place[1,](x, 5.0), **marked)
     a, b, c = separate(operands * float("nan"))
     [unchecked] = egg_triton.tune(lambda: product[1,](a, b, c, N=64), limit=1)
+    print(wrong, unchecked, sep="\n")
     assert (wrong.winner, unchecked.winner) == (None, None)
     assert "not checked" in str(unchecked)
     assert read_record(record_path(None)) == {}

@@ -17,6 +17,7 @@ from plugged import (
 )
 
 import egg_triton
+from egg_triton.back_ends import triton_version
 from egg_triton.figures import figures_of
 
 import kernels  # isort: skip
@@ -34,8 +35,7 @@ def both(source, target, **options):
 @pytest.mark.parametrize(
     ("name", "target", "tile", "rule"),
     [
-        ("mxfp8_mxfp8", GFX942, SMALL, "decompose-scaled-dot"),
-        ("mxfp4_mxfp4", GFX942, SMALL, "decompose-scaled-dot"),
+        ("mxfp4_bf16", SM80, SMALL, "decompose-scaled-dot"),
         ("matmul_tf32x3", GFX950, {"BM": 32, "BN": 32}, "tf32x3-as-ieee"),
         ("persistent_reset_before", SM90, SMALL, "use-accumulator-flag"),
     ],
@@ -51,6 +51,8 @@ def test_a_kernel_compiles_through_its_rules(name, target, tile, rule):
     ("name", "target", "tile"),
     [
         ("layer_norm", SM100, {}),
+        ("mxfp4_bf16", GFX942, SMALL),
+        ("attention_bwd", GFX942, {"BN": 64}),
         ("matmul_f16", SM80, SMALL),
         ("matmul_f16", SM90, SMALL),
         ("mxfp8_mxfp8", GFX950, SMALL),
@@ -61,6 +63,26 @@ def test_a_kernel_that_no_rule_changes_has_stocks_assembly(name, target, tile):
     form = "ptx" if target.backend == "cuda" else "amdgcn"
     assert rules_of(ours) == []
     assert ours.asm[form] == stock.asm[form]
+
+
+@pytest.mark.parametrize("name", ["mxfp8_mxfp8", "mxfp4_mxfp4"])
+def test_a_microscaled_pair_compiles_for_gfx942_whether_or_not_stock_can(name):
+    with egg_triton.enable(strict=True):
+        kernel = triton.compile(kernels.source(name, **SMALL), GFX942)
+    assert ("decompose-scaled-dot" in rules_of(kernel)) == (triton_version() < (3, 8))
+    assert figures_of(kernel).loop_matrix_instructions > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "tile", "rule_set", "rule"),
+    [
+        ("mxfp4_bf16", SMALL, "scaled-dot", "decompose-scaled-dot"),
+        ("attention_bwd", {}, "shared-operand", "share-buffer"),
+    ],
+)
+def test_what_is_left_to_amds_back_end_can_be_forced(name, tile, rule_set, rule):
+    with egg_triton.enable(force=rule_set, strict=True):
+        assert rule in rules_of(triton.compile(kernels.source(name, **tile), GFX942))
 
 
 def test_our_accumulator_init_does_as_well_as_tritons_on_sm100():

@@ -61,6 +61,11 @@ def test_a_winner_holds_only_for_what_was_tuned(options, target, launch):
 
 
 @needs_plugin
+def test_what_is_forced_is_not_varied():
+    assert candidates_of(product_source(), force="tf32x3")[1] == [{}]
+
+
+@needs_plugin
 def test_a_kernel_that_no_rule_changes_has_no_candidates():
     assert candidates_of(product_source("ieee"))[1] == []
 

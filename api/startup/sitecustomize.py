@@ -6,8 +6,25 @@ import sys
 from importlib import import_module, util
 
 
+def _enable_later(options: str) -> None:
+    """Not yet: we import NumPy, and a script may set up its environment first, or never use Triton."""
+    from egg_triton.frontends.imports import AfterImport
+
+    def enable(name: str) -> None:
+        from egg_triton.plugin import Switch, activation_for
+
+        hook.remove()
+        Switch(activation_for(**json.loads(options)))
+
+    hook = AfterImport(("triton", "torch"), enable)
+    hook.install()
+
+
 def _start() -> None:
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
+    # The script may start another environment's Python.
+    if "EGG_TRITON_EXEC" in os.environ and util.find_spec("egg_triton"):
+        _enable_later(os.environ["EGG_TRITON_EXEC"])
     # This file hides any other of its name.
     ours = sys.modules.pop("sitecustomize")
     try:
@@ -15,11 +32,6 @@ def _start() -> None:
             import_module("sitecustomize")
     finally:
         sys.modules.setdefault("sitecustomize", ours)
-        # The script may start another environment's Python.
-        if "EGG_TRITON_EXEC" in os.environ and util.find_spec("egg_triton"):
-            from egg_triton.plugin import Switch, activation_for
-
-            Switch(activation_for(**json.loads(os.environ["EGG_TRITON_EXEC"])))
 
 
 if __name__ == "sitecustomize":
