@@ -35,10 +35,12 @@ _PTX = {"cvt.rn.tf32.f32": ("ptx_sm90", 1), "cvt.rna.tf32.f32": ("ptx", 3)}
 """The cost that it counts as, and how many instructions ptxas makes of it."""
 _WARP_GROUP_ROWS, _WARP_ROWS = 64, 16
 # Measured on an H100: a flag took a kernel with 128 accumulator registers from 198 registers to 230.
-_FLAG_GROWTH, _OTHER_REGISTERS = 1.25, 70
-# A sum that a rule adds to a loop is held beside the loop's own, and the product on its way to that.
-_SUMS_HELD = 3
+_FLAG_GROWTH, _OTHER_REGISTERS = 1.25, 40
+# A second sum and what it is held beside are not all live at once; this many registers are spared.
+_SUM_ALLOWANCE = 25
 _WARPS_AT_MOST_REGISTERS = 8
+_BYTE_PAIRS = 0.6
+"""What reading fp8 two bytes at a time costs, beside fp4's single bytes."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +99,7 @@ class CostModel:
         if type_ is None:
             return {NO_INSTRUCTION: 1}
         if node.head == CARRIED:
-            is_added = any(each.head == BITS for each in self.graph.classes[node.children[0]].nodes)
-            return {"carried": _words(type_), "spill": self._spilled(_words(type_) * _SUMS_HELD) * is_added}
+            return {"carried": _words(type_)}
         if node.head in (BITS, NUMBER):
             return {} if is_supported(element_of(type_)) else {NO_INSTRUCTION: 1}
         if node.head == APPROX:
@@ -115,7 +116,11 @@ class CostModel:
         elements = max(size_of(each) for each in (type_, *operands))
         match TERM_OPS[node.head].cost:
             case "":
-                return {"join": elements} if node.head == "tt.join" else {}
+                return {"rearrange": elements} if node.head == "tt.join" else {}
+            case "transpose" if self.survey[node.children[0]].computed and len(shape_of(type_)) == 2:
+                return {"transpose": _words(type_)}
+            case "transpose" | "broadcast":
+                return {"rearrange": elements}
             case "dot":
                 return self._dot(node, *operands) if len(operands) == 3 else {NO_INSTRUCTION: 1}
             case "dot_scaled":
@@ -154,18 +159,25 @@ class CostModel:
         lhs, rhs = (self.survey[child] for child in node.children[:2])
         # Warps beyond the rows split the columns, and each group of them needs the whole lhs.
         lhs_words = _words(a) * max(1.0, _WARP_ROWS * self.warps / max(rows, 1))
-        held = _words(c) + lhs_words * lhs.computed + _words(b) * rhs.computed
+        bytewise = 0.0 if not lhs.bytes_in_order else 1.0 if size_of(a) > lhs.bytes_in_order else _BYTE_PAIRS
+        # Narrow copies need a pointer each, and a computed rhs passes through registers in parts.
+        held = _words(c) + lhs_words * (lhs.computed + bool(bytewise) / 2) + _words(b) * rhs.computed / 2
+        adds_sum = self._is_added_sum(node.children[2])
+        if adds_sum:
+            # It is held beside the loop's own sum, the product on its way there, and the lhs's other part.
+            held += 2 * _words(c) + lhs_words - _SUM_ALLOWANCE * self.warps * self.target.lanes
         # Tensor cores read only 16-bit operands across K; the others must be transposed on the way.
         transposes = bits_of(a) != 16
         return {
             unit: products,
             "short_dot": products * bits_of(a) / 16 * (rows < _WARP_GROUP_ROWS),
             "spill": self._spilled(held),
+            "second_sum": _words(c) * adds_sum,
             "lhs_computed": _words(a) * lhs.computed,
             "lhs_repeated": (lhs_words - _words(a)) * lhs.computed,
-            "lhs_bytewise": lhs_words * (lhs.computed and lhs.bytewise),
+            "lhs_bytewise": lhs_words * bytewise,
             "rhs_computed": _words(b) * rhs.computed,
-            "lhs_across_k": lhs_words * (transposes and lhs.fastest == rank - 2),
+            "lhs_across_k": lhs_words * ((transposes or lhs.computed) and lhs.fastest == rank - 2),
             "rhs_across_k": _words(b) * (transposes and rhs.fastest == rank - 1),
         }
 
@@ -194,6 +206,12 @@ class CostModel:
         registers = min(self.target.registers, self.target.registers * _WARPS_AT_MOST_REGISTERS / self.warps)
         spare = (registers - _OTHER_REGISTERS) * self.warps * self.target.lanes
         return max(words - spare, 0)
+
+    def _is_added_sum(self, e_class: int) -> bool:
+        """Whether it is carried by a loop from a constant that a rule made."""
+        classes = self.graph.classes
+        inits = [node.children[0] for node in classes[e_class].nodes if node.head == CARRIED]
+        return any(node.head == BITS for init in inits for node in classes[init].nodes)
 
     def _constant(self, e_class: int) -> int | None:
         nodes = self.graph.classes[e_class].nodes

@@ -10,7 +10,7 @@ NEAR = 1.02
 """Timings repeat to about this ratio, so a pick this close to the fastest counts as the fastest."""
 _PULL = 0.02
 """What moving a cost by its own size must gain, in relative error summed over the samples."""
-_FLOOR = 0.05
+_FLOOR, _SCALE, _CLEAR_LOSS = 0.1, 0.05, 0.1
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def score(samples: Sequence[Sample], costs: Mapping[str, float]) -> Score:
 def fit(samples: Sequence[Sample], prior: Mapping[str, float]) -> dict[str, float]:
     """The costs that some variants differ in, fitted to each variant's time over its group's fastest.
 
-    Loads and stores are the same in every variant, so only differences are fitted. The loss is absolute,
-    not squared, since a variant that spills is far off any line. No cost falls to nothing.
+    Loads and stores are the same in every variant, so only differences are fitted. What counts most is that
+    no slower variant looks cheaper than the fastest; the sizes of the gaps only set the scale.
     """
     import highspy
 
@@ -76,6 +76,10 @@ def fit(samples: Sequence[Sample], prior: Mapping[str, float]) -> dict[str, floa
     for each in samples:
         quickest[each.problem] = min(each.ms, quickest.get(each.problem, each.ms))
 
+    def weight(group: list[Sample]) -> float:
+        """Tiles that nobody would choose matter less."""
+        return (quickest[group[0].problem] / min(each.ms for each in group)) ** 2
+
     solver = highspy.Highs()  # type: ignore[no-untyped-call]
     solver.silent()
     units = {key: prior[key] or 1e-3 for key in prior if any(key in row for row in differences)}
@@ -87,10 +91,14 @@ def fit(samples: Sequence[Sample], prior: Mapping[str, float]) -> dict[str, floa
 
     for key, factor in factors.items():
         penalise(factor - prior[key] / units[key], _PULL)
+    regrets = {group[0].group: solver.addVariable(obj=weight(group)) for group in groups}
     for (best, each), row in zip(pairs, differences, strict=True):
         if row:
-            estimate = solver.qsum(factors[key] * (units[key] * gap / each.cycles) for key, gap in row.items())
-            # Tiles that nobody would choose matter less.
-            penalise(estimate - (1 - best.cycles / each.cycles), (quickest[each.problem] / best.ms) ** 2)
+            estimate = solver.qsum(
+                factors[key] * (units[key] * gap / best.cycles) for key, gap in row.items()
+            )
+            loss = each.cycles / best.cycles - 1
+            solver.addConstr(regrets[each.group] + estimate >= min(loss, _CLEAR_LOSS))
+            penalise(estimate - loss, _SCALE * weight([best]) / (1 + loss))
     solver.run()
     return {key: float(f"{solver.val(factor) * units[key]:.3g}") for key, factor in factors.items()}

@@ -1,5 +1,6 @@
 """Targets: what a chip can run, and what each thing costs on it. One `.toml` file each."""
 
+import json
 import math
 import re
 import tomllib
@@ -21,10 +22,10 @@ INSTRUCTIONS = (
 )  # fmt: skip
 """A target that gives no cost for one of these cannot run it."""
 COSTS = (
-    "alu", "float", "special", "resize", "convert", "convert_fp8", "broadcast", "transpose", "join",
-    "shared_store", "shared_load", "narrow_load", "short_dot",
-    "lhs_computed", "lhs_repeated", "lhs_bytewise", "rhs_computed", "lhs_across_k", "rhs_across_k",
-    "carried", "spill", "accumulator_store", "accumulator_zero", "accumulator_cleared", "accumulator_flag", *INSTRUCTIONS,
+    "alu", "float", "special", "resize", "convert", "convert_fp8", "rearrange", "transpose",
+    "shared_store", "shared_load", "narrow_load", "carried", "second_sum", "spill", "short_dot",
+    "lhs_computed", "lhs_repeated", "lhs_bytewise", "lhs_across_k", "rhs_computed", "rhs_across_k",
+    "accumulator_store", "accumulator_zero", "accumulator_cleared", "accumulator_flag", *INSTRUCTIONS,
 )  # fmt: skip
 _SETTINGS: dict[str, type] = {
     "version": int, "base": str, "chip": str, "aliases": list, "calibrated": bool, "lanes": int,
@@ -103,6 +104,15 @@ def read_target(text: str, source: str) -> Target:
     return replace(
         replace(base, aliases=(), calibrated=False), name=Path(source).stem, costs=finite, **settings
     )
+
+
+def write_target(target: Target, heading: str, sources: dict[str, str]) -> str:
+    """A file that reads back as the target. `sources` are comments for the costs."""
+    settings = {key: getattr(target, key) for key in _SETTINGS if key not in ("version", "base", "costs")}
+    lines = [*(f"# {line}" for line in heading.splitlines()), f"version = {FORMAT_VERSION}"]
+    lines += [*(f"{key} = {json.dumps(value)}" for key, value in settings.items()), "", "[costs]"]
+    lines += [f"{f'{key} = {cost:g}':30} # {sources[key]}" for key, cost in target.costs.items()]
+    return "\n".join(lines) + "\n"
 
 
 def _problem(key: str, value: Any) -> str:

@@ -7,7 +7,7 @@ from egg_triton.ir.layouts import parse_layout
 from egg_triton.ir.liveness import FOR, WHILE
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.terms import BRANCH, CARRIED, FINAL, RELOADED, SITE, START, EGraph, Node
-from egg_triton.ir.types import bits_of, layout_of, shape_of
+from egg_triton.ir.types import bits_of, layout_of, shape_of, size_of
 
 UNKNOWN_TRIPS = 32
 _MOST_TRIPS = 1e5
@@ -23,8 +23,8 @@ class Traits:
     """The axis along which its elements, or the addresses they came from, are neighbours."""
     computed: bool = True
     """False for what comes straight from memory, which can reach a tensor core without a register."""
-    bytewise: bool = False
-    """It is made from loaded bytes that are still in their order, so a thread would read them singly."""
+    bytes_in_order: int = 0
+    """How many loaded bytes it is made from, if nothing has regrouped them into words."""
 
 
 class Survey:
@@ -91,11 +91,11 @@ class Survey:
             computed = node.head not in _VIEWS or self[node.children[0]].computed
         type_ = self.graph.classes[index].type
         if node.head == SITE or not node.children:
-            bytewise = type_ is not None and bits_of(type_) == 8
+            in_order = size_of(type_) if type_ and bits_of(type_) == 8 else 0
         else:
             regroups = node.head == "tt.broadcast" or (node.head == "tt.trans" and len(node.dims(0)) > 3)
-            bytewise = self[node.children[0]].bytewise and not regroups
-        self.traits[index] = Traits(self.trips(node), self._fastest(index, node), computed, bytewise)
+            in_order = 0 if regroups else self[node.children[0]].bytes_in_order
+        self.traits[index] = Traits(self.trips(node), self._fastest(index, node), computed, in_order)
 
     def _fastest(self, index: int, node: Node) -> int | None:
         type_ = self.graph.classes[index].type
