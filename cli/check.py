@@ -1,6 +1,5 @@
 """`egg-triton check`."""
 
-import os
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -51,8 +50,7 @@ def check(
 
     Exits with 1 if they differ, and with 2 if no input made them store or return anything.
     """
-    # On tiles this small, BLAS's threads only spin. The other commands need not wait for NumPy to load.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The other commands need not wait for the interpreter to load.
     from egg_triton import checking
 
     if after is not None and not options.arguments().keys() <= _ALSO_FOR_TWO_FILES:

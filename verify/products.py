@@ -35,6 +35,12 @@ def sum_of_products(a: Array, b: Array, c: Array) -> Array:
     return total
 
 
+def _product(a: Array, b: Array) -> Array:
+    """In strips small enough for BLAS to use one thread: more would only spin, and double the CPU time."""
+    strips = min(a.shape[-2], 1 + a.shape[-2] * a.shape[-1] * b.shape[-1] // 2**17)
+    return np.concatenate([strip @ b for strip in np.array_split(a, strips, -2)], -2)
+
+
 def _in_line(rows: Array, columns: Array) -> Array:
     """The results that any marked element of the lhs, or of the rhs, takes part in."""
     return np.asarray(rows.any(-1)[..., None] | columns.any(-2)[..., None, :])
@@ -48,7 +54,7 @@ def _meet(lhs: Array, rhs: Array) -> Array:
     """The results in which a marked element of the lhs multiplies one of the rhs."""
     if not (lhs.any() and rhs.any()):
         return np.array(False)
-    return np.asarray(lhs.astype(np.float32) @ rhs.astype(np.float32) > 0)
+    return np.asarray(_product(lhs.astype(np.float32), rhs.astype(np.float32)) > 0)
 
 
 def bounds_of_product(a: Factor, b: Factor, c: Datum, total: Array, allowance: Allowance) -> intervals.Bounds:
@@ -64,10 +70,11 @@ def bounds_of_product(a: Factor, b: Factor, c: Datum, total: Array, allowance: A
         sizes.append(size)
         slacks.append(_finite(slack) + underflow)
     addend, addend_slack = _finite(c.data.astype(F64)), intervals.radius(c)
-    products = sizes[0] @ sizes[1]
+    products = _product(sizes[0], sizes[1])
     error = allowance.relative * products + _finite(addend_slack)
     if slacks[0].any() or slacks[1].any():
-        error += (1 + allowance.relative) * (slacks[0] @ (sizes[1] + slacks[1]) + sizes[0] @ slacks[1])
+        inherited = _product(slacks[0], sizes[1] + slacks[1]) + _product(sizes[0], slacks[1])
+        error += (1 + allowance.relative) * inherited
     # The other program may round the running sum several times, subnormal or not.
     magnitude = products + np.abs(addend)
     error += 2 * float(format_.eps) * np.abs(addend) + float(format_.eps) / 2 * products
