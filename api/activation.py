@@ -2,10 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
+import egg_triton
+from egg_triton import extract, frontends, ir, rules
 from egg_triton.extract.forcing import Steering
 from egg_triton.record import Winner, to_json
 from egg_triton.settings import Settings
@@ -30,5 +32,15 @@ class Activation:
     def key(self) -> str:
         """What every cache adds to its own key."""
         winners = {identity: winner.steering for identity, winner in self.winners.items()}
-        text = to_json([self.settings.fingerprint, self.strict, winners, self.steering, self.probing])
-        return f"-egg-triton-{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+        parts = [_code(), self.settings.fingerprint, self.strict, winners, self.steering, self.probing]
+        return f"-egg-triton-{hashlib.sha256(to_json(parts).encode()).hexdigest()[:32]}"
+
+
+@cache
+def _code() -> str:
+    """Installs from git share a version number."""
+    digest = hashlib.sha256()
+    for package in (egg_triton, extract, frontends, ir, rules):
+        for path in sorted(Path(package.__path__[0]).glob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

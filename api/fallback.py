@@ -40,6 +40,7 @@ class Guard:
         self._stock = {name: stages[name] for name in names[names.index("ttgir") :]}
         self._ttir: Any = None
         """Untouched, for as long as the later stages work on IR that we changed."""
+        self._latest: Any = None
         self._text = ""
         self._metadata: Metadata = {}
 
@@ -76,6 +77,9 @@ class Guard:
         return result
 
     def _later(self, name: str, module: Any, metadata: Metadata) -> Any:
+        if module is not self._latest:
+            # The user has overridden the last stage's output with a file.
+            self._ttir = None
         if self._ttir is None:
             return self._stock[name](module, metadata)
         result = self._attempt(name, partial(self._stock[name], module, metadata), metadata)
@@ -97,7 +101,8 @@ class Guard:
 
     def _attempt(self, name: str, ours: Callable[[], Any], metadata: Metadata) -> Any:
         try:
-            return ours()
+            self._latest = ours()
+            return self._latest
         except BaseException as error:
             # A panic in egglog is no Exception.
             if not isinstance(error, Exception) and type(error).__name__ != "PanicException":

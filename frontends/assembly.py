@@ -1,6 +1,7 @@
 """The main loop of a kernel's machine code, from nvdisasm's listing of SASS or from AMDGCN."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 _LABEL = re.compile(r"([.$\w]+):")
@@ -9,12 +10,13 @@ _INSTRUCTION = re.compile(
 )
 _TARGET = re.compile(r"\.L\w+")
 _MATRIX = re.compile(r"[A-Z]*MMA|v_(mfma|smfmac|wmma|swmmac)_\w+")
-_ENDS = ("EXIT", "RET", "s_endpgm", "s_setpc_b64")
+_LEAVES = re.compile(r"BRA|BRXU?|EXIT|RET|s_c?branch\w*|s_endpgm|s_setpc_b64")
 
 
 @dataclass(eq=False)
 class _Block:
     names: list[str] = field(default_factory=list)
+    successors: list["_Block"] = field(default_factory=list)
     predecessors: list["_Block"] = field(default_factory=list)
 
 
@@ -36,33 +38,26 @@ def main_loop(listing: str) -> list[str]:
 def _blocks(listing: str) -> list[_Block]:
     """Those that the entry reaches, in the listing's order."""
     blocks = [_Block()]
-    labelled: dict[str, _Block] = {}
-    jumps: dict[_Block, str] = {}
-    closed: set[_Block] = set()
+    labelled: dict[str, _Block] = defaultdict(_Block)
     for line in listing.splitlines():
+        last = blocks[-1]
         if label := _LABEL.match(line):
-            blocks.append(labelled.setdefault(label[1], _Block()))
+            blocks.append(labelled[label[1]])
+            last.successors.append(blocks[-1])
         elif found := _INSTRUCTION.match(line):
-            name, target = found["name"], _TARGET.search(found["rest"])
-            blocks[-1].names.append(name)
-            if target and (name == "BRA" or "branch" in name):
-                jumps[blocks[-1]] = target[0]
-            elif name not in _ENDS:
-                continue
-            # SASS also takes a branch's condition as a first operand.
-            if not (found["guard"] or "cbranch" in name or (target and "," in found["rest"])):
-                closed.add(blocks[-1])
-            blocks.append(_Block())
-    following = dict(zip(blocks, blocks[1:], strict=False))  # noqa: RUF007
+            last.names.append(name := found["name"])
+            if _LEAVES.fullmatch(name):
+                blocks.append(_Block())
+                last.successors += [labelled[target] for target in _TARGET.findall(found["rest"])]
+                # SASS also takes a branch's condition as a first operand.
+                if found["guard"] or "cbranch" in name or (name == "BRA" and "," in found["rest"]):
+                    last.successors.append(blocks[-1])
     reached = blocks[:1]
     for block in reached:
-        for successor in (
-            None if block in closed else following.get(block),
-            labelled.get(jumps.get(block, "")),
-        ):
-            if successor:
-                reached += [] if successor.predecessors else [successor]
-                successor.predecessors.append(block)
+        for successor in block.successors:
+            if not successor.predecessors:
+                reached.append(successor)
+            successor.predecessors.append(block)
     return [blocks[0], *(block for block in blocks if block.predecessors)]
 
 

@@ -86,5 +86,7 @@ def isolated(tmp_path, monkeypatch):
     """Empty caches and an empty record, and Triton as stock afterwards."""
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("EGG_TRITON_HOME", str(tmp_path / "home"))
+    # Triton 3.9 warns unless this is set.
+    monkeypatch.setenv("TRITON_DEFAULT_FP_FUSION", "1")
     yield
     egg_triton.disable()

@@ -54,6 +54,11 @@ def test_the_main_loop_is_the_innermost_on_the_matrix_cores_with_its_rare_paths(
     assert main_loop(SASS) == ["HGMMA", "BRA", "FADD", "BRA", "BRA", "BRA"]
 
 
+def test_a_loop_behind_a_jump_table_is_found():
+    table = 'BRX R2 -0x10 (*"BRANCH_TARGETS .L_x_4,.L_x_0"*);'
+    assert main_loop(SASS.replace("S2R R0, SR_TID.X ;", table)) == main_loop(SASS)
+
+
 def test_a_loop_entered_in_the_middle_is_found_and_a_mere_jump_back_is_no_loop():
     assert main_loop(AMDGCN) == ["v_add_f32_e32", "v_mfma_f32_32x32x8_f16", "s_cbranch_scc1"]
     assert main_loop(AMDGCN.replace("\ts_cbranch_scc1 .LBB0_1\n", "")) == []

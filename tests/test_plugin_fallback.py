@@ -95,6 +95,12 @@ def test_an_error_that_stock_has_too_is_tritons_own(stage, strict, monkeypatch, 
     assert not (tmp_path / "home").exists()
 
 
+def test_a_fault_in_a_users_override_is_not_papered_over(tmp_path):
+    (override := tmp_path / "own.ptx").write_text("this is not PTX")
+    with egg_triton.enable(), pytest.raises(triton.runtime.errors.PTXASError):
+        triton.compile(product_source(), SM80, {"ir_override": str(override)})
+
+
 def test_tf32x3_still_compiles_for_amd_if_we_fail(monkeypatch):
     break_the_optimiser(monkeypatch)
     with egg_triton.enable(), pytest.warns(RuntimeWarning):
