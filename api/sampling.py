@@ -20,7 +20,7 @@ from egg_triton.probes import Probe
 from egg_triton.settings import Settings, resolve
 from egg_triton.stages import Compilation
 
-_VARIANTS = 10
+_VARIANTS = 12
 _RANGE = (1e-4, 1e4)
 _AGREEMENT = 1e-3
 """A variant further than this from the first one's result is miscompiled, and is left out."""
@@ -57,7 +57,7 @@ def _build(target: str, gpu: Any, probe: Probe) -> list[_Built]:
     if not models:
         return []
     (stage, model), built = models[0], []
-    for variant in variants(model, settings.steering, rules, _VARIANTS):
+    for variant in variants(model, settings.steering, rules, _VARIANTS, broad=True):
         _, ttgir = _lowered(ttir, settings, gpu, probe, {stage: variant.steering})
         with _compiled(ttgir, gpu, probe):
             built.append(_Built(ttgir, tuple(sorted(variant.rules)), total_usage(model, variant.choice)))

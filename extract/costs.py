@@ -162,6 +162,8 @@ class CostModel:
         bytewise = 0.0 if not lhs.bytes_in_order else 1.0 if size_of(a) > lhs.bytes_in_order else _BYTE_PAIRS
         # Narrow copies need a pointer each, and a computed rhs passes through registers in parts.
         held = _words(c) + lhs_words * (lhs.computed + bool(bytewise) / 2) + _words(b) * rhs.computed / 2
+        # An operand that does not change is put in place once, before the loop.
+        lhs_share, rhs_share = (operand.trips / self.survey.trips(node) for operand in (lhs, rhs))
         adds_sum = self._is_added_sum(node.children[2])
         if adds_sum:
             # It is held beside the loop's own sum, the product on its way there, and the lhs's other part.
@@ -173,12 +175,14 @@ class CostModel:
             "short_dot": products * bits_of(a) / 16 * (rows < _WARP_GROUP_ROWS),
             "spill": self._spilled(held),
             "second_sum": _words(c) * adds_sum,
-            "lhs_computed": _words(a) * lhs.computed,
-            "lhs_repeated": (lhs_words - _words(a)) * lhs.computed,
+            "lhs_computed": _words(a) * lhs.computed * lhs_share,
+            "lhs_repeated": (lhs_words - _words(a)) * lhs.computed * lhs_share,
             "lhs_bytewise": lhs_words * bytewise,
-            "rhs_computed": _words(b) * rhs.computed,
-            "lhs_across_k": lhs_words * ((transposes or lhs.computed) and lhs.fastest == rank - 2),
-            "rhs_across_k": _words(b) * (transposes and rhs.fastest == rank - 1),
+            "rhs_computed": _words(b) * rhs.computed * rhs_share,
+            "lhs_across_k": lhs_words
+            * lhs_share
+            * ((transposes or lhs.computed) and lhs.fastest == rank - 2),
+            "rhs_across_k": _words(b) * rhs_share * (transposes and rhs.fastest == rank - 1),
         }
 
     def _start(self, node: Node) -> Usage:

@@ -111,7 +111,7 @@ class Survey:
         if node.head in ("tt.make_range", "tt.dot", "tt.dot_scaled"):
             return last
         axis = next((found for child in node.earlier if (found := self[child].fastest) is not None), None)
-        if axis is None or node.head in ("arith.muli", "arith.shli", "tt.reduce"):
+        if axis is None or node.head in ("arith.muli", "arith.shli", "tt.reduce", "tt.reshape"):
             return None
         if node.head == "tt.trans":
             return node.dims(0).index(axis) if axis in node.dims(0) else None

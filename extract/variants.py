@@ -23,19 +23,25 @@ class Variant:
     cost: float
 
 
-def variants(model: CostModel, base: Steering, rules: Set[str], limit: int) -> list[Variant]:
-    """Cheapest first, starting with `base`'s own program. Only `rules` are varied, one at a time."""
+def variants(
+    model: CostModel, base: Steering, rules: Set[str], limit: int, *, broad: bool = False
+) -> list[Variant]:
+    """Cheapest first, starting with `base`'s own program. Only `rules` are varied, one at a time.
+
+    With `broad`, all that differ from the first in one rule come next, however dear they are.
+    """
     graph = model.graph
     _, problem = greedy(pose(graph, model, frozenset()))
     contested = {
         rule
-        for index, found in problem.candidates.items()
-        for candidate in found
+        for index, rivals in problem.candidates.items()
+        for candidate in rivals
         for rule in graph.built_by.get((index, candidate.node), ())
-        if len(found) > 1 and rule in rules
+        if len(rivals) > 1 and rule in rules
     }
+    found: list[Variant] = []
     seen: set[frozenset[str]] = set()
-    heap: list[tuple[float, int, Variant]] = []
+    heap: list[tuple[bool, float, int, Variant]] = []
 
     def offer(steering: Steering) -> None:
         choice = choose(model, steering)
@@ -46,12 +52,13 @@ def variants(model: CostModel, base: Steering, rules: Set[str], limit: int) -> l
         if used not in seen:
             seen.add(used)
             cost = price(model, choice.items())
-            heapq.heappush(heap, (cost, len(seen), Variant(steering, used, choice, cost)))
+            heapq.heappush(
+                heap, (broad and len(found) > 1, cost, len(seen), Variant(steering, used, choice, cost))
+            )
 
     offer(base)
-    found: list[Variant] = []
     while heap:
-        found.append(best := heapq.heappop(heap)[2])
+        found.append(best := heapq.heappop(heap)[-1])
         if len(found) >= limit:
             break
         forced, avoided = best.steering.forced, best.steering.avoided

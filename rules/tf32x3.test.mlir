@@ -1,4 +1,4 @@
-// @fires split-tf32x3 zero-non-finite round-by-ptx round-to-even round-by-integers transpose-tf32x3
+// @fires split-tf32x3 zero-non-finite clamp-non-finite round-by-ptx round-to-even round-by-integers transpose-tf32x3
 // @quiet split-without-sum carry-correction tf32x3-as-ieee bf16x3 bf16x6 fp16x3
 // @target sm90
 !t = tensor<16x16xf32>
@@ -74,4 +74,32 @@ tt.func @summed_in_a_loop(%a: !t, %b: !t, %c: !t, %n: i32) -> !t {
     scf.yield %d : !t
   }
   tt.return %sum : !t
+}
+
+// -----
+// @fires fp16x3-carried
+// @max-error 7.5e-7
+// @assume-range 6e-5:65504
+!t = tensor<16x16xf32>
+tt.func @f16_parts_in_a_loop(%a: !t, %b: !t, %c: !t, %n: i32) -> !t {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %c) -> (!t) : i32 {
+    %d = tt.dot %a, %b, %acc, inputPrecision = tf32x3 : !t * !t -> !t
+    scf.yield %d : !t
+  }
+  tt.return %sum : !t
+}
+
+// -----
+// One lhs is loaded and the other is a dot's result, so K is put in each of its two orders.
+// @fires reorder-tf32x3
+!a = tensor<16x32xf32>
+!b = tensor<32x32xf32>
+tt.func @rhs_along_n(%pa: tensor<16x32x!tt.ptr<f32>>, %pb: tensor<32x32x!tt.ptr<f32>>, %c: !a) -> !a {
+  %a = tt.load %pa : tensor<16x32x!tt.ptr<f32>>
+  %b = tt.load %pb : tensor<32x32x!tt.ptr<f32>>
+  %d = tt.dot %a, %b, %c, inputPrecision = tf32x3 : !a * !b -> !a
+  %e = tt.dot %d, %b, %c, inputPrecision = tf32x3 : !a * !b -> !a
+  tt.return %e : !a
 }
