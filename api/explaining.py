@@ -101,7 +101,7 @@ class Explanation:
         if losses:
             yield from (f"{rule} fired, but what it built lost; see --force {rule}.", *dict.fromkeys(losses))
         else:
-            yield f"{rule} fired, but only on steps and alternatives that leave no op in the result."
+            yield f"{rule} fired, on alternatives or on steps along the way to other rules' results."
 
     def __str__(self) -> str:
         lines = [self.summary]
@@ -117,7 +117,9 @@ class Explanation:
                     verdict = f": {option.verdict}" * bool(option.verdict)
                     lines.append(f"    {word} {option.term}  [{option.origin}]{verdict}")
         unused = [rule for rule in self.fired if rule not in self.used]
-        lines += ["", f"Fired, but left no op in the result: {', '.join(unused)}"] * bool(unused)
+        lines += ["", f"Also fired, on alternatives or on steps along the way: {', '.join(unused)}"] * bool(
+            unused
+        )
         lines += ["", f"Did not fire (ask --why-not RULE): {', '.join(self.idle)}"] * bool(self.idle)
         return "\n".join(lines) + "\n"
 

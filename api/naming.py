@@ -1,7 +1,7 @@
 """What the user calls a value or a term: its name in the input, its line, and the kernel line behind that."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from egg_triton.ir.nodes import Module, Op, Value
 from egg_triton.ir.syntax import STRING, quote, unquote
@@ -12,6 +12,7 @@ from egg_triton.rules.sexpr import as_written
 _RESULTS = re.compile(r"\s*((?:%[\w$.\-]++(?::\d{1,4})?(?:,\s*)?)++)\s*=")
 _ARGUMENT = re.compile(r"(%[\w$.\-]++)(?:: | = )")
 _PART = re.compile(rf"({STRING}):(\d+):\d+|{STRING}|(#[\w$.\-]+)")
+_MOST_ALIASES = 100
 
 
 class Names:
@@ -43,16 +44,17 @@ class Names:
         return op.name if value in op.results else f"an argument of {op.name}"
 
     def kernel_line(self, op: Op) -> str:
-        """The first place in a source file that the op's location names, if any."""
-        pending, seen = [op.location] if self.module.has_locations else [], set[str]()
-        while pending:
-            parts = _PART.findall(pending.pop())
-            if place := next((f"{unquote(file)}:{line}" for file, line, _ in parts if file), ""):
-                return place
-            aliases = [alias for *_, alias in reversed(parts) if alias and alias not in seen]
-            seen.update(aliases)
-            pending += (self.module.location_aliases.get(alias, "") for alias in aliases)
-        return ""
+        """The first place in a source file that the op's location names, outside Triton's own library."""
+        places = self._places(op.location, set()) if self.module.has_locations else ()
+        return min(places, key=lambda place: "/triton/language/" in place, default="")
+
+    def _places(self, location: str, seen: set[str]) -> Iterator[str]:
+        for file, line, alias in _PART.findall(location):
+            if file:
+                yield f"{unquote(file)}:{line}"
+            elif alias and alias not in seen and len(seen) < _MOST_ALIASES:
+                seen.add(alias)
+                yield from self._places(self.module.location_aliases.get(alias, ""), seen)
 
 
 def _expanded(results: str) -> list[str]:

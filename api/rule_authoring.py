@@ -28,7 +28,7 @@ def new_rule_file(name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"{name!r} cannot name a rule; use letters, digits and dashes, as in add-zero")
     builtin = [rulesets.builtin(each) for each in rulesets.builtin_names()]
-    taken = {rulesets.USE_ANALYSIS, "none", "triton"}
+    taken = {rulesets.USE_ANALYSIS, "none", "all", "triton"}
     if name in taken.union(*([s.name, *(rule.name for rule in s.rules)] for s in builtin)):
         raise InputError(f"{name!r} is a built-in name; choose another")
     template = (rulesets.FOLDER / "new-rule.template").read_text(encoding="utf-8")

@@ -1,6 +1,5 @@
 """Test rules on their examples: each fires, builds IR that Triton verifies, and keeps the values."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from textwrap import indent
@@ -14,6 +13,7 @@ from egg_triton.ir.nodes import Module
 from egg_triton.rule_examples import Example, examples_of
 from egg_triton.rules import rulesets
 from egg_triton.rules.rulesets import Rule, RuleSet
+from egg_triton.rules.saturation import RuleError
 from egg_triton.settings import read_rule_file
 from egg_triton.verify.comparison import compare
 from egg_triton.verify.verdicts import Verdict
@@ -59,26 +59,35 @@ class _Trial:
         self.verdicts: dict[tuple[str, bool], Verdict] = {}
 
     def outcomes(self) -> Iterator[Outcome]:
-        found: dict[str, list[tuple[bool, str]]] = defaultdict(list)
+        results, together = self.all_together()
+        broken = set(results)
         rivals = {rule.name for rule in self.rule_set.rules if rule.rewrites}
         # A rule is tried alone if it can be, so that no other rule's fault is laid at its door.
-        for name in self.example.fires:
-            module, done = self.run(name, without=rivals - {name})
+        for name in (name for name in self.example.fires if name not in broken):
+            module, done = self.run(name, without=broken | rivals - {name})
             if _growing(done) or name in _taken(done):
-                found[name].append(self.judged(self.rules[name], module, done))
-        faulty = {name for name, results in found.items() if not results[0][0]}
-        for name in self.example.fires:
-            if name not in found:
-                found[name].append(self.judged(self.rules[name], *self.in_company(name, rivals, faulty)))
-        _, done = self.run(without=faulty)
-        for name in _growing(done):
-            found[name] = [(False, _growth(done))]
-        _, done = self.run(without=set()) if faulty and self.example.quiet else (None, done)
-        for name in self.example.quiet:
-            fired = _matches(done, name)
-            found[name].append((not fired, "fires on its counter-example" if fired else "stays quiet"))
-        for name, results in found.items():
-            yield from (Outcome(name, self.example.place, *result) for result in results)
+                results[name] = self.judged(self.rules[name], module, done)
+        faulty = {name for name, (passed, _) in results.items() if not passed}
+        for name in (name for name in self.example.fires if name not in results):
+            results[name] = self.judged(self.rules[name], *self.in_company(name, rivals, faulty))
+        rest = self.run(without=faulty)[1] if faulty and _growing(together) else together
+        results |= dict.fromkeys(_growing(rest), (False, _growth(rest))) if _growing(rest) else {}
+        yield from (Outcome(name, self.example.place, *result) for name, result in results.items())
+        for name in (name for name in self.example.quiet if name not in broken):
+            fired = _matches(together, name)
+            detail = "fires on its counter-example" if fired else "stays quiet"
+            yield Outcome(name, self.example.place, not fired, detail)
+
+    def all_together(self) -> tuple[dict[str, tuple[bool, str]], Rewritten]:
+        """The rules that fail as they run, and a run of all the others."""
+        broken: dict[str, tuple[bool, str]] = {}
+        while True:
+            try:
+                return broken, self.run(without=set(broken))[1]
+            except RuleError as error:
+                if error.rule in broken:
+                    raise
+                broken[error.rule] = False, error.problem
 
     def run(self, *forced: str, without: set[str]) -> tuple[Module, Rewritten]:
         own = replace(self.rule_set, rules=tuple(r for r in self.rule_set.rules if r.name not in without))

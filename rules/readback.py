@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from egg_triton.ir.nodes import Value
+from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import BITS, NUMBER, SITE, EClass, EGraph, Node, Terms
 from egg_triton.ir.types import Tensor, parse_type
 from egg_triton.rules.database import Snapshot
@@ -46,6 +47,10 @@ def read_back(snapshot: Snapshot, program: Program, terms: Terms) -> EGraph:
         for output, *arguments, _ in snapshot.rows(witness.relation):
             matched = node(witness.matched, arguments[:split]) if witness.matched else None
             built = node(witness.built, arguments[split:]) if witness.built else None
+            is_new_op = matched and matched.head in TERM_OPS and (number(output), matched) not in originals
+            if is_new_op and (number(output), built) in originals:
+                # Commuting twice gives back the input, which forcing the rule must not count as its work.
+                continue
             if built:
                 _credit(built_by, (number(output), built), [witness.rule])
             elif matched:

@@ -27,6 +27,17 @@ _FAILURES = {
 }
 
 
+class RuleError(InputError):
+    """A rule failed as it ran."""
+
+    def __init__(self, place: str, rule: str, problem: str) -> None:
+        super().__init__(place, rule, problem)
+        self.place, self.rule, self.problem = place, rule, problem
+
+    def __str__(self) -> str:
+        return f"{self.place}: the rule {self.rule!r} {self.problem}"
+
+
 @dataclass(frozen=True)
 class Saturated:
     graph: EGraph
@@ -43,12 +54,12 @@ def saturate(terms: Terms, rule_sets: Sequence[RuleSet], facts: Sequence[Term], 
         return _saturate(program, terms, facts, budget)
     except EggSmolError as error:
         check_types(*rule_sets)
-        raise InputError(_blamed(error, program, terms, facts, budget)) from None
+        raise _blamed(error, program, terms, facts, budget) from None
 
 
 def _blamed(
     error: EggSmolError, program: Program, terms: Terms, facts: Sequence[Term], budget: Budget
-) -> str:
+) -> RuleError:
     """egglog does not say which rule failed. It is the one that, with those before it, first fails."""
     rules = [(rule_set, rule) for rule_set in program.rule_sets for rule in rule_set.rules]
     rules.sort(key=lambda pair: pair[1].rewrites)
@@ -65,7 +76,7 @@ def _blamed(
     known = (found.expand(text) for pattern, text in _FAILURES.items() if (found := re.search(pattern, said)))
     rule_set, rule = rules[low]
     problem = next(known, f"failed: {said}").replace("elements", "element types")
-    return f"{rule_set.place(rule.at)}: the rule {rule.name!r} {problem}"
+    return RuleError(rule_set.place(rule.at), rule.name, problem)
 
 
 def _saturate(program: Program, terms: Terms, facts: Sequence[Term], budget: Budget) -> Saturated:

@@ -72,9 +72,10 @@ MISTAKES = [
     ("‸# a comment\n", "expected '(' or ';'"),
     ('‸(rewrite (math.absf x) x :name "convert-once")', "cleanup.egg already has a rule 'convert-once'"),
     # These fail only when they run.
-    (f'{TIMES_ONE}‸(rewrite (arith.subi x x) (arith.extsi x "i64") :name "w")', "'w' unites values of different el"),
+    (f'{TIMES_ONE}‸(rewrite (arith.subi x x) (arith.extsi x "i64") :name "w")',
+     "'w' unites values of different element types"),
     ("‸(rewrite (arith.subi x x) (tt.join x x))\n" + TIMES_ONE, "'mine:1' unites values of different shapes"),
-    ('‸(rewrite (arith.subi x x) (Bits (/ 1 0) x) :name "d")', "'d' calls / on arguments for which it has no"),
+    ('‸(rewrite (arith.subi x x) (Bits (/ 1 0) x) :name "d")', "'d' calls / on arguments for which"),
 ]  # fmt: skip
 
 
@@ -152,6 +153,26 @@ def test_text_in_a_rule_stays_text_in_the_result(optimize):
     assert '"\\22) ; \\\\ \\C3\\A9\\0A$0"' in result.text
     back = f'(rewrite (tt.elementwise_inline_asm x "{asm}" c 1 e) (Bits 0 x) :name "back")'
     assert optimize(back, kernel=result.text).rules_used == ["back"]
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "(tt.trans x (vec-of 0 0))",
+        '(arith.sitofp (Number inf (arith.fptosi x "i32")) "f32")',
+        '(arith.extf (arith.constant 1 "!tt.ptr<f32>" (shape-of x)) "f32")',
+        '(ttg.convert_layout x "#b>) -> () tt.return <")',
+        '(arith.extf (arith.truncf x (+ "f16>" " // ")) "f32")',
+        "(Site 999)",
+    ],
+)
+def test_a_term_that_is_no_op_is_never_written(optimize, term):
+    layout = "sizePerThread = [1, 1], threadsPerWarp = [4, 8], warpsPerCTA = [4, 1], order = [1, 0]"
+    kernel = f"""!t = tensor<8x8xf32, #ttg.blocked<{{{layout}}}>>
+      module attributes {{"ttg.num-warps" = 4 : i32}} {{
+      tt.func @f(%x: !t) -> !t {{ %y = math.exp %x : !t  tt.return %y : !t }} }}"""
+    result = optimize(f"(rewrite (math.exp x) {term})", kernel=kernel, force="mine")
+    assert result.rules_used == [] and "math.exp" in result.text
 
 
 def test_a_files_names_clash_with_no_other_files(optimize):

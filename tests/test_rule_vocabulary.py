@@ -1,7 +1,7 @@
 """A user's rule can match and build every pure op, with or without layouts, and inside a compile.
 
-Each op reads `select(c, x, select(c, z, x))`, which is `x`. Its rule builds the op anew on `x`, so the emitter
-must work out its type and layouts, and the result must be the program without the selects.
+Each op reads `select(c, x, select(c, z, x))`, which is `x`. Its rule builds the op anew on `x`, so the
+emitter must work out its type and layouts, and the result must be the program without selects.
 """
 
 import math
@@ -160,9 +160,8 @@ def rebuilt(text, terms, tmp_path):
     for term in terms:
         op = PURE_OPS[term]
         built = pattern(op).replace(f" {op.operands[0]}", " source", 1)
-        rules.append(
-            f'(rule ((= v {pattern(op)}) (doubles {op.operands[0]} source)) ((union v {built})) :name "{term}")'
-        )
+        query = f"(= v {pattern(op)}) (doubles {op.operands[0]} source)"
+        rules.append(f'(rule ({query}) ((union v {built})) :name "{term}")')
     (path := tmp_path / "every.egg").write_text("\n".join(rules))
     result = egg_triton.optimize(text, "sm100", "none", ["every"], [path])
     assert result.rules_used == sorted(terms)
