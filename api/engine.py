@@ -68,7 +68,7 @@ class Rewritten:
 def rewrite(module: Module, settings: Settings, threads: Threads | None = None) -> Rewritten:
     """Swap each function of the module for its best program; the old functions are left as they were.
 
-    `threads` is for TTIR, which does not say what it will run on.
+    `threads` is for a compile, which knows what its TTIR will run on.
     """
     done = Rewritten(notes=list(settings.notes))
     tags_uses = bool(settings.use_analysis)
@@ -77,7 +77,9 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
         target, note = _target_of(holder, settings)
         done.target = target
         tags_uses |= settings.use_analysis is None and target.erases_addresses
-        if not (found := search(function, settings, target, threads or _threads_of(holder, target))):
+        if not (
+            found := search(function, settings, target, threads or _threads_of(holder, target, settings))
+        ):
             continue
         extraction = extract(found.model, settings.steering, found.threads)
         block.ops[index] = extraction.function
@@ -162,6 +164,6 @@ def _target_of(holder: Op, settings: Settings) -> tuple[Target, str]:
         return oldest, f"the target {chip!r} is unknown, so {oldest.name}'s costs are used, without tf32"
 
 
-def _threads_of(holder: Op, target: Target) -> Threads:
-    keys = (("ttg.num-warps", 4), ("ttg.threads-per-warp", target.lanes), ("ttg.num-ctas", 1))
+def _threads_of(holder: Op, target: Target, settings: Settings) -> Threads:
+    keys = (("ttg.num-warps", settings.warps), ("ttg.threads-per-warp", target.lanes), ("ttg.num-ctas", 1))
     return Threads(*(max(holder.integer(key, default), 1) for key, default in keys))

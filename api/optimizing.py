@@ -8,7 +8,7 @@ from egg_triton.frontends import worker
 from egg_triton.frontends.text import normalized, read_module, write_module
 from egg_triton.ir.errors import InputError
 from egg_triton.ir.nodes import Module
-from egg_triton.settings import Names, PathLike, Range, Settings, resolve
+from egg_triton.settings import Names, PathLike, Range, Settings, resolve, with_warps
 
 _OTHER_CHIP = re.compile(r'ttg\.target"? *= *"(?!cuda:|hip:)')
 
@@ -41,6 +41,7 @@ def optimize(
     max_nodes: int | None = None,
     max_iterations: int | None = None,
     schedule: str | None = None,
+    num_warps: int = 4,
     source: str = "<input>",
 ) -> Result:
     """The best program for a target that equals the TTIR or TTGIR in `text`.
@@ -49,7 +50,7 @@ def optimize(
     Raises `InputError` for bad IR or a bad argument.
     """
     settings = resolve(target, rules, force, rule_files, max_error, assume_range, max_nodes, max_iterations)
-    return optimize_text(text, source, settings, schedule)
+    return optimize_text(text, source, with_warps(settings, num_warps), schedule)
 
 
 def optimize_text(text: str, source: str, settings: Settings, schedule: str | None = None) -> Result:

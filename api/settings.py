@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -37,6 +37,8 @@ class Settings:
     tolerance: Tolerance = field(default_factory=Tolerance)
     budget: Budget = field(default_factory=Budget)
     notes: tuple[str, ...] = ()
+    warps: int = 4
+    """What TTIR, which does not say, will run on."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -89,6 +91,12 @@ def resolve(
         Budget(max_nodes, DEFAULT_ITERATIONS if max_iterations is None else max_iterations),
         (note,) if note else (),
     )
+
+
+def with_warps(settings: Settings, warps: int) -> Settings:
+    if warps not in (1, 2, 4, 8, 16, 32):
+        raise InputError(f"--num-warps {warps}: expected a power of two up to 32")
+    return replace(settings, warps=warps)
 
 
 def read_rule_file(path: str) -> RuleSet:

@@ -8,6 +8,7 @@ from egg_triton.cli.console import deliver, err
 from egg_triton.cli.options import Input, Output, Rules, Split, grouped
 from egg_triton.files import joined
 from egg_triton.optimizing import Result, optimize_text
+from egg_triton.settings import with_warps
 
 
 @grouped
@@ -20,10 +21,11 @@ def opt(
         str | None,
         Option("--schedule", metavar="A,B+C", help="Run these stages in turn, or triton for its own order."),
     ] = None,
+    num_warps: Annotated[int, Option("--num-warps", metavar="N", help="What TTIR will run on.")] = 4,
     quiet: Annotated[bool, Option("-q", "--quiet", help="Leave out the summary.")] = False,
 ) -> None:
     """Print the best program for a target."""
-    settings = options.settings()
+    settings = with_warps(options.settings(), num_warps)
     results = [optimize_text(text, source.name, settings, schedule) for text in source.texts(settings, split)]
     deliver(joined(result.text for result in results), output)
     for result in results:

@@ -6,6 +6,7 @@ from functools import partial
 
 from egg_triton.extract.assignment import Operand, Threads, UnplaceableError, assign
 from egg_triton.extract.scopes import Places, Point
+from egg_triton.extract.well_formed import is_well_formed
 from egg_triton.ir.constants import number_to_bits
 from egg_triton.ir.liveness import FOR
 from egg_triton.ir.nodes import Op, Value
@@ -45,11 +46,17 @@ class Builder:
         """The argument and the result of each carried value, by its loop, its init and its next."""
         self.unfinished: list[tuple[int, Node, Op, Value, Op]] = []
         self.converted: dict[tuple[Value, str], list[Value]] = defaultdict(list)
+        self.source_of: dict[Value, Value] = {}
         self.new_ops: set[Op] = set()
         """With the loads that were done again: each goes if it ends up unused."""
 
     def exactly(self, e_class: int, request: Request, layout: str) -> Value:
         value = self.near(e_class, request, layout)
+        if not isinstance(value.type, Tensor) or value.type.layout == layout:
+            return value
+        # Converting twice is converting once.
+        while (source := self.source_of.get(value)) and self.places.sees(request.point, source):
+            value = source
         if not isinstance(value.type, Tensor) or value.type.layout == layout:
             return value
         known = self.converted[value, layout]
@@ -78,6 +85,10 @@ class Builder:
         self.available[e_class].append(value)
         return value
 
+    def note_conversion(self, op: Op) -> None:
+        if op.name == "ttg.convert_layout":
+            self.source_of[op.result] = op.operands[0]
+
     def finish_loops(self) -> None:
         """Yield the `next` of each new carried value. It comes last so as to reuse what the body computes."""
         while self.unfinished:
@@ -98,7 +109,7 @@ class Builder:
 
     def _build(self, e_class: int, node: Node, request: Request, hint: str) -> Value:
         type_ = self.graph.classes[e_class].type
-        if type_ is None:
+        if type_ is None or not is_well_formed(node, type_):
             raise UnplaceableError
         if node.head == APPROX:
             return self.near(node.children[0], request, hint)
@@ -156,6 +167,7 @@ class Builder:
             each.location, each.line = request.replaced.location, request.replaced.line
         self.places.insert(op, self.places.hoisted(request.point, op.operands) if hoist else request.point)
         self.new_ops.add(op)
+        self.note_conversion(op)
         return op
 
     def _reload(self, node: Node, type_: Type, request: Request) -> Value:

@@ -74,6 +74,8 @@ class _Emitter:
         return Emitted(self.function, replaced, failed)
 
     def _offer_what_stays(self, stale: set[Value]) -> None:
+        for op in self.graph.terms.floating:
+            self.builder.note_conversion(self.ops[op])
         for value, node in self.graph.written.items():
             if value in self.values and value not in stale:
                 self.builder.available[self.graph.class_of[value]].append(self.values[value])

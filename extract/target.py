@@ -90,8 +90,12 @@ def read_target(text: str, source: str) -> Target:
     for key, value in table.get("costs", {}).items():
         if key not in COSTS:
             raise refuse(key, unknown_name("cost", key, list(COSTS)))
-        if type(value) not in (int, float) or not (0 <= value <= _DEAREST or value == math.inf):
-            raise refuse(key, f"{key} must be a number from 0 to {_DEAREST:g}, or inf for what cannot run")
+        if type(value) not in (int, float) or not (
+            0 <= value <= _DEAREST or (value == math.inf and key in INSTRUCTIONS)
+        ):
+            raise refuse(
+                key, f"{key} must be a number from 0 to {_DEAREST:g}, or inf if it is an instruction"
+            )
     if "base" not in table and "costs" not in table:
         raise InputError(f'{source}: a target needs a [costs] table, or a base such as base = "sm90"')
     base = builtin(table.pop("base")) if "base" in table else Target("", {})
@@ -122,6 +126,8 @@ def _problem(key: str, value: Any) -> str:
         return f"{key} must be of type {_SETTINGS[key].__name__}"
     if type(value) is int and not 0 < value <= 4096:
         return f"{key} must be from 1 to 4096"
+    if key == "chip" and not re.fullmatch(r"(cuda:\d{2,3}|hip:gfx\w+)?", value):
+        return 'chip must be as in ttg.target, such as "cuda:90" or "hip:gfx942"'
     if isinstance(value, list) and not all(isinstance(entry, str) for entry in value):
         return f"{key} must be a list of strings"
     allowed = {"base": builtin_names(), "native_scaled": list(FORMATS), "lacks": ["tf32"]}.get(key)
