@@ -10,25 +10,12 @@ from egg_triton.engine import Search, rewrite
 from egg_triton.extract.extraction import Extraction, credits
 from egg_triton.frontends.text import read_module, write_module
 from egg_triton.ir.nodes import Op, Value
-from egg_triton.ir.ops import TERM_OPS
-from egg_triton.ir.terms import (
-    ABSENT,
-    APPROX,
-    BITS,
-    BRANCH,
-    CARRIED,
-    FINAL,
-    NUMBER,
-    SITE,
-    START,
-    Choice,
-    Node,
-)
+from egg_triton.ir.terms import APPROX, BITS, SITE, Choice, Node
 from egg_triton.naming import Names, spelled, term_text, type_text
 from egg_triton.optimizing import verified_text
+from egg_triton.rules.program import assemble
 from egg_triton.settings import Settings
 
-_STRUCTURE = (SITE, ABSENT, CARRIED, FINAL, BRANCH, START, BITS, NUMBER, APPROX)
 _PRICING_WORK = 500_000
 """E-nodes extracted from in one function. Each alternative takes an extraction of its own."""
 _LONGEST_FIELD = 32
@@ -153,6 +140,8 @@ class View:
         self.extraction, self.choice = extraction, extraction.choice
         self.alternatives = Alternatives(search.model, settings.steering, extraction.choice)
         self.mmas = {each.start: each.mma for each in self.graph.terms.accumulations}
+        self.shared = assemble(()).signatures
+        """The schema's constructors and the ops. Any other is a rule set's own step, and no option."""
         self.work = 0
 
     def changes(self) -> Iterator[Change]:
@@ -198,7 +187,7 @@ class View:
         chosen = self.choice[index]
         lost = []
         for node in self.graph.classes[index].nodes:
-            if node != chosen and (node.head in TERM_OPS or node.head in _STRUCTURE):
+            if node != chosen and node.head in self.shared:
                 verdict, choice = self._verdict(index, node)
                 if verdict:
                     lost.append(self._option(index, node, verdict, choice))
@@ -242,7 +231,7 @@ class View:
     def subject(self, index: int) -> str:
         """A new e-class is best known by the step that it lowers, such as `(RoundToTF32 %a)`."""
         e_class = self.graph.classes[index]
-        steps = (node for node in e_class.nodes if node.head not in TERM_OPS and node.head not in _STRUCTURE)
+        steps = (node for node in e_class.nodes if node.head not in self.shared)
         return self.name(index) or next(
             (self.term(n, self.choice) for n in steps), f"a {type_text(e_class.type)}"
         )
@@ -257,7 +246,7 @@ class View:
         if node.head == SITE:
             return self._name(self.graph.terms.values[node.integer(0)])
         operands = [self.outline(child, choice) for child in node.children]
-        numbered = node.head in (CARRIED, FINAL, BRANCH, START)
+        numbered = self.shared.get(node.head, [])[:1] == ["i64"]
         return term_text(
             node.head, [*fields_of(node), *operands] if numbered else [*operands, *fields_of(node)]
         )

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ class Example:
     text: str
     fires: tuple[str, ...]
     quiet: tuple[str, ...]
+    needs_triton: str
+    """A version, if the installed one is older and cannot read the example."""
     settings: Settings
     """Its rule sets are those that are loaded beside the file's own."""
 
@@ -54,7 +57,7 @@ def _example(section: Section, source: str, rule_set: RuleSet) -> Example:
     named: dict[str, list[str]] = {"fires": [], "quiet": []}
     options: dict[str, Any] = {"rules": "none"}
     known = [rule.name for rule in rule_set.rules]
-    settings = resolve(**options)
+    settings, needs_triton = resolve(**options), ""
     for found in _DIRECTIVE.finditer(text):
         key, value = found[1], found[2].strip()
         try:
@@ -62,15 +65,23 @@ def _example(section: Section, source: str, rule_set: RuleSet) -> Example:
                 named[key] += shlex.split(value.replace(",", " "))
                 if wrong := [name for name in named[key] if name not in known]:
                     raise InputError(unknown_name("rule", wrong[0], known))
+            elif key == "triton":
+                needs_triton = value if _release(value) > _release(version("triton")) else ""
             elif key in _OPTIONS:
                 options[key.replace("-", "_")] = _OPTIONS[key](value)
                 if key == "target" and value.lower().endswith(".toml"):
                     raise InputError("a rule file reads no other file, so name a built-in target")
                 settings = resolve(**options)
             else:
-                raise InputError(unknown_name("directive", key, [*named, *_OPTIONS]))
+                raise InputError(unknown_name("directive", key, [*named, "triton", *_OPTIONS]))
         except ValueError as error:
             raise InputError(f"{place(source, text, found.start(1) - 1)}: {error}") from None
     if not any(named.values()):
         raise InputError(f"{source}:{line}:1: say what this example shows: // @fires RULE or // @quiet RULE")
-    return Example(source, line, text, tuple(named["fires"]), tuple(named["quiet"]), settings)
+    return Example(source, line, text, tuple(named["fires"]), tuple(named["quiet"]), needs_triton, settings)
+
+
+def _release(text: str) -> tuple[int, int]:
+    if not (found := re.match(r"(\d+)\.(\d+)", text)):
+        raise InputError("expected a version of Triton, such as 3.6")
+    return int(found[1]), int(found[2])

@@ -25,7 +25,8 @@ class Outcome:
 
     rule: str
     place: str
-    passed: bool
+    passed: bool | None
+    """None if the example was skipped."""
     detail: str
 
 
@@ -40,7 +41,11 @@ def try_rules(paths: Iterable[str] = ()) -> Iterator[Outcome]:
             raise InputError(f"{path}: there is no rewriting rule here; `egg-triton rules new` writes one")
         examples = list(examples_of(rule_set, path))
         for example in examples:
-            yield from _Trial(rule_set, example).outcomes()
+            if newer := example.needs_triton:
+                names = (*example.fires, *example.quiet)
+                yield from (Outcome(name, example.place, None, f"needs Triton {newer}") for name in names)
+            else:
+                yield from _Trial(rule_set, example).outcomes()
         shown = {name for example in examples for name in example.fires}
         for rule in rule_set.rules:
             if rule.rewrites and rule.name not in shown:

@@ -12,6 +12,8 @@ from egg_triton.cli.console import deliver, err, out, plain, show_table
 from egg_triton.cli.options import Input, grouped
 from egg_triton.settings import resolve
 
+_MARKS = {True: Text("ok  ", "green"), False: Text("FAIL", "bold red"), None: Text("skip", "yellow")}
+
 rules = Typer(no_args_is_help=True, help="Write, test and list rewrite rules.")
 Files = Annotated[list[str] | None, Argument(metavar="[FILE]...", help="Rule files.", show_default=False)]
 
@@ -48,12 +50,12 @@ def _passes(files: list[str]) -> bool:
 
     passed = []
     for outcome in try_rules(files):
-        mark = Text("ok  ", "green") if outcome.passed else Text("FAIL", "bold red")
         detail = indent(outcome.detail, " " * 5).lstrip()
-        out.print(mark, plain(f"{outcome.rule} ({outcome.place}): {detail}"))
+        out.print(_MARKS[outcome.passed], plain(f"{outcome.rule} ({outcome.place}): {detail}"))
         passed.append(outcome.passed)
-    out.print(f"{passed.count(True)} passed, {passed.count(False)} failed")
-    return all(passed)
+    skipped = f", {passed.count(None)} skipped" * (None in passed)
+    out.print(f"{passed.count(True)} passed, {passed.count(False)} failed{skipped}")
+    return False not in passed
 
 
 @rules.command("list")

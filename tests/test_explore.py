@@ -3,11 +3,12 @@
 import json
 import math
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 from corpus import KERNEL_IR, ROOT, kernel_ir, run_cli
-from plugged import isolated, needs_plugin, pretended_gpu, product, warm  # noqa: F401
+from plugged import IS_TOO_OLD, isolated, needs_plugin, pretended_gpu, product, warm  # noqa: F401
 
 import egg_triton
 from egg_triton import InputError, measuring
@@ -15,7 +16,10 @@ from egg_triton.exploring import explore
 from egg_triton.frontends.text import read_module
 from egg_triton.identity import identity
 from egg_triton.launches import Subject
+from egg_triton.scripts import run_script
 from egg_triton.settings import resolve
+from egg_triton.tables import table_of
+from egg_triton.timing import has_gpu
 
 ORDER_MATTERS = ROOT / "examples/order_matters.ttir"
 CHAIN = """tt.func @f(%x: tensor<64xf32>) -> tensor<64xf32> {
@@ -62,6 +66,8 @@ def test_every_order_keeps_the_values(example):
     "path", [*sorted(KERNEL_IR.iterdir()), ROOT / "examples/mxfp4_matmul.ttir"], ids=lambda path: path.name
 )
 def test_saturation_is_never_dearer_than_an_order(path):
+    if IS_TOO_OLD and "colStride" in path.read_text():
+        pytest.skip("tensor memory in Triton 3.6's syntax")
     found = explore(path.read_text(), path.name, resolve())
     assert costs(found, "saturation")[0] <= min(costs(found, "order", "triton")) * (1 + 1e-9)
 
@@ -97,6 +103,7 @@ def test_programs_are_the_same_but_for_names_and_the_order_of_pure_ops():
     assert identity(read_module(stores.format(*both))) != identity(read_module(stores.format(*both[::-1])))
 
 
+@pytest.mark.skipif(IS_TOO_OLD, reason="tensor memory in Triton 3.6's syntax")
 def test_tritons_order_gives_an_accumulator_a_flag_only_where_triton_does():
     for target, expected in (("sm90", False), ("sm100", True)):
         text = kernel_ir(f"matmul_f16.{target}.optimize_accumulator_init.mlir")
@@ -164,3 +171,13 @@ def test_each_timed_launch_runs_its_own_program(monkeypatch):
     dots = {letter: program.text.count("tt.dot") for letter, program in found.programs.items()}
     assert {letter: build.ms for letter, build in builds.items()} == dots
     assert len(set(dots.values())) > 1 and restored
+
+
+@needs_plugin
+@pytest.mark.skipif(not has_gpu(), reason="needs a GPU")
+def test_a_scripts_kernel_is_explored_and_timed_on_a_gpu():
+    script = partial(run_script, str(ROOT / "examples/launch.py"), ())
+    found, builds = measuring.explore_launch(script, None, ())
+    print(table_of("Timed", builds))
+    assert len(builds) == len(found.programs) > 1
+    assert all(build.ms > 0 for build in builds.values() if not build.failure) and not builds["A"].failure

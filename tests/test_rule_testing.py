@@ -8,8 +8,11 @@ from pathlib import Path
 
 import pytest
 from corpus import ROOT, kernel_ir, run_cli
+from plugged import IS_TOO_OLD
 
 from egg_triton import InputError
+from egg_triton.engine import rewrite
+from egg_triton.frontends.text import read_module
 from egg_triton.ir.ops import TERM_OPS
 from egg_triton.rule_authoring import list_rules, new_rule_file, schema_text, terms_text
 from egg_triton.rule_testing import try_rules
@@ -52,7 +55,8 @@ def test_every_built_in_rule_passes():
     done = run_cli("rules", "test")
     assert done.returncode == 0, [line for line in done.stdout.splitlines() if not line.startswith("ok")]
     tested = set(re.findall(r"^ok +(\S+) .*: fires, verifies, and is equal", done.stdout, re.MULTILINE))
-    assert tested == {rule.name for rule in list_rules(resolve())}
+    skipped = set(re.findall(r"^skip (\S+)", done.stdout, re.MULTILINE)) if IS_TOO_OLD else set()
+    assert {rule.name for rule in list_rules(resolve())} - tested <= skipped
 
 
 @pytest.mark.parametrize("name", rulesets.builtin_names())
@@ -141,6 +145,11 @@ def test_an_example_that_shows_no_values_does_not_pass():
     assert outcomes(COMMUTE, "// @fires commute", example)["commute"].startswith("FAIL")
 
 
+def test_an_example_for_a_newer_triton_is_skipped():
+    Path("mine.egg").write_text(f"{COMMUTE}\n// -----\n// @fires commute\n// @triton 99.0\nsyntax to come")
+    assert [(each.passed, each.detail) for each in try_rules(["mine.egg"])] == [(None, "needs Triton 99.0")]
+
+
 def test_examples_may_stand_beside_the_file_and_name_a_target():
     Path("mine.egg").write_text(COMMUTE.replace(":name", ':when ((lacks "tf32")) :name'))
     parts = [
@@ -211,11 +220,8 @@ def test_the_schema_is_a_program_that_declares_every_op():
     assert TERM_OPS.keys() <= database.snapshot().tables.keys()
 
 
-@pytest.mark.parametrize("name", ["layer_norm.ttir", "matmul_f16.sm100.optimize_accumulator_init.mlir"])
+@pytest.mark.parametrize("name", ["layer_norm.ttir", "matmul_f16.sm90.optimize_accumulator_init.mlir"])
 def test_the_terms_that_are_shown_match_when_pasted_into_a_rule(name):
-    from egg_triton.engine import rewrite
-    from egg_triton.frontends.text import read_module
-
     text = kernel_ir(name)
     shown = [form for form, _ in read_forms(terms_text(text, name), name)]
     assert len(shown) > 50

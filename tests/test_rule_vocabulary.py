@@ -11,7 +11,7 @@ import pytest
 import triton
 import triton.language as tl
 from corpus import ROOT
-from plugged import SM80, isolated, needs_plugin, rules_of, source_of  # noqa: F401
+from plugged import IS_TOO_OLD, SM80, isolated, needs_plugin, rules_of, source_of  # noqa: F401
 from triton._C.libtriton import ir, passes
 
 import egg_triton
@@ -146,7 +146,7 @@ def with_layouts(text):
     module = mlir.parse(through_memory(text), mlir.new_context())
     manager = ir.pass_manager(module.context)
     passes.ttir.add_convert_to_ttgpuir(manager, "cuda:100", 4, 32, 1)
-    manager.run(module, "layouts")
+    manager.run(module, *([] if IS_TOO_OLD else ["layouts"]))
     return module.str_nodebug()
 
 
