@@ -66,14 +66,17 @@ class CostModel:
         """`free` are the ops that the target's back end erases."""
         self.graph, self.target, self.warps, self.tolerance = graph, target, warps, tolerance
         self.survey = Survey(graph)
+        self._known: dict[tuple[int, Node], float] = {}
         erased = {value for op in free for value in op.results}
         self.free = {at for at, c in enumerate(graph.classes) if c.values and erased.issuperset(c.values)}
         self.has_final_layouts = not any(map(_awaits_layouts, graph.terms.floating))
 
     def cost(self, e_class: int, node: Node) -> float:
         """Estimated cycles of one multiprocessor for each program; infinite if the target cannot run it."""
-        prices = self.target.costs
-        return sum(prices.get(key, math.inf) * amount for key, amount in self.usage(e_class, node).items())
+        if (cost := self._known.get((e_class, node))) is None:
+            prices, usage = self.target.costs, self.usage(e_class, node)
+            cost = self._known[e_class, node] = sum(prices.get(key, math.inf) * usage[key] for key in usage)
+        return cost
 
     def usage(self, e_class: int, node: Node) -> Usage:
         if e_class in self.free and (e_class, node) in self.graph.originals:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from egg_triton.extract.assignment import Threads
 from egg_triton.extract.checker import price, validate
@@ -29,13 +30,27 @@ class Extraction:
     """The input's values that the target cannot compute as written, and that no rule could lower."""
 
 
+_starts: WeakKeyDictionary[CostModel, tuple[Choice, Problem]] = WeakKeyDictionary()
+
+
+def _unsteered(model: CostModel) -> tuple[Choice, Problem]:
+    """Every choice from one model starts here."""
+    if model not in _starts:
+        _starts[model] = greedy(pose(model.graph, model, frozenset()))
+    return _starts[model]
+
+
 def choose(model: CostModel, steering: Steering, banned: frozenset[tuple[int, Node]] = frozenset()) -> Choice:
     graph = model.graph
-    start, problem = greedy(pose(graph, model, banned))
+    start, problem = greedy(pose(graph, model, banned)) if banned else _unsteered(model)
     if steering:
         start, problem = greedy(steer(problem, graph, steering))
     choices = [needed(start, graph.roots), improve(problem, start)]
-    if not steering and (written := _as_written(graph, problem)):
+    if (
+        not steering
+        and not graph.originals.issuperset(choices[1].items())
+        and (written := _as_written(graph, problem))
+    ):
         choices.append(written)
     for choice in choices:
         validate(graph, choice)

@@ -54,7 +54,7 @@ def steer(problem: Problem, graph: EGraph, steering: Steering) -> Problem:
 
     candidates = {}
     for index, found in problem.candidates.items():
-        scores = [score(index, candidate) for candidate in found]
+        scores = [score(index, candidate) if len(found) > 1 else () for candidate in found]
         candidates[index] = [
             candidate if own == max(scores) else replace(candidate, rank=max(candidate.rank, Rank.SET_ASIDE))
             for candidate, own in zip(found, scores, strict=True)

@@ -26,7 +26,7 @@ def greedy(problem: Problem) -> tuple[Choice, Problem]:
 
 def _settle(problem: Problem) -> Choice:
     """What every program needs is paid for once: it delays its users, but is not summed into their costs."""
-    certain = problem.certain()
+    certain = problem.certain
     choice: Choice = {}
     delay: dict[int, float] = {}
     own: dict[int, float] = {}

@@ -20,7 +20,7 @@ def improve(problem: Problem, start: Choice) -> Choice:
         for index, found in problem.candidates.items()
     }
     problem = Problem(candidates, problem.roots)
-    certain = problem.certain()
+    certain = problem.certain
     cycles = _short_cycles(problem)
     solved: dict[tuple[tuple[int, ...], int], Choice] = {}
     for _ in range(_MOST_ROUNDS):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 from egg_triton.extract.costs import CostModel
 from egg_triton.ir.terms import BRANCH, Choice, EGraph, Node
@@ -32,6 +33,7 @@ class Problem:
     candidates: dict[int, list[Candidate]]
     roots: list[int]
 
+    @cached_property
     def certain(self) -> set[int]:
         """The e-classes that every program needs."""
         found, pending = set(self.roots), list(self.roots)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from egg_triton.ir.layouts import Dims
 from egg_triton.ir.nodes import Op, Value
@@ -47,8 +48,7 @@ class Terms:
     accumulations: list[Accumulation] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     """An e-node: its children are e-classes, by index."""
 
     head: str

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from egg_triton.ir.syntax import split_list
 
@@ -20,7 +20,7 @@ class Scalar:
     def is_float(self) -> bool:
         return self.name[0] != "i"
 
-    @property
+    @cached_property
     def bits(self) -> int:
         width = re.search(r"\d+", self.name)
         return int(width.group()) if width else 64

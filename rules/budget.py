@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-DEFAULT_ITERATIONS = 60
+DEFAULT_ITERATIONS = 250
 _BASE_NODES, _NODES_PER_VALUE = 10_000, 300
 
 

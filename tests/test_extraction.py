@@ -5,7 +5,7 @@ import random
 from graphlib import CycleError, TopologicalSorter
 
 import pytest
-from corpus import case
+from corpus import kernel_ir
 
 import egg_triton
 from egg_triton import optimize
@@ -17,6 +17,9 @@ from egg_triton.extract.problem import Candidate, Problem, needed
 from egg_triton.frontends.text import read_module
 from egg_triton.ir.terms import CARRIED, Node
 from egg_triton.settings import resolve
+
+
+KERNEL = "matmul_tf32x3.sm90.f32_dot_tc.mlir"
 
 
 def random_problem(seed, size=7):
@@ -64,7 +67,7 @@ def test_the_ilp_finds_the_cheapest_dag_where_greed_does_not():
 
 
 def test_the_checker_refuses_a_hole_a_stranger_and_a_cycle():
-    [(search, extraction)] = rewrite(read_module(case("tf32x3_inf")), resolve("sm90")).functions
+    [(search, extraction)] = rewrite(read_module(kernel_ir(KERNEL)), resolve("sm90")).functions
     graph, choice = search.model.graph, extraction.choice
     validate(graph, choice)
     with pytest.raises(ValueError, match="has no node"):
@@ -72,10 +75,9 @@ def test_the_checker_refuses_a_hole_a_stranger_and_a_cycle():
     with pytest.raises(ValueError, match="is not in"):
         validate(graph, choice | {graph.roots[0]: Node("arith.addi")})
     nodes = [(index, node) for index, e_class in enumerate(graph.classes) for node in e_class.nodes]
-    flips = {(index, node.children[0]): node for index, node in nodes if node.head == "tt.trans"}
-    a, b = next((a, b) for a, b in flips if (b, a) in flips)
+    loops = {index: node for index, node in nodes if index in node.earlier}
     with pytest.raises(CycleError):
-        validate(graph, dict(nodes[::-1]) | {a: flips[a, b], b: flips[b, a]})
+        validate(graph, dict(nodes[::-1]) | loops)
 
 
 def with_rule(tmp_path, rule, text):
