@@ -1,5 +1,6 @@
 PYTHON ?= $(shell command -v python3.12 || command -v python3)
 BIN := .venv/bin
+PYTEST_ARGS ?= -n auto
 
 # The oldest that we read, the one we develop on, and the newest.
 TRITONS ?= 3.5.1 3.6.0 3.9.0
@@ -10,12 +11,12 @@ demo: .venv/installed
 	$(BIN)/egg-triton opt examples/mxfp4_matmul.ttir --target sm90 -o .venv/mxfp4_matmul.ttir
 
 test: .venv/installed
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q $(PYTEST_ARGS)
 
 test-versions: $(TRITONS:%=.venv/tritons/%/triton)
 	@failed=; for version in $(TRITONS); do \
 		echo "Triton $$version"; \
-		PYTHONPATH=$(CURDIR)/.venv/tritons/$$version $(BIN)/pytest -q -n auto || failed="$$failed $$version"; \
+		PYTHONPATH=$(CURDIR)/.venv/tritons/$$version $(BIN)/pytest -q $(PYTEST_ARGS) || failed="$$failed $$version"; \
 	done; [ -z "$$failed" ] || { echo "The tests fail on Triton$$failed"; exit 1; }
 
 test-install: .venv/installed

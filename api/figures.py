@@ -51,4 +51,7 @@ def _disassembled(cubin: bytes) -> list[str]:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
-        return [subprocess.check_output([*command, file.name], text=True) for command in commands]
+        return [
+            subprocess.check_output([*command, file.name], text=True, stderr=subprocess.PIPE)
+            for command in commands
+        ]

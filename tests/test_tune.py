@@ -9,6 +9,7 @@ from functools import partial
 
 import pytest
 import triton
+from corpus import ROOT
 from plugged import SM80, SM90, isolated, needs_plugin, product_source, rules_of  # noqa: F401
 
 import egg_triton
@@ -136,6 +137,13 @@ def test_a_damaged_record_is_reported_and_left_alone(content, message, tmp_path)
 def test_a_record_that_is_named_and_missing_is_reported(tmp_path):
     with pytest.warns(RuntimeWarning, match="no such tuning record"):
         egg_triton.enable(tuning=tmp_path / "typo.json")
+
+
+def test_the_manuals_record_is_read(tmp_path):
+    manual = (ROOT / "docs/plugin.md").read_text(encoding="utf-8")
+    (path := tmp_path / "tuning.json").write_text(manual.split("```json")[1].split("```")[0])
+    [winner] = read_record(path).values()
+    assert winner.steering == {"ttir": Steering(avoided=frozenset({"carry-correction"}))}
 
 
 def test_a_record_saved_on_windows_is_read(tmp_path):
