@@ -16,7 +16,7 @@ from egg_triton.optimizing import verified_text
 from egg_triton.rules.program import assemble
 from egg_triton.settings import Settings
 
-_PRICING_WORK = 500_000
+_PRICING_WORK = 200_000
 """E-nodes extracted from in one function. Each alternative takes an extraction of its own."""
 _LONGEST_FIELD = 32
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from textwrap import indent
 
-from egg_triton.engine import Rewritten, rewrite
+from egg_triton.engine import Rewritten, rewrite, search
 from egg_triton.extract.forcing import Steering
 from egg_triton.frontends import worker
 from egg_triton.frontends.text import read_module, write_module
@@ -13,8 +14,9 @@ from egg_triton.ir.nodes import Module
 from egg_triton.rule_examples import Example, examples_of
 from egg_triton.rules import rulesets
 from egg_triton.rules.rulesets import Rule, RuleSet
-from egg_triton.rules.saturation import RuleError
-from egg_triton.settings import read_rule_file
+from egg_triton.rules.saturation import RuleError, Saturated
+from egg_triton.schedules import surveyed
+from egg_triton.settings import Settings, read_rule_file
 from egg_triton.verify.comparison import compare
 from egg_triton.verify.verdicts import Verdict
 
@@ -61,58 +63,79 @@ class _Trial:
         self.module = read_module(example.text, example.source)
         self.beside = [each for each in example.settings.rule_sets if each.name != rule_set.name]
         self.rules = {rule.name: rule for each in (*self.beside, rule_set) for rule in each.rules}
+        self.rivals = {rule.name for rule in rule_set.rules if rule.rewrites}
+        bare = surveyed(self.module, replace(example.settings, rule_sets=()))
+        self.plain = [found for found, _ in bare.functions]
         self.verdicts: dict[tuple[str, bool], Verdict] = {}
 
     def outcomes(self) -> Iterator[Outcome]:
-        results, together = self.all_together()
-        broken = set(results)
-        rivals = {rule.name for rule in self.rule_set.rules if rule.rewrites}
+        faults, fired = self.survey()
+        results = {name: (False, fault) for name, fault in faults.items()}
+        wanted = [name for name in self.example.fires if name not in faults]
         # A rule is tried alone if it can be, so that no other rule's fault is laid at its door.
-        for name in (name for name in self.example.fires if name not in broken):
-            module, done = self.run(name, without=broken | rivals - {name})
-            if _growing(done) or name in _taken(done):
+        for name in wanted:
+            module, done = self.run(name, without=faults.keys() | self.rivals - {name})
+            if name in _taken(done):
                 results[name] = self.judged(self.rules[name], module, done)
         faulty = {name for name, (passed, _) in results.items() if not passed}
-        for name in (name for name in self.example.fires if name not in results):
-            results[name] = self.judged(self.rules[name], *self.in_company(name, rivals, faulty))
-        rest = self.run(without=faulty)[1] if faulty and _growing(together) else together
-        results |= dict.fromkeys(_growing(rest), (False, _growth(rest))) if _growing(rest) else {}
+        for name in (name for name in wanted if name not in results):
+            results[name] = self.judged(self.rules[name], *self.in_company(name, faulty))
         yield from (Outcome(name, self.example.place, *result) for name, result in results.items())
-        for name in (name for name in self.example.quiet if name not in broken):
-            fired = _matches(together, name)
-            detail = "fires on its counter-example" if fired else "stays quiet"
-            yield Outcome(name, self.example.place, not fired, detail)
+        for name in (name for name in self.example.quiet if name not in faults):
+            detail = "fires on its counter-example" if name in fired else "stays quiet"
+            yield Outcome(name, self.example.place, name not in fired, detail)
 
-    def all_together(self) -> tuple[dict[str, tuple[bool, str]], Rewritten]:
-        """The rules that fail as they run, and a run of all the others."""
-        broken: dict[str, tuple[bool, str]] = {}
+    def survey(self) -> tuple[dict[str, str], set[str]]:
+        """The rules that cannot be saturated with, each with its fault; and which of the others match."""
+        faults: dict[str, str] = {}
         while True:
             try:
-                return broken, self.run(without=set(broken))[1]
+                runs = self.saturated(without=set(faults))
+                new = self.growth(runs, set(faults))
             except RuleError as error:
-                if error.rule in broken:
-                    raise
-                broken[error.rule] = False, error.problem
+                new = {error.rule: error.problem}
+            if not new:
+                return faults, {name for run in runs for name in run.graph.matches}
+            if new.keys() <= faults.keys():
+                raise InputError(f"{self.example.place}: with @rules, {min(new)} {new[min(new)]}")
+            faults |= new
 
-    def run(self, *forced: str, without: set[str]) -> tuple[Module, Rewritten]:
+    def growth(self, runs: list[Saturated], without: set[str]) -> dict[str, str]:
+        """Other rules match whatever a growing one builds, so one that grows alone takes the blame."""
+        budgets = {name: run.graph.stopped for run in runs for name in run.growing}
+        suspects = sorted(self.rivals & budgets.keys())
+        alone = (n for n in suspects if any(r.growing for r in self.saturated(without | self.rivals - {n})))
+        blamed = list(islice(alone, 1)) or suspects or sorted(budgets)
+        company = f" among {', '.join(blamed)}" * (len(blamed) > 1)
+        return {n: f"grows without end{company}: it still had new matches after {budgets[n]}" for n in blamed}
+
+    def settings(self, without: set[str]) -> Settings:
         own = replace(self.rule_set, rules=tuple(r for r in self.rule_set.rules if r.name not in without))
-        settings = replace(
-            self.example.settings, rule_sets=(*self.beside, own), steering=Steering(frozenset(forced))
-        )
-        module = self.module.copy()
-        return module, rewrite(module, replace(settings, use_analysis=False))
+        return replace(self.example.settings, rule_sets=(*self.beside, own), use_analysis=False)
 
-    def in_company(self, name: str, rivals: set[str], faulty: set[str]) -> tuple[Module, Rewritten]:
+    def saturated(self, without: set[str]) -> list[Saturated]:
+        """With no extraction, which is slow on an e-graph that has grown to its budget."""
+        settings = self.settings(without)
+        found = (
+            search(s.model.graph.terms.function, settings, s.model.target, s.threads) for s in self.plain
+        )
+        return [each.saturated for each in found if each]
+
+    def run(self, forced: str, without: set[str]) -> tuple[Module, Rewritten]:
+        module = self.module.copy()
+        return module, rewrite(
+            module, replace(self.settings(without), steering=Steering(frozenset([forced])))
+        )
+
+    def in_company(self, name: str, faulty: set[str]) -> tuple[Module, Rewritten]:
         """With the other rules; or with all but one, if that one makes this rule's result needless."""
         module, done = self.run(name, without=faulty)
-        if _matches(done, name) and not _growing(done) and name not in _taken(done):
-            fewer = (self.run(name, without=faulty | {rival}) for rival in sorted(rivals & _taken(done)))
+        if _matches(done, name) and name not in _taken(done):
+            fewer = (self.run(name, without=faulty | {rival}) for rival in sorted(self.rivals & _taken(done)))
             return next((run for run in fewer if name in _taken(run[1])), (module, done))
         return module, done
 
     def judged(self, rule: Rule, module: Module, done: Rewritten) -> tuple[bool, str]:
-        if _growing(done):
-            return False, _growth(done)
         if not _matches(done, rule.name):
             return False, "never fires on this example"
         if not rule.rewrites:
@@ -151,23 +174,14 @@ class _Trial:
 
 
 def _matches(done: Rewritten, name: str) -> int:
-    return sum(search.model.graph.matches.get(name, 0) for search, _ in done.functions)
-
-
-def _growing(done: Rewritten) -> list[str]:
-    return sorted({name for search, _ in done.functions for name in search.saturated.growing})
-
-
-def _growth(done: Rewritten) -> str:
-    budget = next(search.model.graph.stopped for search, _ in done.functions if search.saturated.growing)
-    return f"grows without end: {', '.join(_growing(done))} still had new matches after {budget}"
+    return sum(each.model.graph.matches.get(name, 0) for each, _ in done.functions)
 
 
 def _taken(done: Rewritten) -> set[str]:
     """The rules that the new program owes something to, the ones that fold a step away included."""
     found = set(done.rules_used)
-    for search, extraction in done.functions:
-        for (index, node), names in search.model.graph.bypassed_by.items():
+    for each, extraction in done.functions:
+        for (index, node), names in each.model.graph.bypassed_by.items():
             if extraction.replaced and extraction.choice.get(index, node) != node:
                 found.update(names)
     return found

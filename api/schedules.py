@@ -70,12 +70,13 @@ class Estimate:
 
 def estimate(module: Module, settings: Settings) -> Estimate:
     """The cost of a module as it is written, so that every schedule's result is priced in one way."""
-    done = _surveyed(module, replace(settings, rule_sets=(), steering=Steering()))
+    done = surveyed(module, replace(settings, rule_sets=(), steering=Steering()))
     runs = not any(extraction.unrunnable for _, extraction in done.functions)
     return Estimate(done.cost if runs else math.inf, done.target, done.notes)
 
 
-def _surveyed(module: Module, settings: Settings) -> Rewritten:
+def surveyed(module: Module, settings: Settings) -> Rewritten:
+    """What rewriting a copy finds, in every function and not only in those that a rule could match."""
     rule_sets = (*settings.rule_sets, _NO_RULES)
     return rewrite(module.copy(), replace(settings, rule_sets=rule_sets, use_analysis=False))
 
@@ -87,7 +88,7 @@ def finish(module: Module, settings: Settings) -> None:
 
 def optimize_in_stages(text: str, source: str, settings: Settings, schedule: str) -> Result:
     module = read_module(text, source)
-    start = _surveyed(module, settings)
+    start = surveyed(module, settings)
     stages = [rewrite(module, stage) for stage in read_schedule(schedule, settings, start.target)]
     rules = sorted({rule for done in stages for rule in done.rules_used})
     end = estimate(module, settings)

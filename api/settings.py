@@ -77,6 +77,11 @@ def resolve(
         if name not in known:
             raise InputError(f"--rules: {unknown_name('rule set', name, [*known, 'none'])}")
     rule_sets = (*(rulesets.builtin(name) for name in builtin if name in wanted), *own)
+    for each in own:
+        if [other.name for other in rule_sets].count(each.name) > 1:
+            raise InputError(
+                f"{each.source}: another loaded rule set is named {each.name!r}; rename the file"
+            )
     forced = _names(force)
     for name, limit in (("--max-nodes", max_nodes), ("--max-iterations", max_iterations)):
         if limit is not None and limit < 0:

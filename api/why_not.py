@@ -34,7 +34,6 @@ def why_not(text: str, source: str, settings: Settings, name: str) -> str:
     if (own := asked[0][0]) in left_out:
         return f"{name} did not run: --rules leaves out {own.name}.\n"
 
-    explanation = explain(text, source, settings)
     module = read_module(text, source)
     names = Names(module, text)
     # Even IR that `@needs` lets the set skip has a first condition that fails.
@@ -42,11 +41,13 @@ def why_not(text: str, source: str, settings: Settings, name: str) -> str:
     rule_sets = tuple(eager if each is own else each for each in settings.rule_sets)
     done = rewrite(module, replace(settings, rule_sets=rule_sets, use_analysis=False))
     searches = [search for search, _ in done.functions]
+    matched = {name for search in searches for name in search.model.graph.matches}
+    explanation = explain(text, source, settings) if any(rule.name in matched for _, rule in asked) else None
     lines: list[str] = []
     for _, rule in asked:
-        if rule.name in explanation.fired:
+        if explanation and rule.name in explanation.fired:
             lines += explanation.fate(rule.name)
-        elif any(rule.name in search.model.graph.matches for search in searches):
+        elif rule.name in matched:
             needs = " ".join(own.needs)
             lines.append(f"{rule.name} would match, but {own.source} says @needs {needs}, which is not here.")
         else:
@@ -120,6 +121,6 @@ def _near_misses(obstacle: Obstacle, misses: list[Bindings], search: Search, nam
     for (line, facts_text), context in sorted(reports.items())[:_PLACES_SHOWN]:
         yield f"  {names.module.source}{f':{line}' if line else ''}: {facts_text}{context}"
     if len(reports) > _PLACES_SHOWN:
-        yield f"  and {len(reports) - _PLACES_SHOWN} more like these"
+        yield "  and more like these"
     if not reports:
         yield f"  Nothing here meets it, on {search.model.target.name} and with these options."

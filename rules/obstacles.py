@@ -19,7 +19,7 @@ from egg_triton.rules.sexpr import Expr, call
 type Bindings = dict[str, Value | Literal | None]
 """By variable. None is a value that only rules have built."""
 
-_DEEPEST = 4
+_DEEPEST, _MOST_MISSES = 4, 2000
 _serial = count()
 
 
@@ -98,7 +98,7 @@ class Prober:
                     yield from (replace(found, progress=_reach(found)),) if found else ()
 
     def near_misses(self, obstacle: Obstacle) -> list[Bindings]:
-        """Each way to meet the conditions before an obstacle, as the values of its rule's variables."""
+        """Ways to meet the conditions before an obstacle, as the values of its rule's variables."""
         names = list(
             dict.fromkeys(n for fact in obstacle.met for n in fact.variables() if n in obstacle.labels)
         )
@@ -121,7 +121,7 @@ class Prober:
                 n: first.get(cell) if s == "Value" else cell
                 for n, s, cell in zip(names, sorts, row, strict=False)
             }
-            for row in snapshot.rows(table)
+            for row in snapshot.rows(table)[:_MOST_MISSES]
         ]
 
     def _sort(self, query: str, name: str) -> str:

@@ -10,6 +10,7 @@ from egg_triton.ir.errors import InputError
 from egg_triton.ir.syntax import quote, unquote
 
 MAX_DEPTH = 100
+_EXAMPLES_HINT = "; examples come after a line '// -----'"
 
 _TOKEN = re.compile(
     r'(?P<comment>;[^\n]*)|(?P<open>\()|(?P<close>\))|"(?:[^"\\]|\\.)*"|[^\s();"]+|(?P<stray>")', re.S
@@ -116,7 +117,7 @@ def read_forms(text: str, source: str) -> list[tuple[Expr, list[str]]]:
                 "open": f"terms nest more than {MAX_DEPTH} deep",
                 "close": "this ')' closes nothing",
                 "stray": "this string is never closed",
-            }.get(token.lastgroup or "", "expected '(' or ';'; examples come after a line '// -----'")
+            }.get(token.lastgroup or "", f"expected '(' or ';', not {token[0][:20]!r}{_EXAMPLES_HINT}")
             raise InputError(f"{place(source, text, token.start())}: {problem}")
         if open_lists:
             open_lists[-1][1].append(expr)

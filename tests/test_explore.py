@@ -21,7 +21,7 @@ from egg_triton.settings import resolve
 from egg_triton.tables import table_of
 from egg_triton.timing import has_gpu
 
-ORDER_MATTERS = ROOT / "examples/order_matters.ttir"
+ORDER_MATTERS = ROOT / "examples/order_matters.mlir"
 CHAIN = """tt.func @f(%x: tensor<64xf32>) -> tensor<64xf32> {
   %a = math.exp %x : tensor<64xf32>
   %b = math.log %x : tensor<64xf32>

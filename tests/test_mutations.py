@@ -17,7 +17,7 @@ _LIMITS = ("tf32x3_near_flt_max", "scaled_opposite_scales", "scaled_fp16_with_bf
 SOURCES = [
     *(path for path in sorted(CASES.iterdir()) if not path.stem.startswith(("use_", *_LIMITS))),
     ROOT / "examples/mxfp4_matmul.ttir",
-    ROOT / "examples/order_matters.ttir",
+    ROOT / "examples/tf32x3_matmul.ttir",
 ]
 _SWAPS = [
     ("addi", "subi"), ("muli", "addi"), ("cmpi eq", "cmpi ne"), ("cmpi slt", "cmpi sge"), ("addf", "mulf"),

@@ -193,6 +193,13 @@ def test_a_files_names_clash_with_no_other_files(optimize):
     assert optimize(mine, other).rules_used == ["first", "second"]
 
 
+def test_a_file_named_as_a_built_in_set_stands_only_in_its_place(tmp_path):
+    (path := tmp_path / "cleanup.egg").write_text(TIMES_ONE, encoding="utf-8")
+    with pytest.raises(InputError, match="another loaded rule set is named 'cleanup'"):
+        egg_triton.optimize(KERNEL, rule_files=[path])
+    assert egg_triton.optimize(KERNEL, rules="tf32x3", rule_files=[path]).rules_used == ["times-one"]
+
+
 def test_a_constant_pattern_matches_only_that_constant(optimize):
     assert optimize(TIMES_ONE).rules_used == ["times-one"]
     assert optimize(TIMES_ONE.replace("(Number 1.0 _)", "(Bits 0x3F800000 x)")).rules_used == ["times-one"]

@@ -55,4 +55,4 @@ def test_the_commands_that_explain_and_explore_run(tmp_path):
         (tmp_path / name).symlink_to(ROOT / name)
     for printed, shown in commands_of("explain-and-explore.md", tmp_path):
         assert shown.strip() in ("", "...") or printed.split()[0] == shown.split()[0]
-    assert {"page.html", "runs.json", "programs", "best.ttir"} <= {path.name for path in tmp_path.iterdir()}
+    assert {"page.html", "runs.json", "programs", "staged.mlir"} <= {path.name for path in tmp_path.iterdir()}
