@@ -54,6 +54,11 @@ def rules_of(kernel):
     return getattr(kernel.metadata, "egg_triton_rules", None)
 
 
+def is_split(kernel):
+    """Whether our rules split its tf32x3 dot, in whichever form the costs favour."""
+    return any(rule.startswith("split-") for rule in rules_of(kernel))
+
+
 class _Driver:
     def get_current_device(self):
         return 0

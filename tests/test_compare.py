@@ -113,7 +113,7 @@ def test_the_command_shows_ours_where_stock_refuses_the_kernel():
     assert stock.split() == ["stock", *"-----"]
     assert int(ours.split()[1]) > 0
     assert failure.startswith("stock: fails: input_precision must be one of")
-    assert "zero-non-finite" in rules
+    assert "split-" in rules
 
 
 @needs_plugin

@@ -13,6 +13,7 @@ from plugged import (
     IS_TOO_OLD,
     SM80,
     SM90,
+    is_split,
     isolated,  # noqa: F401
     needs_plugin,
     pretended_gpu,
@@ -111,7 +112,7 @@ class TestCaches:
             ours = triton.compile(product_source(), SM80)
             monkeypatch.delattr(engine, "rewrite")
             again = triton.compile(product_source(), SM80)
-        assert "zero-non-finite" in rules_of(ours)
+        assert is_split(ours)
         assert (again.hash, rules_of(again)) == (ours.hash, rules_of(ours))
         after = triton.compile(product_source(), SM80)
         assert (after.hash, rules_of(after)) == (stock.hash, None)
@@ -141,7 +142,7 @@ class TestCaches:
             with egg_triton.enable():
                 assert warm(kernel, N=16) is ours
         assert rules_of(stock) is None
-        assert "zero-non-finite" in rules_of(ours)
+        assert is_split(ours)
 
     @pytest.mark.parametrize("on_disk", [False, True])
     def test_the_autotuner_times_stock_and_ours_apart(self, on_disk):
@@ -189,7 +190,7 @@ class TestCaches:
         make_ir = source.make_ir
         monkeypatch.setattr(source, "make_ir", lambda *given: (egg_triton.disable(), make_ir(*given))[1])
         egg_triton.enable()
-        assert "zero-non-finite" in rules_of(triton.compile(source, SM80))
+        assert is_split(triton.compile(source, SM80))
         assert rules_of(triton.compile(product_source(), SM80)) is None
 
 
@@ -209,7 +210,7 @@ def test_a_users_stages_hook_is_kept(is_set_first, monkeypatch):
     steps.insert(is_set_first, egg_triton.enable)
     for step in steps:
         step()
-    assert "zero-non-finite" in rules_of(triton.compile(product_source(), SM80))
+    assert is_split(triton.compile(product_source(), SM80))
     egg_triton.disable()
     assert triton.knobs.runtime.add_stages_inspection_hook is hook
     assert [text.count("tt.dot ") for text in seen] == [3]
@@ -232,7 +233,7 @@ def test_verbose_says_what_was_done_even_for_a_cached_kernel(capsys):
     first, second, third = capsys.readouterr().err.splitlines()
     assert first == second
     assert first.startswith("egg-triton: product: ")
-    assert "zero-non-finite" in first
+    assert "split-" in first
     assert third == "egg-triton: product: as stock"
 
 

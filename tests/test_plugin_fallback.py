@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import triton
 from corpus import run_cli
-from plugged import GFX942, SM80, isolated, needs_plugin, product_source, rules_of  # noqa: F401
+from plugged import GFX942, SM80, is_split, isolated, needs_plugin, product_source, rules_of  # noqa: F401
 from triton.backends.nvidia.compiler import CUDABackend
 
 import egg_triton
@@ -123,4 +123,4 @@ def test_a_form_too_large_for_the_chip_gives_way_to_stock_unless_it_is_forced(mo
     assert ours.asm["ptx"] == stock.asm["ptx"]
     assert "too much on-chip memory" in ours.metadata.egg_triton_notes[0]
     with egg_triton.enable(force="tf32x3"):
-        assert "zero-non-finite" in rules_of(triton.compile(product_source(), SM80))
+        assert is_split(triton.compile(product_source(), SM80))
