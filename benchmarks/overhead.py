@@ -11,18 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-os.environ["TRITON_ALWAYS_COMPILE"] = "1"
-os.environ["TRITON_CACHE_DIR"] = (_cache := tempfile.TemporaryDirectory()).name
 EXAMPLES = Path(__file__).parent.parent / "examples"
 sys.path.insert(0, str(EXAMPLES))
-
-import kernels
-import triton
-from triton.backends.compiler import GPUTarget
-
-import egg_triton
-
-GPU = GPUTarget("cuda", 90, 32)
 
 
 def seconds(action, repeats=3):
@@ -35,13 +25,19 @@ def seconds(action, repeats=3):
 
 
 def warm():
+    import kernels
+    import triton
+
+    import egg_triton
+
+    gpu = triton.backends.compiler.GPUTarget("cuda", 90, 32)
     print("| kernel | stock compile | optimize() | share | rules |\n|---|--:|--:|--:|--:|")
     shares = []
     for name in kernels.CASES:
         source = kernels.source(name)
-        ttir = triton.compile(source, GPU).asm["ttir"]
+        ttir = triton.compile(source, gpu).asm["ttir"]
         result = egg_triton.optimize(ttir, "sm90")
-        stock = seconds(lambda source=source: triton.compile(source, GPU))
+        stock = seconds(lambda source=source: triton.compile(source, gpu))
         ours = seconds(lambda ttir=ttir: egg_triton.optimize(ttir, "sm90"), 5)
         shares.append(ours / stock)
         rules = len(result.rules_used) if result.cost_before else "none can match"
@@ -74,4 +70,6 @@ def cold(rounds=7):
 if __name__ == "__main__":
     # A child's peak memory starts at its parent's, so these go first.
     cold()
-    warm()
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ.update(TRITON_ALWAYS_COMPILE="1", TRITON_CACHE_DIR=cache)
+        warm()

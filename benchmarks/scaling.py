@@ -24,7 +24,8 @@ def function(lines, last, name="f"):
 
 
 def dot(result, operand, accumulator):
-    return f"{result} = tt.dot {operand}, {operand}, {accumulator}, inputPrecision = tf32x3 : {TILE} * {TILE} -> {TILE}"
+    types = f"{TILE} * {TILE} -> {TILE}"
+    return f"{result} = tt.dot {operand}, {operand}, {accumulator}, inputPrecision = tf32x3 : {types}"
 
 
 def links(name, start, count):
@@ -102,11 +103,11 @@ def measure(shape, scale):
 
 
 if __name__ == "__main__":
-    print("| shape | 1× | 10× | 100× | worst step in time | in memory |\n|---|--:|--:|--:|--:|--:|")
+    print("| shape | 1x | 10x | 100x | worst step in time | in memory |\n|---|--:|--:|--:|--:|--:|")
     for shape in sys.argv[1:] or SHAPES:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
             runs = list(pool.map(measure, [shape] * 3, (1, 10, 100)))
         cells = " | ".join(f"{seconds:.2f} s, +{memory:.0f} MiB" for seconds, memory, _ in runs)
         times, peaks = [run[0] for run in runs], [run[1] + run[2] for run in runs]
         steps = [max(values[1] / values[0], values[2] / values[1]) for values in (times, peaks)]
-        print(f"| {shape.replace('_', ' ')} | {cells} | {steps[0]:.1f}× | {steps[1]:.1f}× |", flush=True)
+        print(f"| {shape.replace('_', ' ')} | {cells} | {steps[0]:.1f}x | {steps[1]:.1f}x |", flush=True)

@@ -36,8 +36,6 @@ _PTX = {"cvt.rn.tf32.f32": ("ptx_sm90", 1), "cvt.rna.tf32.f32": ("ptx", 3)}
 _WARP_GROUP_ROWS, _WARP_ROWS = 64, 16
 # Measured on an H100: a flag took a kernel with 128 accumulator registers from 198 registers to 230.
 _FLAG_GROWTH, _OTHER_REGISTERS = 1.25, 40
-# A second sum and what it is held beside are not all live at once; this many registers are spared.
-_SUM_ALLOWANCE = 25
 _WARPS_AT_MOST_REGISTERS = 8
 _BYTE_PAIRS = 0.6
 """What reading fp8 two bytes at a time costs, beside fp4's single bytes."""
@@ -109,6 +107,12 @@ class CostModel:
             return {} if self.tolerance.admits(*node.bounds) else {NO_INSTRUCTION: 1}
         if node.head not in TERM_OPS:
             return {NO_INSTRUCTION: 1}
+        if (
+            node.head == "tt.trans"
+            and e_class in self.survey.reduced
+            and self.survey[node.children[0]].computed
+        ):
+            return {"transposed_reduction": _words(type_)}
         return self._op(node, type_, operands)
 
     def _is_load(self, node: Node) -> bool:
@@ -167,17 +171,12 @@ class CostModel:
         held = _words(c) + lhs_words * (lhs.computed + bool(bytewise) / 2) + _words(b) * rhs.computed / 2
         # An operand that does not change is put in place once, before the loop.
         lhs_share, rhs_share = (operand.trips / self.survey.trips(node) for operand in (lhs, rhs))
-        adds_sum = self._is_added_sum(node.children[2])
-        if adds_sum:
-            # It is held beside the loop's own sum, the product on its way there, and the lhs's other part.
-            held += 2 * _words(c) + lhs_words - _SUM_ALLOWANCE * self.warps * self.target.lanes
         # Tensor cores read only 16-bit operands across K; the others must be transposed on the way.
         transposes = bits_of(a) != 16
         return {
             unit: products,
             "short_dot": products * bits_of(a) / 16 * (rows < _WARP_GROUP_ROWS),
             "spill": self._spilled(held),
-            "second_sum": _words(c) * adds_sum,
             "lhs_computed": _words(a) * lhs.computed * lhs_share,
             "lhs_repeated": (lhs_words - _words(a)) * lhs.computed * lhs_share,
             "lhs_bytewise": lhs_words * bytewise,
@@ -213,12 +212,6 @@ class CostModel:
         registers = min(self.target.registers, self.target.registers * _WARPS_AT_MOST_REGISTERS / self.warps)
         spare = (registers - _OTHER_REGISTERS) * self.warps * self.target.lanes
         return max(words - spare, 0)
-
-    def _is_added_sum(self, e_class: int) -> bool:
-        """Whether it is carried by a loop from a constant that a rule made."""
-        classes = self.graph.classes
-        inits = [node.children[0] for node in classes[e_class].nodes if node.head == CARRIED]
-        return any(node.head == BITS for init in inits for node in classes[init].nodes)
 
     def _constant(self, e_class: int) -> int | None:
         nodes = self.graph.classes[e_class].nodes

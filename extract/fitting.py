@@ -8,9 +8,9 @@ from egg_triton.extract.costs import Usage
 
 NEAR = 1.02
 """Timings repeat to about this ratio, so a pick this close to the fastest counts as the fastest."""
-_PULL = 0.02
+_PULL = 0.05
 """What moving a cost by its own size must gain, in relative error summed over the samples."""
-_FLOOR, _SCALE, _CLEAR_LOSS = 0.1, 0.05, 0.1
+_FLOOR, _SCALE, _CLEAR_LOSS = 0.4, 0.05, 0.1
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ INSTRUCTIONS = (
 """A target that gives no cost for one of these cannot run it."""
 COSTS = (
     "alu", "float", "special", "resize", "convert", "convert_fp8", "rearrange", "transpose",
-    "shared_store", "shared_load", "narrow_load", "carried", "second_sum", "spill", "short_dot",
-    "lhs_computed", "lhs_repeated", "lhs_bytewise", "lhs_across_k", "rhs_computed", "rhs_across_k",
-    "accumulator_store", "accumulator_zero", "accumulator_cleared", "accumulator_flag", *INSTRUCTIONS,
+    "transposed_reduction", "shared_store", "shared_load", "narrow_load", "carried", "spill",
+    "short_dot", "lhs_computed", "lhs_repeated", "lhs_bytewise", "lhs_across_k", "rhs_computed",
+    "rhs_across_k", "accumulator_store", "accumulator_zero", "accumulator_cleared", "accumulator_flag",
+    *INSTRUCTIONS,
 )  # fmt: skip
 _SETTINGS: dict[str, type] = {
     "version": int, "base": str, "chip": str, "aliases": list, "calibrated": bool, "lanes": int,

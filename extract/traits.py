@@ -44,6 +44,8 @@ class Survey:
             if graph.class_of[value] not in self.traits:
                 self._record(graph.class_of[value], node)
         self._new_classes()
+        self.reduced = self._reduced()
+        """The dots whose results are reduced, and all that lies between."""
 
     def __getitem__(self, e_class: int) -> Traits:
         return self.traits.get(e_class) or Traits()
@@ -55,6 +57,16 @@ class Survey:
         if node.head in _AT_AN_OP and 0 <= node.integer(0) < len(terms.structures):
             return (self.inside if node.head == CARRIED else self.around)[terms.structures[node.integer(0)]]
         return max((self[child].trips for child in node.children), default=1.0)
+
+    def _reduced(self) -> set[int]:
+        graph, found = self.graph, set[int]()
+        pending = [op.operands[0] for op in graph.terms.function.walk() if op.name == "tt.reduce"]
+        while pending:
+            if (value := pending.pop()) in graph.class_of and graph.class_of[value] not in found:
+                found.add(graph.class_of[value])
+                op = self.definer.get(value)
+                pending += op.operands if op in graph.terms.floating and op and "dot" not in op.name else ()
+        return found
 
     def _trip_count(self, op: Op) -> float:
         if op.name != FOR:
@@ -94,7 +106,8 @@ class Survey:
             in_order = size_of(type_) if type_ and bits_of(type_) == 8 else 0
         else:
             regroups = node.head == "tt.broadcast" or (node.head == "tt.trans" and len(node.dims(0)) > 3)
-            in_order = 0 if regroups else self[node.children[0]].bytes_in_order
+            source = node.children[-1 if node.head == "arith.select" else 0]
+            in_order = 0 if regroups else self[source].bytes_in_order
         self.traits[index] = Traits(self.trips(node), self._fastest(index, node), computed, in_order)
 
     def _fastest(self, index: int, node: Node) -> int | None:

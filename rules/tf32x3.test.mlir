@@ -1,5 +1,5 @@
 // @fires split-tf32x3 zero-non-finite clamp-non-finite round-by-ptx round-to-even round-by-integers transpose-tf32x3
-// @quiet split-without-sum carry-correction tf32x3-as-ieee bf16x3 bf16x6 fp16x3
+// @quiet split-without-sum tf32x3-as-ieee bf16x3 bf16x6 fp16x3
 // @target sm90
 !t = tensor<16x16xf32>
 tt.func @one_dot(%a: !t, %b: !t, %c: !t) -> !t {
@@ -61,34 +61,6 @@ tt.func @from_zero(%a: !t, %b: !t) -> !t {
   %zero = arith.constant dense<0.0> : !t
   %d = tt.dot %a, %b, %zero, inputPrecision = tf32x3 : !t * !t -> !t
   tt.return %d : !t
-}
-
-// -----
-// @fires carry-correction
-!t = tensor<16x16xf32>
-tt.func @summed_in_a_loop(%a: !t, %b: !t, %c: !t, %n: i32) -> !t {
-  %c0 = arith.constant 0 : i32
-  %c1 = arith.constant 1 : i32
-  %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %c) -> (!t) : i32 {
-    %d = tt.dot %a, %b, %acc, inputPrecision = tf32x3 : !t * !t -> !t
-    scf.yield %d : !t
-  }
-  tt.return %sum : !t
-}
-
-// -----
-// @fires fp16x3-carried
-// @max-error 7.5e-7
-// @assume-range 6e-5:65504
-!t = tensor<16x16xf32>
-tt.func @f16_parts_in_a_loop(%a: !t, %b: !t, %c: !t, %n: i32) -> !t {
-  %c0 = arith.constant 0 : i32
-  %c1 = arith.constant 1 : i32
-  %sum = scf.for %i = %c0 to %n step %c1 iter_args(%acc = %c) -> (!t) : i32 {
-    %d = tt.dot %a, %b, %acc, inputPrecision = tf32x3 : !t * !t -> !t
-    scf.yield %d : !t
-  }
-  tt.return %sum : !t
 }
 
 // -----

@@ -18,7 +18,6 @@ from egg_triton.frontends.text import read_module
 from egg_triton.ir.terms import CARRIED, Node
 from egg_triton.settings import resolve
 
-
 KERNEL = "matmul_tf32x3.sm90.f32_dot_tc.mlir"
 
 

@@ -67,9 +67,9 @@ def test_scaled_dot_differs_only_in_byte_zero_and_the_rhs_scales_axis(text):
     theirs = stock(re.sub(r'"cuda:\d+"', '"cuda:75"', text), "accelerate_matmul")
     dots = [op for op in ops(text) if op.name == "tt.dot_scaled"]
     scales = sum(len(op.operands) - 3 for op in dots)
-    # Triton broadcasts an rhs scale and its mask along a last axis, and transposes each: at rank 3 it asserts.
+    # Triton broadcasts an rhs scale and its mask along a last axis and transposes each; rank 3 asserts.
     detours = sum(len(op.segments()[4]) * (1 + (op.get("fastMath") == "false")) for op in dots)
-    # With no tensor cores it then widens each dot's two operands, which is no part of the decomposition.
+    # With no tensor cores it then widens each dot's operands, which is no part of the decomposition.
     theirs_alone = Counter({"tt.trans": detours, "arith.extf": 2 * len(dots)})
     assert census(ours) + theirs_alone == census(theirs) + Counter({"arith.maxui": scales})
 

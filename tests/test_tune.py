@@ -143,7 +143,7 @@ def test_the_manuals_record_is_read(tmp_path):
     manual = (ROOT / "docs/plugin.md").read_text(encoding="utf-8")
     (path := tmp_path / "tuning.json").write_text(manual.split("```json")[1].split("```")[0])
     [winner] = read_record(path).values()
-    assert winner.steering == {"ttir": Steering(avoided=frozenset({"carry-correction"}))}
+    assert winner.steering == {"ttir": Steering(avoided=frozenset({"transpose-tf32x3"}))}
 
 
 def test_a_record_saved_on_windows_is_read(tmp_path):
