@@ -71,7 +71,8 @@ class Builder:
         node = self.choice[e_class]
         seen = self._seen(self.available[e_class], request.point)
         if fitting := [value for value in seen if not hint or layout_of(value.type) == hint]:
-            return fitting[0]
+            # The earliest, as a later copy may belong to a part of a loop that Triton gives other warps.
+            return fitting[-1]
         if seen and not (node.head in _ANY_LAYOUT and shape_of(seen[0].type)):
             return seen[0]
         try:

@@ -127,7 +127,7 @@ def _problem(key: str, value: Any) -> str:
         return f"{key} must be of type {_SETTINGS[key].__name__}"
     if type(value) is int and not 0 < value <= 4096:
         return f"{key} must be from 1 to 4096"
-    if key == "chip" and not re.fullmatch(r"(cuda:\d{2,3}|hip:gfx\w+)?", value):
+    if key == "chip" and not re.fullmatch(r"(cuda:\d{2,3}|hip:gfx\w+)?", str(value)):
         return 'chip must be as in ttg.target, such as "cuda:90" or "hip:gfx942"'
     if isinstance(value, list) and not all(isinstance(entry, str) for entry in value):
         return f"{key} must be a list of strings"

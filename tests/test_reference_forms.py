@@ -129,3 +129,11 @@ def test_e5m2_never_goes_straight_to_bf16():
     for force in ("scaled-dot", "convert-fp8", ()):
         conversions = [op for op in ops(optimize(text, "sm90", force=force).text) if op.name == "tt.fp_to_fp"]
         assert {str(element_of(op.result.type)) for op in conversions} == {"f16"}
+
+
+def test_a_forced_set_keeps_its_form_however_cheap_another_is(tmp_path):
+    (path := tmp_path / "flipping.toml").write_text('base = "sm90"\n[costs]\nrhs_computed = 5')
+    text = kernel_ir("attention_fwd_tf32x3.sm90.f32_dot_tc.mlir")
+    assert "transpose-tf32x3" in optimize(text, path, rules="tf32x3").rules_used
+    forced = optimize(text, path, rules="tf32x3", force="tf32x3")
+    assert forced.rules_used == ["round-by-ptx", "split-tf32x3", "zero-non-finite"]
