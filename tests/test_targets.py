@@ -124,7 +124,7 @@ def test_a_mangled_target_is_read_or_refused():
 
 
 def test_fitting_recovers_the_costs_behind_the_timings():
-    rng, true = random.Random(1), {"alu": 0.03, "float": 0.005, "convert": 0.02}
+    rng, true = random.Random(1), {"alu": 0.03, "float": 0.008, "convert": 0.02}
     samples = []
     for group in range(40):
         for _ in range(5):
@@ -134,5 +134,7 @@ def test_fitting_recovers_the_costs_behind_the_timings():
     prior = dict.fromkeys([*true, "special"], 0.015)
     fitted = fitting.fit([each for each in samples if not each.held_out], prior)
     assert fitted == pytest.approx(true, rel=0.05)
+    # No cost falls far below its prior, whatever the timings say.
+    assert fitting.fit(samples, prior | {"float": 0.1})["float"] == 0.04
     held_out = [each for each in samples if each.held_out]
     assert fitting.score(held_out, fitted).worst_loss == 1 < fitting.score(held_out, prior).worst_loss
