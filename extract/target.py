@@ -82,7 +82,9 @@ def read_target(text: str, source: str) -> Target:
         line = f":{text.count('\n', 0, found.start()) + 1}" if found else ""
         return InputError(f"{source}{line}: {message}")
 
-    if (version := table.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if type(version := table.pop("version", FORMAT_VERSION)) is not int:
+        raise refuse("version", "version must be a whole number, with no quotes")
+    if version != FORMAT_VERSION:
         message = f"target format {version} is unknown; this egg-triton reads {FORMAT_VERSION}, so upgrade it"
         raise refuse("version", message)
     for key, value in table.items():
