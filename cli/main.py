@@ -1,6 +1,5 @@
 """The `egg-triton` command: each subcommand lives in a module of its own."""
 
-import atexit
 import gc
 import sys
 from typing import Annotated
@@ -59,7 +58,6 @@ def _root(
 def main() -> None:
     # Importing egglog and building e-graphs make many objects and little garbage.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

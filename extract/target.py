@@ -5,7 +5,7 @@ import math
 import re
 import tomllib
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +61,12 @@ class Target:
         return [Term("lacks", (what,)) for what in missing]
 
 
+@cache
 def builtin_names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.toml"))
 
 
+@cache
 def builtin(name: str) -> Target:
     return read_target((FOLDER / f"{name}.toml").read_text(encoding="utf-8"), f"{name}.toml")
 

@@ -21,6 +21,7 @@ _OTHER_LANGUAGES = {
 _UNKNOWN_WORD = re.compile(
     r"Dialect `\w+' not found|is unknown|unknown (?:struct parameter|attribute|type)|unexpected key"
     r"|unregistered (?:dialect|operation)|unsupported MMA version|tensor descriptors must not wrap"
+    r"|following enum values"
 )
 _NOT_ASCII = re.compile(rf"{SKIPPED}|([^\0-\x7f])")
 

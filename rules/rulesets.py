@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from egg_triton.ir.errors import InputError, unknown_name
@@ -36,7 +36,7 @@ class Rule:
     tags: frozenset[str] = frozenset()
     """`reference`: part of the C++ pass's form. `inexact`: may round differently. `approximate`: looser."""
 
-    @property
+    @cached_property
     def rewrites(self) -> bool:
         """Whether it unites terms, as opposed to only deriving facts."""
         return any(action.head == "union" for action in self.actions)

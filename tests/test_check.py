@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from corpus import KERNEL_IR, case, kernel_ir
-from stock import stock
+from stock import needs_reference, stock
 
 from egg_triton import InputError, check, interpret
 
@@ -84,6 +84,7 @@ def test_catches_tritons_dropped_clear_with_the_smallest_input():
         ("zero_trip", "equal"),
     ],
 )  # fmt: skip
+@needs_reference
 def test_tritons_accumulator_pass(name, status):
     text = case(f"acc_{name}")
     assert check(text, stock(text, "optimize_accumulator_init")).status == status
@@ -114,6 +115,7 @@ def test_the_bound_through_a_softmax_still_shows_a_dropped_correction(term):
     assert check(text, broken, assume_range=(0, 1e9), effort=0.3).status == "different"
 
 
+@needs_reference
 def test_catches_tritons_scale_byte_zero():
     text = kernel_ir("mxfp4_bf16.sm90.accelerate_matmul.mlir")
     found = check(text, stock_scaled(text), effort=0.3).counterexample

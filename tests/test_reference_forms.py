@@ -4,15 +4,14 @@ import re
 from collections import Counter
 
 import pytest
-import triton
 from corpus import KERNEL_IR, case, kernel_ir, lit_modules
-from stock import stock
+from stock import needs_reference, stock
 
 from egg_triton import optimize
 from egg_triton.frontends.text import read_module
 from egg_triton.ir.types import element_of, shape_of
 
-pytestmark = pytest.mark.skipif(not triton.__version__.startswith("3.6"), reason="the forms are Triton 3.6's")
+pytestmark = needs_reference
 _TRANSPARENT = ("ttg.convert_layout", "tt.splat", "arith.constant")
 
 

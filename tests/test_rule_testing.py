@@ -181,7 +181,14 @@ def test_a_mistake_in_an_example_has_its_place(directives, example, message):
 def test_watch_runs_again_on_a_save_and_outlives_a_mistake():
     path = Path(new_rule_file("watched"))
     command = [Path(sys.executable).with_name("egg-triton"), "rules", "test", path, "--watch"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    with subprocess.Popen(
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        # A job in the background is started with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
 
         def next_report():
             lines = []
