@@ -19,9 +19,8 @@ def tile(side):
 
 
 def table(rows):
-    print(
-        "| problem | stock | ours | speed-up | cuBLAS | with `tune` | error: stock, ours | tile: stock, ours |"
-    )
+    pairs = "error: stock, ours | tile: stock, ours"
+    print(f"| problem | stock | ours | speed-up | cuBLAS | with `tune` | {pairs} |")
     print("|---|--:|--:|--:|--:|--:|---|---|")
     for row in rows:
         stock, ours = row["stock"], row["ours"]
