@@ -12,19 +12,23 @@ from plugged import isolated, needs_plugin  # noqa: F401
 from test_workbench_docs import BLOCK
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These need a GPU, or are what runs this test.
-ELSEWHERE = ("make ", "egg-triton calibrate")
+# These need a GPU, take minutes, or are what runs this test.
+ELSEWHERE = ("make ", "egg-triton calibrate", "python benchmarks/")
 
 
 @pytest.mark.parametrize(
     "page",
     [
         pytest.param("README.md", marks=needs_plugin),
-        *(f"docs/{name}.md" for name in ("commands", "api", "transforms", "targets")),
+        *(
+            f"docs/{name}.md"
+            for name in ("commands", "api", "transforms", "targets", "checking", "input", "use-analysis")
+        ),
     ],
 )
 def test_a_pages_commands_run(page, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    for folder in ("examples", "tests"):
+        (tmp_path / folder).symlink_to(ROOT / folder)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     commands = []
     for language, title, body in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
