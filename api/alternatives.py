@@ -6,10 +6,11 @@ from functools import cached_property
 
 from egg_triton.extract.checker import price
 from egg_triton.extract.costs import CostModel
+from egg_triton.extract.extraction import unsteered
 from egg_triton.extract.forcing import Steering, steer
 from egg_triton.extract.greedy import greedy
 from egg_triton.extract.ilp import improve
-from egg_triton.extract.problem import Problem, Rank, pose
+from egg_triton.extract.problem import Problem, Rank
 from egg_triton.ir.terms import Choice, Node
 
 
@@ -21,7 +22,7 @@ class Alternatives:
 
     @cached_property
     def _problem(self) -> Problem:
-        _, problem = greedy(pose(self.model.graph, self.model, frozenset()))
+        _, problem = unsteered(self.model)
         return steer(problem, self.model.graph, self.steering) if self.steering else problem
 
     @cached_property

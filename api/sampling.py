@@ -51,13 +51,12 @@ def sample(probes: list[Probe], target: str, advance: Callable[[], None]) -> lis
 def _build(target: str, gpu: Any, probe: Probe) -> list[_Built]:
     settings = resolve(target, max_error=probe.max_error, assume_range=_RANGE if probe.max_error else None)
     ttir = kernel.kernel_ttir(probe.source(), gpu, probe.kernel)
-    rules = {rule.name for each in settings.rule_sets if each.name != "cleanup" for rule in each.rules}
     first, _ = _lowered(ttir, settings, gpu, probe, {})
     models = [(stage, found.model) for stage, done in first.stages.items() for found, _ in done.functions]
     if not models:
         return []
     (stage, model), built = models[0], []
-    for variant in variants(model, settings.steering, rules, _VARIANTS, broad=True):
+    for variant in variants(model, settings.steering, first.leading_rules(stage), _VARIANTS, broad=True):
         _, ttgir = _lowered(ttir, settings, gpu, probe, {stage: variant.steering})
         with _compiled(ttgir, gpu, probe):
             built.append(_Built(ttgir, tuple(sorted(variant.rules)), total_usage(model, variant.choice)))

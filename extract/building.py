@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 from egg_triton.extract.assignment import Operand, Threads, UnplaceableError, assign
 from egg_triton.extract.scopes import Places, Point
@@ -12,7 +13,7 @@ from egg_triton.ir.liveness import FOR
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.ops import PURE_OPS, TERM_OPS, Kind
 from egg_triton.ir.terms import ABSENT, APPROX, BITS, CARRIED, FINAL, NUMBER, RELOADED, Choice, EGraph, Node
-from egg_triton.ir.translation import write_op
+from egg_triton.ir.translation import write_array, write_op
 from egg_triton.ir.types import MemDesc, Scalar, Tensor, Type, element_of, layout_of, shape_of
 
 _DEEPEST = 100
@@ -33,13 +34,8 @@ class Builder:
     def __init__(
         self, graph: EGraph, choice: Choice, places: Places, structures: list[Op], threads: Threads
     ) -> None:
-        self.graph, self.choice, self.places, self.structures, self.threads = (
-            graph,
-            choice,
-            places,
-            structures,
-            threads,
-        )
+        self.graph, self.choice, self.threads = graph, choice, threads
+        self.places, self.structures = places, structures
         self.has_layouts = any(layout_of(value.type) for value in graph.terms.values)
         self.available: dict[int, list[Value]] = defaultdict(list)
         self.slots: dict[tuple[int, ...], tuple[Value, Value]] = {}
@@ -106,7 +102,7 @@ class Builder:
     def _seen(self, values: list[Value], point: Point) -> list[Value]:
         """The latest few, which keeps a class with thousands of equal values linear."""
         seen = (value for value in reversed(values) if self.places.sees(point, value))
-        return [value for value, _ in zip(seen, range(16), strict=False)]
+        return list(islice(seen, 16))
 
     def _build(self, e_class: int, node: Node, request: Request, hint: str) -> Value:
         type_ = self.graph.classes[e_class].type
@@ -179,11 +175,11 @@ class Builder:
         if not self.places.sees(request.point, old.result) or not isinstance(type_, Tensor):
             raise UnplaceableError
         layout = layout_of(self.near(node.children[0], at, "").type)
-        sizes = ", ".join(str(int(child in present)) for child in node.children)
+        sizes = write_array([int(child in present) for child in node.children])
         op = Op(
             old.name, [self.exactly(child, at, layout) for child in present],
             [Value(replace(type_, layout=layout))],
-            old.properties | {"operandSegmentSizes": f"array<i32: {sizes}>"},
+            old.properties | {"operandSegmentSizes": sizes},
         )  # fmt: skip
         self.new_ops.add(old)
         return self._place(op, at, hoist=False).result

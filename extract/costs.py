@@ -85,13 +85,13 @@ class CostModel:
     def _once(self, e_class: int, node: Node) -> Usage:
         type_ = self.graph.classes[e_class].type
         operands = [found for child in node.children if (found := self.graph.classes[child].type)]
-        if type_ and self._is_load(node):
+        op = self.survey.op_at(node)
+        if type_ and (node.head == RELOADED or (op and op.name == "tt.load")):
             is_narrow = _words(type_) < self.warps * self.target.lanes
             return {"narrow_load": is_narrow, "shared_store": _words(type_)} if shape_of(type_) else {}
-        if node.head == SITE and type_:
-            op = self.survey.definer.get(self.graph.terms.values[node.integer(0)])
+        if type_ and op and op.operands and op.name in BUFFER_OPS:
             # A buffer costs the same whether a rule built it or the input has it.
-            key = BUFFER_OPS[op.name].cost if op and op.operands and op.name in BUFFER_OPS else ""
+            key = BUFFER_OPS[op.name].cost
             return {key: _words(type_)} if key else {}
         if node.head in (SITE, ABSENT, FINAL, BRANCH):
             return {}
@@ -114,10 +114,6 @@ class CostModel:
         ):
             return {"transposed_reduction": _words(type_)}
         return self._op(node, type_, operands)
-
-    def _is_load(self, node: Node) -> bool:
-        op = self.survey.definer.get(self.graph.terms.values[node.integer(0)]) if node.head == SITE else None
-        return node.head == RELOADED or (op is not None and op.name == "tt.load")
 
     def _op(self, node: Node, type_: Type, operands: list[Type]) -> Usage:
         elements = max(size_of(each) for each in (type_, *operands))

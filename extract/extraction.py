@@ -33,7 +33,7 @@ class Extraction:
 _starts: WeakKeyDictionary[CostModel, tuple[Choice, Problem]] = WeakKeyDictionary()
 
 
-def _unsteered(model: CostModel) -> tuple[Choice, Problem]:
+def unsteered(model: CostModel) -> tuple[Choice, Problem]:
     """Every choice from one model starts here."""
     if model not in _starts:
         _starts[model] = greedy(pose(model.graph, model, frozenset()))
@@ -42,7 +42,7 @@ def _unsteered(model: CostModel) -> tuple[Choice, Problem]:
 
 def choose(model: CostModel, steering: Steering, banned: frozenset[tuple[int, Node]] = frozenset()) -> Choice:
     graph = model.graph
-    start, problem = greedy(pose(graph, model, banned)) if banned else _unsteered(model)
+    start, problem = greedy(pose(graph, model, banned)) if banned else unsteered(model)
     if steering:
         start, problem = greedy(steer(problem, graph, steering))
     choices = [needed(start, graph.roots), improve(problem, start)]

@@ -50,6 +50,10 @@ class Survey:
     def __getitem__(self, e_class: int) -> Traits:
         return self.traits.get(e_class) or Traits()
 
+    def op_at(self, node: Node) -> Op | None:
+        """The op that a site is a result of. None for an argument, and for any other node."""
+        return self.definer.get(self.graph.terms.values[node.integer(0)]) if node.head == SITE else None
+
     def trips(self, node: Node) -> float:
         terms = self.graph.terms
         if node.head == SITE:
@@ -95,7 +99,7 @@ class Survey:
 
     def _record(self, index: int, node: Node) -> None:
         if node.head == SITE:
-            op = self.definer.get(self.graph.terms.values[node.integer(0)])
+            op = self.op_at(node)
             computed = op is not None and "load" not in op.name
         elif node.head == RELOADED:
             computed = False

@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 
 from egg_triton.extract.checker import price
 from egg_triton.extract.costs import CostModel
-from egg_triton.extract.extraction import choose
+from egg_triton.extract.extraction import choose, unsteered
 from egg_triton.extract.forcing import Steering
-from egg_triton.extract.greedy import greedy
-from egg_triton.extract.problem import pose
 from egg_triton.ir.terms import Choice
 
 
@@ -31,7 +29,7 @@ def variants(
     With `broad`, all that differ from the first in one rule come next, however dear they are.
     """
     graph = model.graph
-    _, problem = greedy(pose(graph, model, frozenset()))
+    _, problem = unsteered(model)
     contested = {
         rule
         for index, rivals in problem.candidates.items()

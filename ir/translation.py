@@ -77,7 +77,7 @@ def write_op(spec: PureOp, operands: Sequence[Value | None], fields: Sequence[Li
         spec.name, [v for v in operands if v], [Value(type_) for _ in range(spec.results)], dict(spec.fixed)
     )
     if spec.name == "tt.dot_scaled":
-        op.properties[_SEGMENTS] = _array([int(v is not None) for v in operands])
+        op.properties[_SEGMENTS] = write_array([int(v is not None) for v in operands])
     for field, value in zip(spec.fields, fields, strict=True):
         if field.kind == Kind.COMBINER:
             left, right, result = (Value(element_of(type_)) for _ in range(3))
@@ -92,11 +92,11 @@ def _write_field(field: Field, value: Literal, type_: Type) -> str:
     if isinstance(value, str):
         return dict(field.choices)[value] if field.choices else quote(value)
     if isinstance(value, tuple):
-        return _array(value)
+        return write_array(value)
     if field.kind == Kind.BITS:
         return write_constant(int(value), type_)
     return f"{value} : i32"
 
 
-def _array(entries: Sequence[int]) -> str:
+def write_array(entries: Sequence[int]) -> str:
     return f"array<i32: {', '.join(map(str, entries))}>"
