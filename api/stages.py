@@ -16,6 +16,7 @@ from egg_triton.frontends.text import from_generic_form
 from egg_triton.ir.printer import print_generic
 from egg_triton.rules.rulesets import RuleSet, builtin_names
 from egg_triton.settings import Settings
+from egg_triton.waits import WAIT, wait_at_loop_ends
 
 if TYPE_CHECKING:
     from egg_triton.engine import Rewritten
@@ -75,9 +76,10 @@ class Compilation:
         own = mlir.parse(self.run(TTIR, text, module.context) or text, module.context)
         self.backend.make_ttgir = with_cuts(type(self.backend).make_ttgir, self._cuts())
         try:
-            return stock(own, metadata)
+            ttgir = stock(own, metadata)
         finally:
             del self.backend.make_ttgir
+        return _without_race(ttgir) if self.rules_used else ttgir
 
     def _cuts(self) -> list[Cut]:
         if self.backend.target.backend == "cuda":
@@ -125,3 +127,10 @@ class Compilation:
             return None
         self.rules_used += [rule for rule in done.rules_used if rule not in self.rules_used]
         return print_generic(module)
+
+
+def _without_race(ttgir: Any) -> Any:
+    if WAIT not in (text := ttgir.str()):
+        return ttgir
+    module = from_generic_form(mlir.generic_form(text, ttgir.context), "<ttgir>")
+    return mlir.parse(print_generic(module), ttgir.context) if wait_at_loop_ends(module) else ttgir

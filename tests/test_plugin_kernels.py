@@ -103,3 +103,11 @@ def test_a_clear_that_the_loops_result_sees_is_kept_on_sm100():
     assert "use-accumulator-flag" in rules_of(ours)
     assert [stored(ours, steps) for steps in range(5)] == [{0}, {64}, {0}, {64}, {0}]
     assert stored(stock, 2) == {128}
+
+
+def test_no_mma_reads_registers_across_a_back_edge():
+    with egg_triton.enable(strict=True):
+        binary = triton.compile(kernels.source("mxfp4_bf16", BM=128, BN=128, BK=64), SM90, {"num_warps": 8})
+    lines = binary.asm["ttgir"].splitlines()
+    last = lines[next(at for at, line in enumerate(lines) if "scf.yield" in line) - 1]
+    assert "warp_group_dot_wait" in last and "pendings = 0" in last
