@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from egg_triton.frontends.text import read_module
+from egg_triton.driver.settings import Range, tolerance_for
+from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir.errors import InputError
-from egg_triton.settings import Range, tolerance_for
-from egg_triton.verify.comparison import compare
-from egg_triton.verify.verdicts import Counterexample, Verdict
+from egg_triton.verify.equivalence.comparison import compare
+from egg_triton.verify.equivalence.verdicts import Counterexample, Verdict
 
 # No parameter's name starts like this.
 _GRID = "(grid)"

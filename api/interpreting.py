@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from egg_triton.frontends.text import read_module
-from egg_triton.verify.interpreter import load_program, run
-from egg_triton.verify.numerics import Array
+from egg_triton.frontends.parser.text import read_module
+from egg_triton.verify.interpreter.numerics import Array
+from egg_triton.verify.interpreter.running import load_program, run
 
 
 def interpret(

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from egg_triton.frontends.text import read_module, write_module
+from egg_triton.frontends.parser.text import read_module, write_module
 from egg_triton.ir.errors import InputError
-from egg_triton.ir.nodes import FUNCTIONS, Module, Op, clone
-from egg_triton.rules.use_edits import Tagged, erase_meta, split_and_tag
-from egg_triton.rules.use_reasons import Reasons
-from egg_triton.rules.uses import META
+from egg_triton.ir.nodes import FUNCTIONS
+from egg_triton.rules.uses.analysis import META
+from egg_triton.rules.uses.edits import Tagged, erase_meta, split_and_tag
+from egg_triton.rules.uses.reasons import Reasons
 
 
 @dataclass(frozen=True)
@@ -72,16 +72,3 @@ def analyze_uses(text: str, *, erase: bool = False, source: str = "<input>") -> 
         for function in functions:
             erase_meta(function)
     return Uses(write_module(module), ops, tagged, source)
-
-
-def tag_module(module: Module) -> None:
-    """Tag and split a module in place."""
-    split_and_tag(module.functions())
-
-
-def address_only(function: Op) -> set[Op]:
-    """The ops of a function that would be tagged MetaUse. The function is not changed."""
-    copy = clone(function)
-    originals = dict(zip(copy.walk(), function.walk(), strict=True))
-    tags = split_and_tag([copy]).tags
-    return {original for op, original in originals.items() if tags[op] == META}

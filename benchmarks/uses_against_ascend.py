@@ -14,13 +14,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from egg_triton.frontends.foreign import has_foreign_ops
-from egg_triton.frontends.generic import parse_generic
 from egg_triton.frontends.kernel import gpu_target, kernel_ttir
-from egg_triton.frontends.text import read_module, write_module
+from egg_triton.frontends.parser.foreign import has_foreign_ops
+from egg_triton.frontends.parser.generic import parse_generic
+from egg_triton.frontends.parser.text import read_module, write_module
 from egg_triton.ir.printer import print_generic
-from egg_triton.rules.use_edits import split_and_tag
-from egg_triton.rules.uses import META, MIX, USE_TYPES
+from egg_triton.rules.uses.analysis import META, MIX, USE_TYPES
+from egg_triton.rules.uses.edits import split_and_tag
 
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "examples"))

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from long_programs import SHAPES
 
-from egg_triton.frontends import worker
-from egg_triton.frontends.text import read_module, write_module
-from egg_triton.uses import tag_module
+from egg_triton.api.uses import tag_module
+from egg_triton.frontends.parser import worker
+from egg_triton.frontends.parser.text import read_module, write_module
 
 SIZES = (200, 2_000, 20_000)
 ALLOWED = 15

@@ -9,7 +9,7 @@ from egg_triton import InputError
 from egg_triton.cli.console import err, out
 from egg_triton.cli.opt import report
 from egg_triton.cli.options import Input, Rules, Split, grouped
-from egg_triton.optimizing import optimize_text
+from egg_triton.driver.optimizing import optimize_text
 
 _EXIT_STATUS = {"equal": 0, "different": 1, "inconclusive": 2}
 _ALSO_FOR_TWO_FILES = {"target", "max_error", "assume_range"}
@@ -51,7 +51,7 @@ def check(
     Exits with 1 if they differ, and with 2 if no input made them store or return anything.
     """
     # The other commands need not wait for the interpreter to load.
-    from egg_triton import checking
+    from egg_triton.api import checking
 
     if after is not None and not options.arguments().keys() <= _ALSO_FOR_TWO_FILES:
         raise InputError(f"{after} is compared as it is; leave it out to check what these rules give")

@@ -36,7 +36,8 @@ def compare(
 
     Exits with 1 if ours fails or gives other numbers.
     """  # noqa: E501
-    from egg_triton import comparing, scripts
+    from egg_triton.measure import comparing
+    from egg_triton.plugin import scripts
 
     subject: Any
     if source.file.endswith(".py") and not (source.signature or source.constants):

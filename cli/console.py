@@ -6,7 +6,7 @@ import sys
 from rich.console import Console
 from rich.table import Table
 
-from egg_triton.files import write_text
+from egg_triton.frontends.files import write_text
 
 # Users' text must never be read as markup.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -35,7 +35,7 @@ def exec_(
 
     Options go before SCRIPT; whatever follows it is the script's.
     """
-    from egg_triton.scripts import exec_script
+    from egg_triton.plugin.scripts import exec_script
 
     exec_script(
         script,

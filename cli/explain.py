@@ -27,15 +27,15 @@ def explain(
     settings = options.settings()
     text = source.text(settings)
     if why_not is not None:
-        from egg_triton import why_not as reasons
+        from egg_triton.workbench.explain import why_not as reasons
 
         deliver(plain(reasons.why_not(text, source.name, settings, why_not)), output)
         return
-    from egg_triton import explaining
+    from egg_triton.workbench.explain import explaining
 
     explanation = explaining.explain(text, source.name, settings)
     if html is not None:
-        from egg_triton.page import page_of
+        from egg_triton.workbench.explain.page import page_of
 
         deliver(page_of(explanation), html)
     if html != "-":

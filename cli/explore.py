@@ -16,8 +16,8 @@ from egg_triton.cli.exec import ScriptArguments
 from egg_triton.cli.options import Input, Rules, grouped
 
 if TYPE_CHECKING:
-    from egg_triton.builds import Build
-    from egg_triton.exploring import Exploration
+    from egg_triton.measure.builds import Build
+    from egg_triton.workbench.explore.exploring import Exploration
 
 _JSON_VERSION = 1
 
@@ -49,7 +49,8 @@ def explore(
     """  # noqa: E501
     builds: dict[str, Build] = {}
     if measure and source.file.endswith(".py") and not (source.signature or source.constants):
-        from egg_triton import measuring, scripts
+        from egg_triton.plugin import scripts
+        from egg_triton.workbench.explore import measuring
 
         script = partial(scripts.run_script, scripts.existing(source.file), arguments or ())
         found, builds = measuring.explore_launch(script, kernel, schedules or (), **options.arguments())
@@ -59,11 +60,11 @@ def explore(
         settings = options.settings()
         text = source.text(settings)
         # The solver and egglog load while the parser starts.
-        from egg_triton import exploring
+        from egg_triton.workbench.explore import exploring
 
         found = exploring.explore(text, source.name, settings, schedules or ())
         if measure:
-            from egg_triton import measuring
+            from egg_triton.workbench.explore import measuring
 
             builds = measuring.compile_each(found)
     if folder is not None:
@@ -116,6 +117,6 @@ def _show(found: "Exploration", builds: "dict[str, Build]") -> None:
     if found.idle:
         out.print(plain(f"In no order do these change anything: {', '.join(found.idle)}"))
     if builds:
-        from egg_triton.tables import table_of
+        from egg_triton.measure.tables import table_of
 
         out.print(plain("\n" + table_of("Compiled by Triton", builds)))

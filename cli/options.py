@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from egg_triton.files import modules_in, source_name
-from egg_triton.settings import Settings, resolve
-from egg_triton.sources import read_source
+from egg_triton.driver.settings import Settings, resolve
+from egg_triton.driver.sources import read_source
+from egg_triton.frontends.files import modules_in, source_name
 
 Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="Write the result here.")]
 Split = Annotated[

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option, Typer
 from egg_triton import InputError
 from egg_triton.cli.console import deliver, err, out, plain, show_table
 from egg_triton.cli.options import Input, grouped
-from egg_triton.settings import resolve
+from egg_triton.driver.settings import resolve
 
 _MARKS = {True: Text("ok  ", "green"), False: Text("FAIL", "bold red"), None: Text("skip", "yellow")}
 
@@ -21,7 +21,7 @@ Files = Annotated[list[str] | None, Argument(metavar="[FILE]...", help="Rule fil
 @rules.command()
 def new(name: Annotated[str, Argument(metavar="NAME", help="The rule's name, and its file's.")]) -> None:
     """Write NAME.egg here: a working rule with its examples, to start from."""
-    from egg_triton.rule_authoring import new_rule_file
+    from egg_triton.workbench.authoring.reference import new_rule_file
 
     path = new_rule_file(name)
     err.print(f"Wrote {path}. Edit it, and run: egg-triton rules test {path}")
@@ -35,7 +35,7 @@ def test(
     """Run rules on their examples; with no FILE, every built-in rule. Exits with 1 if one fails."""
     if not watch:
         raise Exit(0 if _passes(files or []) else 1)
-    from egg_triton.rule_authoring import saves
+    from egg_triton.workbench.authoring.reference import saves
 
     for _ in saves(files or []):
         try:
@@ -46,7 +46,7 @@ def test(
 
 
 def _passes(files: list[str]) -> bool:
-    from egg_triton.rule_testing import try_rules
+    from egg_triton.workbench.authoring.testing import try_rules
 
     passed = []
     for outcome in try_rules(files):
@@ -66,7 +66,7 @@ def list_(
     ] = None,
 ) -> None:
     """Show each built-in rule, and each in FILE: its set, whether it is exact, and what it means."""
-    from egg_triton.rule_authoring import list_rules
+    from egg_triton.workbench.authoring.reference import list_rules
 
     table = Table("set", "rule", "numerics", "meaning", box=None, pad_edge=False)
     for rule in list_rules(resolve(rule_files=[*(files or ()), *(more or ())])):
@@ -78,7 +78,7 @@ def list_(
 @grouped
 def terms(source: Input) -> None:
     """Show a kernel as the terms that a rule would match."""
-    from egg_triton.rule_authoring import terms_text
+    from egg_triton.workbench.authoring.reference import terms_text
 
     deliver(plain(terms_text(source.text(resolve()), source.name)), None)
 
@@ -86,6 +86,6 @@ def terms(source: Input) -> None:
 @rules.command()
 def schema() -> None:
     """Print the vocabulary that rules are written in."""
-    from egg_triton.rule_authoring import schema_text
+    from egg_triton.workbench.authoring.reference import schema_text
 
     deliver(schema_text(), None)

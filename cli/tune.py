@@ -30,8 +30,8 @@ def tune(
 
     Exits with 1 if, for some kernel, none of our programs was found right.
     """
-    from egg_triton import scripts
-    from egg_triton import tuning as tuner
+    from egg_triton.measure import tuning as tuner
+    from egg_triton.plugin import scripts
 
     found = tuner.tune(
         partial(scripts.run_script, scripts.existing(script), arguments or ()), kernel=kernel, limit=limit,

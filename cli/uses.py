@@ -12,11 +12,11 @@ from typer import Option
 from egg_triton import InputError
 from egg_triton.cli.console import deliver, err, out
 from egg_triton.cli.options import Input, Output, Split, grouped
-from egg_triton.files import joined
-from egg_triton.settings import resolve
+from egg_triton.driver.settings import resolve
+from egg_triton.frontends.files import joined
 
 if TYPE_CHECKING:
-    from egg_triton.uses import Uses
+    from egg_triton.api.uses import Uses
 
 _STYLES = {"MetaUse": "cyan", "DataUse": "green", "MixUse": "yellow", "Undefined": ""}
 _LEGEND = {"MetaUse": "addresses", "DataUse": "data", "MixUse": "both"}
@@ -44,7 +44,7 @@ def uses(
         raise InputError("--why explains one line, so leave out --erase, --json and --split-input-file")
     texts = source.texts(resolve(), split)
     # The other commands need not wait for egglog.
-    from egg_triton.uses import analyze_uses
+    from egg_triton.api.uses import analyze_uses
 
     found = [analyze_uses(text, erase=erase, source=source.name) for text in texts]
     if why is not None:

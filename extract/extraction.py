@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from egg_triton.extract.assignment import Threads
-from egg_triton.extract.checker import price, validate
-from egg_triton.extract.costs import CostModel
-from egg_triton.extract.emission import emit
-from egg_triton.extract.forcing import Steering, steer
-from egg_triton.extract.greedy import greedy
-from egg_triton.extract.ilp import improve
-from egg_triton.extract.problem import Problem, Rank, needed, pose
+from egg_triton.extract.cost.model import CostModel
+from egg_triton.extract.emit.assignment import Threads
+from egg_triton.extract.emit.emission import emit
+from egg_triton.extract.solve.checker import price, validate
+from egg_triton.extract.solve.constraints import Steering, steer
+from egg_triton.extract.solve.greedy import greedy
+from egg_triton.extract.solve.ilp import improve
+from egg_triton.extract.solve.problem import Problem, Rank, needed, pose
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.terms import Choice, EGraph, Node
 

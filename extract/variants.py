@@ -4,10 +4,10 @@ import heapq
 from collections.abc import Set
 from dataclasses import dataclass, replace
 
-from egg_triton.extract.checker import price
-from egg_triton.extract.costs import CostModel
+from egg_triton.extract.cost.model import CostModel
 from egg_triton.extract.extraction import choose, unsteered
-from egg_triton.extract.forcing import Steering
+from egg_triton.extract.solve.checker import price
+from egg_triton.extract.solve.constraints import Steering
 from egg_triton.ir.terms import Choice
 
 

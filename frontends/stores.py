@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 
-from egg_triton.frontends import mlir
-from egg_triton.frontends.text import from_generic_form
+from egg_triton.frontends.parser import mlir
+from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.nodes import Op, Value
 
 _STORES = ("tt.store", "tt.descriptor_store")

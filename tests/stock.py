@@ -4,7 +4,7 @@ import pytest
 import triton
 from triton._C.libtriton import ir, passes
 
-from egg_triton.frontends import mlir
+from egg_triton.frontends.parser import mlir
 
 IS_REFERENCE = triton.__version__.startswith("3.6.")
 needs_reference = pytest.mark.skipif(not IS_REFERENCE, reason="it is about Triton 3.6's own passes")

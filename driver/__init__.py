@@ -1,0 +1,1 @@
+"""One module through encoding, saturation and extraction."""

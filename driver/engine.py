@@ -1,0 +1,166 @@
+"""Optimise a module's functions: encode each, saturate it, and extract its best program."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from egg_triton.driver.settings import DEFAULT_TARGET, Settings, steering_for
+from egg_triton.extract.cost.model import CostModel
+from egg_triton.extract.emit.assignment import Threads
+from egg_triton.extract.extraction import Extraction, choose, extract
+from egg_triton.extract.solve.checker import price
+from egg_triton.extract.targets.target import Target, builtin, named_target
+from egg_triton.frontends.encoding import encode
+from egg_triton.ir.errors import InputError
+from egg_triton.ir.nodes import Block, Module, Op
+from egg_triton.ir.terms import APPROX, Term, Terms
+from egg_triton.rules.language.rulesets import RuleSet
+from egg_triton.rules.runner.saturation import Saturated, saturate
+from egg_triton.rules.uses.edits import address_only, split_and_tag
+
+
+@dataclass(frozen=True)
+class Search:
+    """One function, saturated and priced. Any number of programs can be extracted from it."""
+
+    saturated: Saturated
+    model: CostModel
+    threads: Threads
+    rule_sets: tuple[RuleSet, ...]
+
+    def cost_before(self) -> float:
+        """Of the function as written. What cannot run so is priced as Triton's passes lower it."""
+        graph = self.model.graph
+        written = dict.fromkeys((graph.class_of[value], node) for value, node in graph.written.items())
+        if (cost := price(self.model, written)) < math.inf:
+            return cost
+        lowering = [s.name for s in self.rule_sets if any("inexact" in rule.tags for rule in s.rules)]
+        choice = choose(self.model, steering_for(lowering, self.rule_sets))
+        lowered = [item for item in choice.items() if not graph.classes[item[0]].values]
+        lowered += [(at, choice.get(at, n) if self.model.cost(at, n) == math.inf else n) for at, n in written]
+        return sum(cost for item in lowered if (cost := self.model.cost(*item)) < math.inf)
+
+
+@dataclass
+class Rewritten:
+    """What `rewrite` did, for each function that a rule could match."""
+
+    functions: list[tuple[Search, Extraction]] = field(default_factory=list)
+    target: Target | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def rules_used(self) -> list[str]:
+        return sorted({rule for _, extraction in self.functions for rule in extraction.rules_used})
+
+    @property
+    def changed(self) -> bool:
+        return any(extraction.replaced for _, extraction in self.functions)
+
+    @property
+    def cost(self) -> float:
+        return sum(extraction.cost for _, extraction in self.functions)
+
+    def note(self, text: str) -> None:
+        if text and text not in self.notes:
+            self.notes.append(text)
+
+
+def rewrite(module: Module, settings: Settings, threads: Threads | None = None) -> Rewritten:
+    """Swap each function of the module for its best program; the old functions are left as they were.
+
+    `threads` is for a compile, which knows what its TTIR will run on.
+    """
+    done = Rewritten(notes=list(settings.notes))
+    tags_uses = bool(settings.use_analysis)
+    for holder, block, index in _functions(module):
+        function = block.ops[index]
+        target, note = _target_of(holder, settings)
+        done.target = target
+        tags_uses |= settings.use_analysis is None and target.erases_addresses
+        if not (
+            found := search(function, settings, target, threads or _threads_of(holder, target, settings))
+        ):
+            continue
+        extraction = extract(found.model, settings.steering, found.threads)
+        block.ops[index] = extraction.function
+        done.functions.append((found, extraction))
+        done.note(note)
+        for rule, low, high in _out_of_range(found.model):
+            done.note(f"{rule} is within --max-error, but also needs --assume-range within {low:g}:{high:g}")
+        if stopped := found.model.graph.stopped:
+            done.note(f"{module.place(function)}: saturation stopped at its budget of {stopped}")
+        for op in (found.model.survey.definer.get(value) for value in extraction.unrunnable):
+            if op:
+                done.note(f"{module.place(op)}: no rule gave {target.name} a way to run this {op.name}")
+    if tags_uses:
+        split_and_tag(module.functions())
+    return done
+
+
+def search(function: Op, settings: Settings, target: Target, threads: Threads) -> Search | None:
+    """None if no rule can match the function."""
+    terms = encode(function)
+    words = _words(terms)
+    matching = [rule_set for rule_set in settings.rule_sets if rule_set.may_match(words)]
+    if not matching:
+        return None
+    # What one set builds, another may match: a split dot can be transposed, and its transposes folded.
+    rule_sets = tuple(s for s in settings.rule_sets if s in matching or s.name == "cleanup")
+    if any(not rule_set.needs for rule_set in matching):
+        rule_sets = settings.rule_sets
+    facts = [*target.facts(), Term("threads", (threads.warps * threads.lanes,))]
+    if settings.tolerance.is_given:
+        facts.append(Term("approximating", (float(settings.tolerance.max_error or 0),)))
+    saturated = saturate(terms, rule_sets, facts, settings.budget)
+    free: set[Op] = set()
+    if target.erases_addresses:
+        free = address_only(function)
+    model = CostModel(saturated.graph, target, threads.warps, settings.tolerance, free)
+    return Search(saturated, model, threads, rule_sets)
+
+
+def _out_of_range(model: CostModel) -> Iterator[tuple[str, float, float]]:
+    for (_, node), rules in model.graph.built_by.items() if model.tolerance.is_given else ():
+        if node.head == APPROX:
+            error, low, high = node.bounds
+            if model.tolerance.admits(error, 0, math.inf) and not model.tolerance.admits(error, low, high):
+                yield rules[0], low, high
+
+
+def _words(terms: Terms) -> str:
+    """The function's op names, field names and layouts, which is what `@needs` looks through."""
+    found = {op.name for op in terms.function.walk()}
+    for term in (*terms.definitions.values(), *terms.facts):
+        found.update(argument for argument in term.arguments if isinstance(argument, str))
+    return " ".join(found | {str(type_) for type_ in {value.type for value in terms.values}})
+
+
+def _functions(module: Module) -> Iterator[tuple[Op, Block, int]]:
+    """Each function's place, with the module op that holds it."""
+    functions = set(module.functions())
+    holders = [module.root]
+    for holder in holders:
+        for block in holder.blocks():
+            holders += [op for op in block.ops if op.name == "builtin.module"]
+            yield from ((holder, block, index) for index, op in enumerate(block.ops) if op in functions)
+
+
+def _target_of(holder: Op, settings: Settings) -> tuple[Target, str]:
+    if settings.target:
+        return settings.target, ""
+    if not (chip := holder.string("ttg.target")):
+        return builtin(
+            DEFAULT_TARGET
+        ), f"the module names no target, so {DEFAULT_TARGET} is assumed; see --target"
+    try:
+        return named_target(chip)
+    except InputError:
+        # The costs of a chip that we have never heard of, with only what every chip can run.
+        oldest = replace(named_target("cuda:70")[0], chip=chip)
+        return oldest, f"the target {chip!r} is unknown, so {oldest.name}'s costs are used, without tf32"
+
+
+def _threads_of(holder: Op, target: Target, settings: Settings) -> Threads:
+    keys = (("ttg.num-warps", settings.warps), ("ttg.threads-per-warp", target.lanes), ("ttg.num-ctas", 1))
+    return Threads(*(max(holder.integer(key, default), 1) for key, default in keys))

@@ -1,0 +1,46 @@
+"""Optimise IR text, and spare the work where no rule can match."""
+
+import re
+
+from egg_triton.driver.results import Result, verified_text
+from egg_triton.driver.settings import Settings
+from egg_triton.frontends.parser import worker
+from egg_triton.frontends.parser.text import normalized, read_module
+
+_OTHER_CHIP = re.compile(r'ttg\.target"? *= *"(?!cuda:|hip:)')
+
+
+def optimize_text(text: str, source: str, settings: Settings, schedule: str | None = None) -> Result:
+    if schedule is not None:
+        from egg_triton.driver.schedules import optimize_in_stages
+
+        return optimize_in_stages(text, source, settings, schedule)
+    if _cannot_change(text, settings):
+        # Ask again of the text as Triton prints it, which is how `@needs` spells things.
+        plain = normalized(text, source)
+        if _cannot_change(plain, settings):
+            return Result(
+                plain, target=settings.target.name if settings.target else "", notes=[*settings.notes]
+            )
+    worker.start()
+    # Importing egglog takes about as long as the worker takes to import Triton.
+    from egg_triton.driver.engine import rewrite
+
+    module = read_module(text, source)
+    done = rewrite(module, settings)
+    before = sum(found.cost_before() for found, _ in done.functions)
+    return Result(
+        verified_text(module, done.rules_used),
+        done.rules_used,
+        before,
+        done.cost if done.changed else before,
+        done.target.name if done.target else "",
+        done.notes,
+    )
+
+
+def _cannot_change(text: str, settings: Settings) -> bool:
+    erases_addresses = settings.target.erases_addresses if settings.target else _OTHER_CHIP.search(text)
+    if settings.use_analysis or (settings.use_analysis is None and erases_addresses):
+        return False
+    return '"tt.dot"' not in text and not any(rule_set.may_match(text) for rule_set in settings.rule_sets)

@@ -1,0 +1,105 @@
+"""Run rule sets as a pass pipeline does: one stage after another, extracting a program after each."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+
+from egg_triton.driver.engine import Rewritten, rewrite
+from egg_triton.driver.results import Result, verified_text
+from egg_triton.driver.settings import Settings, steering_for
+from egg_triton.extract.solve.constraints import Steering
+from egg_triton.extract.targets.target import Target
+from egg_triton.frontends.parser.text import read_module
+from egg_triton.ir.errors import InputError, unknown_name
+from egg_triton.ir.nodes import Module
+from egg_triton.rules.language.rulesets import USE_ANALYSIS, builtin_names, read_rule_set
+
+type Schedule = list[Settings]
+
+TRITON, ALL = "triton", "all"
+_TRITON_ORDER = ("tf32x3", "scaled-dot", "cleanup", "accumulator-init", "shared-operand", "cleanup")
+_TAKES_FLAGS = re.compile(r"cuda:\d{3}")
+"""Stock Triton runs accumulator-init for sm100 and later."""
+_NO_RULES = read_rule_set("", "pricing")
+"""It needs nothing, so the engine passes over no function."""
+
+
+def read_schedule(text: str, settings: Settings, target: Target | None) -> Schedule:
+    """Commas part the stages, and `+` joins the rule sets of one."""
+    loaded = [rule_set.name for rule_set in settings.rule_sets]
+    stages: Schedule = []
+    for entry in text.split(","):
+        names = [name.strip() for name in entry.split("+")]
+        if names == [TRITON]:
+            stages += _tritons_order(settings, target)
+            continue
+        for name in names:
+            if name == USE_ANALYSIS:
+                raise InputError(f"--schedule: {name} is not a stage; name it in --rules, and it runs last")
+            if name in builtin_names() and name not in loaded:
+                raise InputError(f"--schedule: --rules leaves out the rule set {name!r}")
+            if name not in (*loaded, ALL):
+                raise InputError(f"--schedule: {unknown_name('rule set', name, [*loaded, ALL, TRITON])}")
+        stages.append(stage_of(settings, *(loaded if ALL in names else names)))
+    return stages
+
+
+def stage_of(settings: Settings, *names: str) -> Settings:
+    rule_sets = tuple(rule_set for rule_set in settings.rule_sets if rule_set.name in names)
+    return replace(settings, rule_sets=rule_sets, use_analysis=False)
+
+
+def _tritons_order(settings: Settings, target: Target | None) -> Schedule:
+    """A pass has no cost model: it gives its one form wherever it applies."""
+    takes_flags = bool(target and _TAKES_FLAGS.fullmatch(target.chip))
+    stages = [stage_of(settings, name) for name in _TRITON_ORDER if takes_flags or name != "accumulator-init"]
+    return [
+        replace(stage, steering=steering_for([stage.rule_sets[0].name], stage.rule_sets))
+        for stage in stages
+        if stage.rule_sets
+    ]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    cost: float
+    """Infinite if the target cannot run the program."""
+    target: Target | None
+    notes: list[str]
+
+
+def estimate(module: Module, settings: Settings) -> Estimate:
+    """The cost of a module as it is written, so that every schedule's result is priced in one way."""
+    done = surveyed(module, replace(settings, rule_sets=(), steering=Steering()))
+    runs = not any(extraction.unrunnable for _, extraction in done.functions)
+    return Estimate(done.cost if runs else math.inf, done.target, done.notes)
+
+
+def surveyed(module: Module, settings: Settings) -> Rewritten:
+    """What rewriting a copy finds, in every function and not only in those that a rule could match."""
+    rule_sets = (*settings.rule_sets, _NO_RULES)
+    return rewrite(module.copy(), replace(settings, rule_sets=rule_sets, use_analysis=False))
+
+
+def finish(module: Module, settings: Settings) -> None:
+    """Run what follows every schedule: the use analysis, where it is asked for."""
+    rewrite(module, replace(settings, rule_sets=()))
+
+
+def optimize_in_stages(text: str, source: str, settings: Settings, schedule: str) -> Result:
+    module = read_module(text, source)
+    start = surveyed(module, settings)
+    stages = [rewrite(module, stage) for stage in read_schedule(schedule, settings, start.target)]
+    rules = sorted({rule for done in stages for rule in done.rules_used})
+    end = estimate(module, settings)
+    finish(module, settings)
+    # That an op cannot run is news only after the last stage.
+    budgets = [note for done in stages for note in done.notes if "budget" in note]
+    return Result(
+        verified_text(module, rules),
+        rules,
+        sum(search.cost_before() for search, _ in start.functions),
+        end.cost,
+        end.target.name if end.target else "",
+        list(dict.fromkeys([*end.notes, *budgets])),
+    )

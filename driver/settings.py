@@ -1,0 +1,162 @@
+"""The options that steer an optimisation, checked and resolved once."""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+
+from egg_triton import __version__
+from egg_triton.extract.cost.model import Tolerance
+from egg_triton.extract.solve.constraints import Steering
+from egg_triton.extract.targets import target as targets
+from egg_triton.extract.targets.target import Target
+from egg_triton.frontends.files import read_text
+from egg_triton.ir.errors import InputError, unknown_name
+from egg_triton.rules.language import rulesets
+from egg_triton.rules.language.rulesets import USE_ANALYSIS, RuleSet
+from egg_triton.rules.runner.budget import DEFAULT_ITERATIONS, Budget
+
+type Names = str | Iterable[str]
+type PathLike = str | os.PathLike[str]
+type Range = str | tuple[float, float]
+
+DEFAULT_TARGET = "sm90"
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: Target | None = None
+    """None for the one that the module names."""
+    rule_sets: tuple[RuleSet, ...] = ()
+    use_analysis: bool | None = None
+    """None to run it for the targets that ask for it."""
+    steering: Steering = field(default_factory=Steering)
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    budget: Budget = field(default_factory=Budget)
+    notes: tuple[str, ...] = ()
+    warps: int = 4
+    """What TTIR, which does not say, will run on."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with anything that could change a result."""
+        steering = [sorted(names) for names in vars(self.steering).values()]
+        parts = (
+            self.target, [rule_set.text for rule_set in self.rule_sets], self.use_analysis, steering,
+            self.tolerance, self.budget, _installation(),
+        )  # fmt: skip
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+@cache
+def _installation() -> list[str]:
+    files = sorted([*targets.FOLDER.glob("*.toml"), *rulesets.FOLDER.rglob("*.egg")])
+    return [__version__, *(path.read_text(encoding="utf-8") for path in files)]
+
+
+def resolve(
+    target: PathLike | None = None,
+    rules: Names | None = None,
+    force: Names = (),
+    rule_files: PathLike | Iterable[PathLike] = (),
+    max_error: float | None = None,
+    assume_range: Range | None = None,
+    max_nodes: int | None = None,
+    max_iterations: int | None = None,
+) -> Settings:
+    """Each argument takes the values of the `opt` option of its name."""
+    builtin = rulesets.builtin_names()
+    wanted = builtin if rules is None else [name for name in _names(rules) if name != "none"]
+    paths = [rule_files] if isinstance(rule_files, str | os.PathLike) else rule_files
+    own = [read_rule_file(path) for path in dict.fromkeys(map(str, paths))]
+    known = [*builtin, USE_ANALYSIS, *(rule_set.name for rule_set in own)]
+    for name in wanted:
+        if name not in known:
+            raise InputError(f"--rules: {unknown_name('rule set', name, [*known, 'none'])}")
+    rule_sets = (*(rulesets.builtin(name) for name in builtin if name in wanted), *own)
+    for each in own:
+        if [other.name for other in rule_sets].count(each.name) > 1:
+            raise InputError(
+                f"{each.source}: another loaded rule set is named {each.name!r}; rename the file"
+            )
+    forced = _names(force)
+    for name, limit in (("--max-nodes", max_nodes), ("--max-iterations", max_iterations)):
+        if limit is not None and limit < 0:
+            raise InputError(f"{name} {limit}: expected zero or more")
+    chosen, note = (None, "") if target is None else find_target(os.fspath(target))
+    return Settings(
+        chosen,
+        rule_sets,
+        True if USE_ANALYSIS in (*wanted, *forced) else None if rules is None else False,
+        steering_for([name for name in forced if name != USE_ANALYSIS], rule_sets),
+        tolerance_for(max_error, assume_range),
+        Budget(max_nodes, DEFAULT_ITERATIONS if max_iterations is None else max_iterations),
+        (note,) if note else (),
+    )
+
+
+def with_warps(settings: Settings, warps: int) -> Settings:
+    if warps not in (1, 2, 4, 8, 16, 32):
+        raise InputError(f"--num-warps {warps}: expected a power of two up to 32")
+    return replace(settings, warps=warps)
+
+
+def read_rule_file(path: str) -> RuleSet:
+    # Checking a file takes egglog, which a command that has none need not wait for.
+    from egg_triton.rules.runner.diagnosis import admit
+
+    return admit(read_text(path), path)
+
+
+def _names(names: Names) -> list[str]:
+    entries = [names] if isinstance(names, str) else names
+    return [name.strip() for entry in entries for name in entry.split(",") if name.strip()]
+
+
+def find_target(name: str) -> tuple[Target, str]:
+    """The target of a name or a file, and a note if it only stands in for that chip."""
+    if Path(name).suffix.lower() == ".toml":
+        return targets.read_target(read_text(name), name), ""
+    return targets.named_target(name)
+
+
+def steering_for(names: Iterable[str], rule_sets: tuple[RuleSet, ...]) -> Steering:
+    """A rule set's name stands for its `@reference` rules, or for all of them if it marks none."""
+    sets = {rule_set.name: rule_set for rule_set in rule_sets}
+    rules = [rule.name for rule_set in rule_sets for rule in rule_set.rules if rule.rewrites]
+    forced, reference, avoided = set[str](), set[str](), set[str]()
+    for name in names:
+        if name in sets:
+            own = [rule for rule in sets[name].rules if rule.rewrites]
+            form = [rule for rule in own if "reference" in rule.tags] or own
+            reference.update(rule.name for rule in form)
+            avoided.update(rule.name for rule in own if rule not in form)
+        elif name in rules:
+            forced.add(name)
+        else:
+            raise InputError(f"--force: {_not_loaded(name) or unknown_name('rule', name, [*sets, *rules])}")
+    return Steering(frozenset(forced), frozenset(reference), frozenset(avoided))
+
+
+def _not_loaded(name: str) -> str:
+    for rule_set in map(rulesets.builtin, rulesets.builtin_names()):
+        if name in (rule_set.name, *(rule.name for rule in rule_set.rules if rule.rewrites)):
+            return f"{name!r} needs the rule set {rule_set.name!r}, which --rules leaves out"
+    return ""
+
+
+def tolerance_for(max_error: float | None, assume_range: Range | None) -> Tolerance:
+    if max_error is not None and not 0 <= max_error < math.inf:
+        raise InputError(f"--max-error {max_error}: expected a relative error of zero or more, such as 1e-6")
+    if assume_range is None:
+        return Tolerance(max_error)
+    try:
+        low, high = map(float, assume_range.split(":") if isinstance(assume_range, str) else assume_range)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not 0 <= low <= high:
+        raise InputError(f"--assume-range {assume_range}: expected magnitudes as LO:HI, such as 1e-4:1e4")
+    return Tolerance(max_error, (low, high))

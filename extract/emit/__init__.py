@@ -1,0 +1,1 @@
+"""Writing a choice as IR."""

@@ -1,0 +1,212 @@
+"""Build the value of an e-class at a point: from one that can be seen there, or from its chosen node."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+from egg_triton.extract.emit.assignment import Operand, Threads, UnplaceableError, assign
+from egg_triton.extract.emit.scopes import Places, Point
+from egg_triton.extract.emit.well_formed import is_well_formed
+from egg_triton.ir.constants import number_to_bits
+from egg_triton.ir.liveness import FOR
+from egg_triton.ir.nodes import Op, Value
+from egg_triton.ir.ops import PURE_OPS, TERM_OPS, Kind
+from egg_triton.ir.terms import ABSENT, APPROX, BITS, CARRIED, FINAL, NUMBER, RELOADED, Choice, EGraph, Node
+from egg_triton.ir.translation import write_array, write_op
+from egg_triton.ir.types import MemDesc, Scalar, Tensor, Type, element_of, layout_of, shape_of
+
+_DEEPEST = 100
+_ANY_LAYOUT = ("arith.constant", "tt.splat", "tt.make_range", BITS, NUMBER)
+_BUFFERS = ("ttg.local_alloc", "ttg.memdesc_trans")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Where a value is needed, and the op of the input that it is needed for."""
+
+    point: Point
+    replaced: Op
+    depth: int = 0
+
+
+class Builder:
+    def __init__(
+        self, graph: EGraph, choice: Choice, places: Places, structures: list[Op], threads: Threads
+    ) -> None:
+        self.graph, self.choice, self.threads = graph, choice, threads
+        self.places, self.structures = places, structures
+        self.has_layouts = any(layout_of(value.type) for value in graph.terms.values)
+        self.available: dict[int, list[Value]] = defaultdict(list)
+        self.slots: dict[tuple[int, ...], tuple[Value, Value]] = {}
+        """The argument and the result of each carried value, by its loop, its init and its next."""
+        self.unfinished: list[tuple[int, Node, Op, Value, Op]] = []
+        self.converted: dict[tuple[Value, str], list[Value]] = defaultdict(list)
+        self.source_of: dict[Value, Value] = {}
+        self.new_ops: set[Op] = set()
+        """With the loads that were done again: each goes if it ends up unused."""
+
+    def exactly(self, e_class: int, request: Request, layout: str) -> Value:
+        value = self.near(e_class, request, layout)
+        if not isinstance(value.type, Tensor) or value.type.layout == layout:
+            return value
+        # Converting twice is converting once.
+        while (source := self.source_of.get(value)) and self.places.sees(request.point, source):
+            value = source
+        if not isinstance(value.type, Tensor) or value.type.layout == layout:
+            return value
+        known = self.converted[value, layout]
+        if not (seen := self._seen(known, request.point)):
+            op = write_op(
+                PURE_OPS["ttg.convert_layout"], [value], [layout], replace(value.type, layout=layout)
+            )
+            known += (seen := self._place(op, request, hoist=True).results)
+        return seen[0]
+
+    def near(self, e_class: int, request: Request, hint: str) -> Value:
+        node = self.choice[e_class]
+        seen = self._seen(self.available[e_class], request.point)
+        if fitting := [value for value in seen if not hint or layout_of(value.type) == hint]:
+            # The earliest, as a later copy may belong to a part of a loop that Triton gives other warps.
+            return fitting[-1]
+        if seen and not (node.head in _ANY_LAYOUT and shape_of(seen[0].type)):
+            return seen[0]
+        try:
+            if request.depth > _DEEPEST:
+                raise UnplaceableError
+            value = self._build(e_class, node, replace(request, depth=request.depth + 1), hint)
+        except UnplaceableError as error:
+            if error.blame is None and (e_class, node) not in self.graph.originals:
+                error.blame = (e_class, node)
+            raise
+        self.available[e_class].append(value)
+        return value
+
+    def note_conversion(self, op: Op) -> None:
+        if op.name == "ttg.convert_layout":
+            self.source_of[op.result] = op.operands[0]
+
+    def finish_loops(self) -> None:
+        """Yield the `next` of each new carried value. It comes last so as to reuse what the body computes."""
+        while self.unfinished:
+            e_class, node, loop, argument, replaced = self.unfinished.pop(0)
+            body = loop.regions[0][0]
+            try:
+                request = Request(self.places.end(body), replaced)
+                value = self.exactly(node.children[1], request, layout_of(argument.type))
+            except UnplaceableError as error:
+                error.blame = error.blame or (e_class, node)
+                raise
+            body.ops[-1].operands[body.arguments.index(argument) - 1] = value
+
+    def _seen(self, values: list[Value], point: Point) -> list[Value]:
+        """The latest few, which keeps a class with thousands of equal values linear."""
+        seen = (value for value in reversed(values) if self.places.sees(point, value))
+        return list(islice(seen, 16))
+
+    def _build(self, e_class: int, node: Node, request: Request, hint: str) -> Value:
+        type_ = self.graph.classes[e_class].type
+        if type_ is None or not is_well_formed(node, type_):
+            raise UnplaceableError
+        if node.head == APPROX:
+            return self.near(node.children[0], request, hint)
+        if node.head in (CARRIED, FINAL):
+            value = self._slot(e_class, node, request, hint)[node.head == FINAL]
+            if not self.places.sees(request.point, value):
+                raise UnplaceableError
+            return value
+        if node.head == RELOADED:
+            return self._reload(node, type_, request)
+        if node.head in (BITS, NUMBER):
+            node = _constant(node, type_)
+        # The input's own op that can trap stays behind its guard.
+        is_guarded = bool(self.graph.classes[e_class].values) and request.depth > 1
+        if node.head not in TERM_OPS or (TERM_OPS[node.head].traps and is_guarded):
+            raise UnplaceableError
+        return self._op(node, type_, request, hint)
+
+    def _op(self, node: Node, type_: Type, request: Request, hint: str) -> Value:
+        spec = TERM_OPS[node.head]
+        present = [child for child in node.children if self.choice[child].head != ABSENT]
+        operands = [self._operand(child, request) for child in present]
+        if self.has_layouts:
+            threads = replace(self.threads, ctas=0) if request.point.scope.own_warps else self.threads
+            values, layout = assign(node, shape_of(type_), operands, hint, threads, request.replaced)
+        else:
+            values, layout = [operand.near("") for operand in operands], ""
+        if node.head == "ttg.convert_layout" and layout_of(values[0].type) == layout:
+            return values[0]
+        if node.head in _BUFFERS:
+            type_ = MemDesc(shape_of(type_), element_of(type_), layout)
+        elif isinstance(type_, Tensor):
+            type_ = replace(type_, layout=layout)
+        remaining = iter(values)
+        arguments = [next(remaining) if child in present else None for child in node.children]
+        try:
+            op = write_op(spec, arguments, node.fields, type_)
+            index = next(
+                (node.integer(at) for at, f in enumerate(spec.fields) if f.kind == Kind.RESULT_INDEX), 0
+            )
+            return self._place(op, request, hoist=not spec.traps).results[index]
+        except LookupError:
+            raise UnplaceableError from None
+
+    def _operand(self, e_class: int, request: Request) -> Operand:
+        if (type_ := self.graph.classes[e_class].type) is None:
+            raise UnplaceableError
+        is_free = self.choice[e_class].head in _ANY_LAYOUT
+        return Operand(
+            type_, is_free, partial(self.near, e_class, request), partial(self.exactly, e_class, request)
+        )
+
+    def _place(self, op: Op, request: Request, *, hoist: bool) -> Op:
+        for each in op.walk():
+            each.location, each.line = request.replaced.location, request.replaced.line
+        self.places.insert(op, self.places.hoisted(request.point, op.operands) if hoist else request.point)
+        self.new_ops.add(op)
+        self.note_conversion(op)
+        return op
+
+    def _reload(self, node: Node, type_: Type, request: Request) -> Value:
+        """A copy of a load with other operands, right before it. The first goes if nothing reads it."""
+        old = self._structure(node, "tt.load")
+        at = replace(request, point=self.places.before[old], replaced=old)
+        present = [child for child in node.children if self.choice[child].head != ABSENT]
+        if not self.places.sees(request.point, old.result) or not isinstance(type_, Tensor):
+            raise UnplaceableError
+        layout = layout_of(self.near(node.children[0], at, "").type)
+        sizes = write_array([int(child in present) for child in node.children])
+        op = Op(
+            old.name, [self.exactly(child, at, layout) for child in present],
+            [Value(replace(type_, layout=layout))],
+            old.properties | {"operandSegmentSizes": sizes},
+        )  # fmt: skip
+        self.new_ops.add(old)
+        return self._place(op, at, hoist=False).result
+
+    def _structure(self, node: Node, name: str) -> Op:
+        if not 0 <= node.integer(0) < len(self.structures) or self.structures[node.integer(0)].name != name:
+            raise UnplaceableError
+        return self.structures[node.integer(0)]
+
+    def _slot(self, e_class: int, node: Node, request: Request, hint: str) -> tuple[Value, Value]:
+        key = (node.integer(0), *node.children)
+        if key not in self.slots:
+            loop = self._structure(node, FOR)
+            before, body = self.places.before[loop], loop.regions[0][0]
+            init = self.near(node.children[0], replace(request, point=before), hint)
+            argument, result = self.slots[key] = Value(init.type, location=loop.location), Value(init.type)
+            loop.operands.append(init)
+            loop.results.append(result)
+            body.arguments.append(argument)
+            body.ops[-1].operands.append(argument)
+            self.places.defined |= {argument: Point(self.places.scopes[body], 0), result: before.after}
+            self.unfinished.append((e_class, node, loop, argument, request.replaced))
+        return self.slots[key]
+
+
+def _constant(node: Node, type_: Type) -> Node:
+    element, number = element_of(type_), node.fields[0]
+    assert isinstance(element, Scalar) and isinstance(number, int | float)
+    bits = node.integer(0) if node.head == BITS else number_to_bits(number, element)
+    return Node("arith.constant", (), (bits, str(element), shape_of(type_)))

@@ -1,0 +1,1 @@
+"""Choosing one node for each e-class."""

@@ -1,0 +1,1 @@
+"""What each chip can run, and what each thing costs on it."""

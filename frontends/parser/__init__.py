@@ -1,0 +1,1 @@
+"""IR text to modules and back, through Triton's own parser."""

@@ -1,0 +1,1 @@
+"""Building rival binaries of a kernel, checking them and timing them."""

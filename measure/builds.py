@@ -1,0 +1,174 @@
+"""Compile one kernel in several ways and, if it can be launched, check and time each binary."""
+
+import io
+import math
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from rich.console import Console
+from rich.progress import Progress
+
+from egg_triton.frontends.stores import only_stored_to
+from egg_triton.ir.errors import InputError, unknown_name
+from egg_triton.measure.launches import Subject
+from egg_triton.measure.timing import ROUNDS, time_in_turn
+from egg_triton.plugin.activation import Activation
+from egg_triton.plugin.resource_usage import Figures, figures_of
+from egg_triton.plugin.switching import using
+
+_WORSE_THAN_BEST = 1.1
+
+
+@dataclass
+class Build:
+    """One binary of a kernel. What could not be measured is None."""
+
+    rules: list[str] = field(default_factory=list)
+    """The rules that built it."""
+    figures: Figures | None = None
+    ms: float | None = None
+    error: float | None = None
+    """Relative, in the Frobenius norm, in its worst output: against what was expected, or else stock."""
+    is_right: bool | None = None
+    """Whether that error is within the tolerance."""
+    failure: str = ""
+    """Why it does not compile or launch."""
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What a binary's numbers are held to."""
+
+    expected: Mapping[str, Any] | None = None
+    tolerance: float | None = None
+    max_error: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
+            raise InputError(f"--tolerance {self.tolerance}: expected a relative error of zero or more")
+
+
+def measure(subject: Subject, ways: Sequence[Activation | None], standard: Standard) -> list[Build]:
+    """A build for each way; None is stock. The launch's tensors are left as they were."""
+    console = Console(stderr=True, markup=False)
+    bar = Progress(
+        "{task.description}", *Progress.get_default_columns()[1:], console=console, transient=True,
+        auto_refresh=False, redirect_stdout=False, redirect_stderr=False, disable=not console.is_terminal,
+    )  # fmt: skip
+    with bar:
+        task = bar.add_task(subject.name, total=len(ways) * (1 + ROUNDS * bool(subject.run)))
+        tick = partial(bar.update, task, advance=1, refresh=True)
+        builds, launches, ttir = [], [], ""
+        for way in ways:
+            builds.append(build := Build())
+            with using(way), _noting_failure(build):
+                kernel = subject.compile()
+                build.rules = getattr(kernel.metadata, "egg_triton_rules", [])
+                build.notes = list(getattr(kernel.metadata, "egg_triton_notes", []))
+                build.figures, ttir = figures_of(kernel), kernel.asm.get("ttir", "")
+                if subject.run:
+                    # This loads the binary, which fails if the GPU has too little memory for it.
+                    kernel[1, 1, 1]
+                    launches.append((build, partial(_launch, subject.run, way)))
+            tick()
+        if launches:
+            _run(subject, launches, ttir, standard, tick)
+    return builds
+
+
+def _launch(run: Callable[[], object], way: Activation | None) -> None:
+    with using(way):
+        run()
+
+
+@contextmanager
+def _noting_failure(build: Build) -> Iterator[None]:
+    """Triton's passes write their error to descriptor 2, with a whole module, and raise a bare one."""
+    sys.stderr.flush()
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
+        real, failure = os.dup(2), None
+        os.dup2(log.fileno(), 2)
+        try:
+            with redirect_stdout(io.StringIO()):
+                yield
+        except Exception as error:
+            failure = error
+        finally:
+            sys.stderr.flush()
+            os.dup2(real, 2)
+            os.close(real)
+        log.seek(0)
+        if failure is None:
+            sys.stderr.write(log.read())
+        elif not str(failure).startswith("egg-triton") and (said := re.search(r"error: (.+)", log.read())):
+            build.failure = said[1][:300]
+        else:
+            build.failure = str(failure).strip().rpartition("\n")[2] or type(failure).__name__
+
+
+def _run(
+    subject: Subject,
+    launches: Sequence[tuple[Build, Callable[[], None]]],
+    ttir: str,
+    standard: Standard,
+    tick: Callable[[], object],
+) -> None:
+    from egg_triton.measure.outputs import Memory, errors, rounding, says_something
+
+    memory = Memory(subject.arguments or {}, only_stored_to(ttir) if ttir else set())
+    try:
+        reference = _expected(standard.expected or {}, memory.tensors)
+        is_given = bool(reference)
+        found: list[dict[str, float]] = []
+        for _, launch in launches:
+            outputs = memory.outputs_of(launch)
+            if is_given:
+                outputs = {name: tensor for name, tensor in outputs.items() if name in reference}
+            elif not found:
+                reference = outputs
+            found.append(errors(outputs, reference))
+        is_stock = not launches[0][0].rules
+        for (build, _), own in zip(launches, found, strict=True):
+            if not says_something(reference):
+                build.notes.append("not checked: its tensors receive only zeros or NaNs, or nothing")
+            elif not is_given and not is_stock:
+                build.notes.append("not checked: stock gives nothing to compare with; pass expected tensors")
+            else:
+                build.error = max(own.values())
+                build.is_right = all(
+                    error < math.inf
+                    and error <= _bound(name, found, rounding(memory.tensors[name]), standard)
+                    for name, error in own.items()
+                )
+        memory.restore()
+        times = time_in_turn([launch for _, launch in launches], tick)
+    finally:
+        memory.restore()
+    for (build, _), ms in zip(launches, times, strict=True):
+        build.ms = ms
+
+
+def _expected(expected: Mapping[str, Any], tensors: Mapping[str, Any]) -> dict[str, Any]:
+    for name, tensor in expected.items():
+        if name not in tensors:
+            problem = unknown_name("tensor parameter", name, list(tensors))
+            raise InputError(f"expected: {problem}; if several kernels are launched, name one")
+        if getattr(tensor, "shape", None) != tensors[name].shape or not hasattr(tensor, "double"):
+            raise InputError(f"expected: {name} must be a torch tensor of shape {tuple(tensors[name].shape)}")
+    return dict(expected)
+
+
+def _bound(name: str, found: list[dict[str, float]], rounding: float, standard: Standard) -> float:
+    if standard.tolerance is not None:
+        return standard.tolerance
+    # Against stock the best error is 0. Against expected tensors it is what the kernel's arithmetic costs.
+    best = min(each.get(name, math.inf) for each in found)
+    return _WORSE_THAN_BEST * best + rounding + standard.max_error

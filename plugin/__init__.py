@@ -1,0 +1,1 @@
+"""Standing inside Triton's compile, and guarding its result."""

@@ -1,0 +1,94 @@
+"""Where the plug-in takes hold of Triton: its back ends, its caches in memory, and each finished kernel.
+
+Triton's own stages hook has room for one owner and is missing from 3.6's cache keys, so it is left to users.
+"""
+
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from typing import Any
+
+from egg_triton.plugin.activation import Activation
+from egg_triton.plugin.fallback import Guard, Stages
+from egg_triton.plugin.patches import Patch
+
+type Current = Callable[[], Activation | None]
+
+_warned: set[tuple[str, str]] = set()
+
+
+def triton_patches(current: Current) -> list[Patch]:
+    def make_backend(stock: Any) -> Any:
+        return wraps(stock)(lambda target: _adapted(stock(target), current()))
+
+    def compute_cache_key(stock: Any) -> Any:
+        def key(known: Any, specialization: Any, options: Any) -> Any:
+            own = stock(known, specialization, options)
+            return own + activation.key if (activation := current()) else own
+
+        return key
+
+    def finish_kernel(stock: Any) -> Any:
+        @wraps(stock)
+        def finish(kernel: Any, *arguments: Any, **options: Any) -> None:
+            stock(kernel, *arguments, **options)
+            if (activation := current()) and hasattr(kernel.metadata, "egg_triton_rules"):
+                _announce(kernel.metadata, activation)
+
+        return finish
+
+    # The best tile for stock's program need not be the best for ours, so each activation has its own.
+    def best_configs(tuner: Any) -> Any:
+        activation = current()
+        return tuner.__dict__.setdefault(f"cache{activation.key}" if activation else "cache", {})
+
+    def set_best_configs(tuner: Any, configs: Any) -> None:
+        activation = current()
+        tuner.__dict__.setdefault("cache", {})
+        tuner.__dict__[f"cache{activation.key}" if activation else "cache"] = configs
+
+    configs = property(best_configs, set_best_configs)
+    return [
+        Patch("triton", "triton.compiler.compiler", "make_backend", make_backend),
+        Patch("triton", "triton.compiler.compiler.CompiledKernel", "__init__", finish_kernel),
+        Patch("triton", "triton.runtime.jit", "compute_cache_key", compute_cache_key),
+        Patch("triton", "triton.runtime.autotuner.Autotuner", "cache", lambda _: configs, adds=True),
+    ]
+
+
+def _adapted(backend: Any, activation: Activation | None) -> Any:
+    """Each compile makes its own back end, so its key and stages agree whatever other threads switch."""
+    if activation is None or backend.target.backend not in ("cuda", "hip"):
+        return backend
+    stock_hash, stock_options, stock_stages = backend.hash, backend.parse_options, backend.add_stages
+
+    def parse_options(given: dict[str, Any]) -> Any:
+        options = stock_options(given)
+        allowed = options.allowed_dot_input_precisions
+        if "tf32x3" in allowed or all(each.name != "tf32x3" for each in activation.settings.rule_sets):
+            return options
+        return replace(options, allowed_dot_input_precisions=(*allowed, "tf32x3"))
+
+    def add_stages(stages: Stages, options: Any, language: Any) -> None:
+        stock_stages(stages, options, language)
+        # Gluon has no TTIR: its author chose the layouts.
+        if {"ttir", "ttgir"} <= stages.keys():
+            stages |= Guard(activation, backend, options, stages).stages()
+
+    backend.hash = lambda: stock_hash() + activation.key
+    backend.parse_options, backend.add_stages = parse_options, add_stages
+    return backend
+
+
+def _announce(metadata: Any, activation: Activation) -> None:
+    """From the metadata, so that a kernel from the cache on disk says the same as a new one."""
+    if metadata.egg_triton_failure and (once := (metadata.name, activation.key)) not in _warned:
+        _warned.add(once)
+        warnings.warn(
+            f"{metadata.egg_triton_failure}. It is compiled as stock.", RuntimeWarning, stacklevel=1
+        )
+    if activation.verbose:
+        parts = [", ".join(metadata.egg_triton_rules) or "as stock", *metadata.egg_triton_notes]
+        sys.stderr.write(f"egg-triton: {metadata.name}: {'; '.join(parts)}\n")

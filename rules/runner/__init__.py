@@ -1,0 +1,1 @@
+"""Running rule sets in egglog."""

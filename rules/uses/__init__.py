@@ -1,0 +1,1 @@
+"""The use analysis: which ops only form addresses."""

@@ -1,0 +1,1 @@
+"""Searching for an input on which two programs differ."""

@@ -1,0 +1,86 @@
+"""Which dots two programs compute differently, and how far apart their results may then be."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from egg_triton.ir.nodes import Op
+from egg_triton.ir.types import element_of, shape_of
+from egg_triton.verify.interpreter.microscaling import FORMATS
+
+SCALED_DOTS = {
+    "tt.dot_scaled": ("a_elem_type", "b_elem_type"),
+    "ttng.tc_gen5_mma_scaled": ("a_type", "b_type"),
+}
+DOTS = ("tt.dot", "ttng.warp_group_dot", "ttng.tc_gen5_mma", *SCALED_DOTS)
+# In the order of Triton's InputPrecision.
+_PRECISIONS = ("tf32", "tf32x3", "ieee", "bf16x3", "bf16x6")
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """How far another way of computing a dot may be from ours."""
+
+    relative: float
+    """As a part of the sum of |a||b|."""
+    floor: float = 0.0
+    """A smaller operand, unless it is zero, may have the error that one of this size has."""
+    ceiling: float = np.inf
+    """Nothing is promised for a finite operand of this size or more."""
+
+
+# Twice what the split loses: 2^-22 in the product of the rests, and 2^-23 in truncating each rest.
+_STANDARD = Allowance(2.0**-20)
+# At the floor the last part of a split is subnormal. At the ceiling the first part rounds to infinity.
+_EMULATED = {
+    "tf32x3": replace(_STANDARD, floor=2.0**-115, ceiling=(2 - 2.0**-11) * 2.0**127),
+    "bf16x6": replace(_STANDARD, floor=2.0**-112, ceiling=(2 - 2.0**-8) * 2.0**127),
+    "bf16x3": Allowance(2.0**-15, floor=2.0**-117, ceiling=(2 - 2.0**-8) * 2.0**127),
+    "scaled": _STANDARD,
+}
+
+
+def formats(op: Op) -> tuple[str, str]:
+    """The element formats of a scaled dot's operands."""
+    lhs, rhs = (FORMATS[op.integer(key)] for key in SCALED_DOTS[op.name])
+    return lhs, rhs
+
+
+def precision(op: Op) -> str:
+    """How a dot treats its operands. Triton ignores `inputPrecision` unless they are f32."""
+    if op.name in SCALED_DOTS:
+        return "scaled"
+    if str(element_of(op.operands[0].type)) != "f32":
+        return "ieee"
+    return "tf32" if op.name == "ttng.tc_gen5_mma" else _PRECISIONS[op.integer("inputPrecision", default=2)]
+
+
+def _method(op: Op) -> tuple[object, ...]:
+    """What decides a dot's rounding. It is the same for the transposed product, and on any MMA unit."""
+    a, b, c = (value.type for value in op.operands[:3])
+    operands = formats(op) if op.name in SCALED_DOTS else (str(element_of(a)), str(element_of(b)))
+    return precision(op), frozenset(operands), max(shape_of(a)[-1], shape_of(b)[-2]), element_of(c)
+
+
+def allowances(
+    reference: Iterable[Op],
+    other: Iterable[Op],
+    max_error: float | None,
+    assume_range: tuple[float, float] | None,
+) -> dict[Op, Allowance]:
+    """The dots among `reference` that `other` computes in some other way."""
+    dots = {op: _method(op) for op in reference if op.name in DOTS}
+    ours, theirs = Counter(dots.values()), Counter(_method(op) for op in other if op.name in DOTS)
+    found = {}
+    for op, method in dots.items():
+        # Exact rules merge and copy plain dots, so only their absence shows a change of method.
+        if theirs[method] < (ours[method] if precision(op) in _EMULATED else 1):
+            allowance = _EMULATED.get(precision(op), _STANDARD)
+            allowance = replace(allowance, relative=max(allowance.relative, max_error or 0.0))
+            if assume_range and op.name not in SCALED_DOTS:
+                ceiling = min(allowance.ceiling, np.nextafter(assume_range[1], np.inf))
+                allowance = replace(allowance, floor=max(allowance.floor, assume_range[0]), ceiling=ceiling)
+            found[op] = allowance
+    return found

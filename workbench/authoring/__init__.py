@@ -1,0 +1,1 @@
+"""Starting, listing and testing rule files."""

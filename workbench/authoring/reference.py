@@ -1,0 +1,122 @@
+"""For a rule's author: a file to start from, the rules there are, and the terms to write them in."""
+
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from egg_triton.driver.settings import Settings
+from egg_triton.frontends.encoding import encode
+from egg_triton.frontends.parser.text import read_module
+from egg_triton.ir.errors import InputError
+from egg_triton.ir.nodes import Value
+from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.terms import SITE, Terms
+from egg_triton.rules.language import rulesets, vocabulary
+from egg_triton.workbench.authoring.examples import companion
+from egg_triton.workbench.naming import Names, spelled, term_text, type_text
+
+_POLL_SECONDS = 0.2
+
+
+def new_rule_file(name: str) -> str:
+    """Write `NAME.egg` in the current folder, and return its name."""
+    name = name.removesuffix(".egg")
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise InputError(f"{name!r} cannot name a rule; use letters, digits and dashes, as in add-zero")
+    builtin = [rulesets.builtin(each) for each in rulesets.builtin_names()]
+    taken = {rulesets.USE_ANALYSIS, "none", "all", "triton"}
+    if name in taken.union(*([s.name, *(rule.name for rule in s.rules)] for s in builtin)):
+        raise InputError(f"{name!r} is a built-in name; choose another")
+    template = Path(__file__).with_name("new-rule.template").read_text(encoding="utf-8")
+    try:
+        with open(path := f"{name}.egg", "x", encoding="utf-8") as file:
+            file.write(template.replace("NAME", name))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return path
+
+
+@dataclass(frozen=True)
+class Listed:
+    rule_set: str
+    name: str
+    exactness: str
+    meaning: str
+
+
+def list_rules(settings: Settings) -> list[Listed]:
+    """The rules that rewrite. Those that only derive facts for them are left out."""
+    return [
+        Listed(rule_set.name, rule.name, rule.exactness, rule.meaning)
+        for rule_set in settings.rule_sets
+        for rule in rule_set.rules
+        if rule.rewrites
+    ]
+
+
+def schema_text() -> str:
+    """The schema, and then each pure op with the names that its fields may have."""
+    lines = [rulesets.builtin("schema").text, ";; ---- Ops", ""]
+    for op in TERM_OPS.values():
+        choices = [f"{f.name}: {' '.join(dict(f.choices))}" for f in op.fields if f.choices]
+        lines += [f";; {'; '.join([vocabulary.pattern(op), *choices])}", vocabulary.declaration(op)]
+    return "\n".join(lines) + "\n"
+
+
+def terms_text(text: str, source: str) -> str:
+    """Each function's values as the conditions that match them, with the facts that hold of each."""
+    module = read_module(text, source)
+    names = Names(module, text)
+    functions = (
+        "\n".join([f";; @{function.string('sym_name')}", *_conditions(encode(function), names)])
+        for function in module.functions()
+    )
+    return "\n\n".join(functions) + "\n"
+
+
+def _conditions(terms: Terms, names: Names) -> Iterator[str]:
+    def shown(head: str, arguments: Iterable[object]) -> str:
+        return term_text(head, map(argument, arguments))
+
+    def argument(given: object) -> str:
+        if not isinstance(given, Value):
+            assert isinstance(given, int | float | str | tuple)
+            return spelled(given)
+        term = terms.definitions.get(given)
+        return shown(term.head, term.arguments) if term and given not in names.names else names.names[given]
+
+    facts: dict[object, list[str]] = defaultdict(list)
+    for fact in terms.facts:
+        if "none" not in fact.arguments:
+            subject = fact.arguments[0] if fact.arguments and fact.arguments[0] in names.names else None
+            facts[subject].append(shown(fact.head, fact.arguments))
+    for site, value in enumerate(terms.values):
+        if op := names.owner.get(value):
+            term = terms.definitions.get(value)
+            definition = shown(term.head, term.arguments) if term else shown(SITE, [site])
+            condition = f"(= {names.names[value]} {definition})"
+            yield f"{condition:<70} ; line {op.line}, {type_text(value.type)}"
+            yield from (f"  {fact}" for fact in facts[value])
+    yield from (argument(accumulation.start) for accumulation in terms.accumulations)
+    yield from facts[None]
+
+
+def saves(paths: Iterable[str]) -> Iterator[None]:
+    """Yield now, and then whenever one of the rule files or its examples is saved."""
+    watched = [each for path in paths for each in (Path(path), companion(path))]
+    watched = watched or [*rulesets.FOLDER.rglob("*.egg"), *rulesets.FOLDER.rglob("*.test.mlir")]
+    seen = None
+    while True:
+        now = {}
+        for path in watched:
+            with suppress(OSError):
+                now[path] = path.stat().st_mtime_ns
+        if now != seen:
+            seen = now
+            rulesets.builtin.cache_clear()
+            yield
+        time.sleep(_POLL_SECONDS)

@@ -1,0 +1,1 @@
+"""Why a rule won, lost or never matched."""

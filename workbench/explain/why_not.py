@@ -1,0 +1,126 @@
+"""Say why a rule is not behind the result: it is left out, a condition fails, or what it builds loses."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from egg_triton.driver.engine import Search, rewrite
+from egg_triton.driver.settings import Settings
+from egg_triton.frontends.parser.text import read_module
+from egg_triton.ir.errors import InputError, unknown_name
+from egg_triton.ir.nodes import Value
+from egg_triton.ir.terms import Literal
+from egg_triton.rules.language import rulesets
+from egg_triton.rules.language.rulesets import Rule, RuleSet
+from egg_triton.rules.language.sexpr import as_written, read_forms
+from egg_triton.workbench.explain.explaining import explain
+from egg_triton.workbench.explain.obstacles import Bindings, Obstacle, Prober
+from egg_triton.workbench.naming import Names, spelled
+
+_PLACES_SHOWN = 3
+
+
+def why_not(text: str, source: str, settings: Settings, name: str) -> str:
+    """`name` is a rule's, or a rule set's for each of its rules."""
+    loaded = {rule_set.name: rule_set for rule_set in settings.rule_sets}
+    left_out = [rulesets.builtin(each) for each in rulesets.builtin_names() if each not in loaded]
+    known = [(s, rule) for s in (*settings.rule_sets, *left_out) for rule in s.rules if rule.rewrites]
+    asked = [each for each in known if each[1].name == name] or [
+        each for each in known if each[0].name == name
+    ]
+    if not asked:
+        words = dict.fromkeys(word for rule_set, rule in known for word in (rule_set.name, rule.name))
+        raise InputError(f"--why-not: {unknown_name('rule', name, list(words))}")
+    if (own := asked[0][0]) in left_out:
+        return f"{name} did not run: --rules leaves out {own.name}.\n"
+
+    module = read_module(text, source)
+    names = Names(module, text)
+    # Even IR that `@needs` lets the set skip has a first condition that fails.
+    eager = replace(own, needs=())
+    rule_sets = tuple(eager if each is own else each for each in settings.rule_sets)
+    done = rewrite(module, replace(settings, rule_sets=rule_sets, use_analysis=False))
+    searches = [search for search, _ in done.functions]
+    matched = {name for search in searches for name in search.model.graph.matches}
+    explanation = explain(text, source, settings) if any(rule.name in matched for _, rule in asked) else None
+    lines: list[str] = []
+    for _, rule in asked:
+        if explanation and rule.name in explanation.fired:
+            lines += explanation.fate(rule.name)
+        elif rule.name in matched:
+            needs = " ".join(own.needs)
+            lines.append(f"{rule.name} would match, but {own.source} says @needs {needs}, which is not here.")
+        else:
+            lines += _unmatched(rule, eager, searches, names)
+    return "\n".join(lines) + "\n"
+
+
+def _unmatched(rule: Rule, own: RuleSet, searches: list[Search], names: Names) -> Iterator[str]:
+    yield f"{rule.name} did not fire."
+    probers = [(Prober(search.saturated, search.rule_sets, own), search) for search in searches]
+    found = [(prober.obstacle(rule), prober, search) for prober, search in probers]
+    if not found:
+        yield f"  {names.module.source} has no function."
+        return
+    obstacle, prober, search = max(found, key=lambda each: each[0].progress if each[0] else 1)
+    lead = "The first condition that fails is at"
+    while obstacle:
+        written = obstacle.condition.written
+        yield f"  {lead} {own.place(written.at)}:"
+        yield f"    {as_written(str(written))}"
+        if meaning := _meaning(obstacle.condition.subject.head, own):
+            yield f"    ;; {meaning}"
+        if not obstacle.cause:
+            yield from _near_misses(obstacle, prober.near_misses(obstacle), search, names)
+        obstacle, lead = obstacle.cause, "That would come from a rule that fails at"
+    if stopped := search.model.graph.stopped:
+        yield f"  Saturation stopped at its budget of {stopped}; a larger one may let it fire."
+
+
+def _meaning(head: str, own: RuleSet) -> str:
+    """The comment above a relation's declaration."""
+    for rule_set in (own, rulesets.builtin("schema")):
+        for form, comment in read_forms(rule_set.text[: rule_set.end], rule_set.source):
+            if form.head == "relation" and form.items[1].atom == as_written(head):
+                return re.sub(r"^\([^)]*\)$", "", " ".join(comment))
+    return ""
+
+
+def _near_misses(obstacle: Obstacle, misses: list[Bindings], search: Search, names: Names) -> Iterator[str]:
+    terms = search.model.graph.terms
+    numbers = {fact.arguments[0]: fact.arguments[1] for fact in terms.facts if fact.head == "is-number"}
+
+    def described(value: Value | Literal | None) -> str:
+        if not isinstance(value, Value):
+            return "a value that a rule built" if value is None else spelled(value)
+        if value not in names.owner:
+            term = terms.definitions[value]
+            return (
+                "true" if term.head == "arith.constant" else f"({term.head}{' ...' * bool(term.arguments)})"
+            )
+        what = f"the constant {numbers[value]}" if value in numbers else names.origin(value)
+        return f"{names.names[value]} ({what}, line {names.owner[value].line})"
+
+    labels, asked = obstacle.labels, dict.fromkeys(obstacle.condition.variables)
+    reports: dict[tuple[int, str], str] = {}
+    for miss in misses:
+        values = {name: v for name, v in miss.items() if isinstance(v, Value) and v in names.owner}
+        line = next((names.owner[value].line for value in values.values()), 0)
+        facts = [f"{labels[name]} is {described(miss[name])}" for name in asked if name in miss]
+        others = [
+            f"{labels[name]} = {names.names[value]} (line {names.owner[value].line})"
+            for name, value in values.items()
+            if name not in asked and re.fullmatch(r"[^_\s]\S*", labels[name])
+        ]
+        if facts:
+            reports.setdefault(
+                (line, " and ".join(facts)), f"\n    where {', '.join(others)}" if others else ""
+            )
+    # What rules built has no line, and is worth a mention only if the input has no near miss.
+    reports = {key: context for key, context in reports.items() if key[0]} or reports
+    for (line, facts_text), context in sorted(reports.items())[:_PLACES_SHOWN]:
+        yield f"  {names.module.source}{f':{line}' if line else ''}: {facts_text}{context}"
+    if len(reports) > _PLACES_SHOWN:
+        yield "  and more like these"
+    if not reports:
+        yield f"  Nothing here meets it, on {search.model.target.name} and with these options."

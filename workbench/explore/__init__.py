@@ -1,0 +1,1 @@
+"""What other orders of the rule sets would give."""

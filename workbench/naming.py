@@ -1,0 +1,83 @@
+"""What the user calls a value or a term: its name in the input, its line, and the kernel line behind that."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from egg_triton.ir.nodes import Module, Op, Value
+from egg_triton.ir.syntax import STRING, quote, unquote
+from egg_triton.ir.terms import Literal
+from egg_triton.ir.types import Type, element_of, shape_of
+from egg_triton.rules.language.sexpr import as_written
+
+_RESULTS = re.compile(r"\s*((?:%[\w$.\-]++(?::\d{1,4})?(?:,\s*)?)++)\s*=")
+_ARGUMENT = re.compile(r"(%[\w$.\-]++)(?:: | = )")
+_PART = re.compile(rf"({STRING}):(\d+):\d+|{STRING}|(#[\w$.\-]+)")
+_MOST_ALIASES = 100
+
+
+class Names:
+    """Make it before the module is rewritten."""
+
+    def __init__(self, module: Module, text: str) -> None:
+        self.module = module
+        lines = re.split(r"\r\n?|\n", text)
+        self.owner: dict[Value, Op] = {}
+        self.names: dict[Value, str] = {}
+        for op in module.root.walk():
+            line = lines[op.line - 1] if 0 < op.line <= len(lines) else ""
+            results = _RESULTS.match(line)
+            arguments = [argument for block in op.blocks() for argument in block.arguments]
+            for values, written in (
+                (op.results, _expanded(results[1] if results else "")),
+                (arguments, _ARGUMENT.findall(line, results.end() if results else 0)),
+            ):
+                stem = "result" if values is op.results else "argument"
+                made_up = [f"%{stem}{index}@{op.line}" for index in range(len(values))]
+                self.names.update(
+                    zip(values, written if len(written) == len(values) else made_up, strict=True)
+                )
+                self.owner.update(dict.fromkeys(values, op))
+
+    def origin(self, value: Value) -> str:
+        """What gives a value, as `tt.load` or `an argument of scf.for`."""
+        op = self.owner[value]
+        return op.name if value in op.results else f"an argument of {op.name}"
+
+    def kernel_line(self, op: Op) -> str:
+        """The first place in a source file that the op's location names, outside Triton's own library."""
+        places = self._places(op.location, set()) if self.module.has_locations else ()
+        return min(places, key=lambda place: "/triton/language/" in place, default="")
+
+    def _places(self, location: str, seen: set[str]) -> Iterator[str]:
+        for file, line, alias in _PART.findall(location):
+            if file:
+                yield f"{unquote(file)}:{line}"
+            elif alias and alias not in seen and len(seen) < _MOST_ALIASES:
+                seen.add(alias)
+                yield from self._places(self.module.location_aliases.get(alias, ""), seen)
+
+
+def _expanded(results: str) -> list[str]:
+    """`%a:2` names `%a#0` and `%a#1`."""
+    names = []
+    for name, count in re.findall(r"(%[^:,\s]+)(?::(\d+))?", results):
+        names += [f"{name}#{index}" for index in range(int(count))] if count else [name]
+    return names
+
+
+def spelled(field: Literal) -> str:
+    """A field of a term, as a rule would write it."""
+    if isinstance(field, tuple):
+        return f"(vec-of {' '.join(map(str, field))})" if field else "(vec-empty)"
+    return (
+        quote(field).replace("\\22", '\\"').replace("\\5C", "\\\\") if isinstance(field, str) else str(field)
+    )
+
+
+def term_text(head: str, arguments: Iterable[str]) -> str:
+    return f"({' '.join([as_written(head), *arguments])})"
+
+
+def type_text(type_: Type | None) -> str:
+    """Without its layout, as `64x32 f16`."""
+    return f"{'x'.join(map(str, shape_of(type_)))} {element_of(type_)}".strip() if type_ else ""
