@@ -6,7 +6,8 @@ from typer import Option
 
 from egg_triton.cli.console import deliver, err
 from egg_triton.cli.options import Input, Output, Rules, Split, grouped
-from egg_triton.driver.optimizing import Result, optimize_text
+from egg_triton.driver.optimizing import optimize_text
+from egg_triton.driver.results import Result
 from egg_triton.driver.settings import with_warps
 from egg_triton.frontends.files import joined
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from egg_triton.driver.settings import DEFAULT_TARGET, Settings, steering_for
+from egg_triton.driver.settings import DEFAULT_TARGET, Settings, constraints_for
 from egg_triton.extract.cost.model import CostModel
 from egg_triton.extract.emit.assignment import Threads
 from egg_triton.extract.extraction import Extraction, choose, extract
@@ -35,7 +35,7 @@ class Search:
         if (cost := price(self.model, written)) < math.inf:
             return cost
         lowering = [s.name for s in self.rule_sets if any("inexact" in rule.tags for rule in s.rules)]
-        choice = choose(self.model, steering_for(lowering, self.rule_sets))
+        choice = choose(self.model, constraints_for(lowering, self.rule_sets))
         lowered = [item for item in choice.items() if not graph.classes[item[0]].values]
         lowered += [(at, choice.get(at, n) if self.model.cost(at, n) == math.inf else n) for at, n in written]
         return sum(cost for item in lowered if (cost := self.model.cost(*item)) < math.inf)
@@ -73,16 +73,16 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
     """
     done = Rewritten(notes=list(settings.notes))
     tags_uses = bool(settings.use_analysis)
-    for holder, block, index in _functions(module):
+    for parent, block, index in _functions(module):
         function = block.ops[index]
-        target, note = _target_of(holder, settings)
+        target, note = _target_of(parent, settings)
         done.target = target
         tags_uses |= settings.use_analysis is None and target.erases_addresses
         if not (
-            found := search(function, settings, target, threads or _threads_of(holder, target, settings))
+            found := search(function, settings, target, threads or _threads_of(parent, target, settings))
         ):
             continue
-        extraction = extract(found.model, settings.steering, found.threads)
+        extraction = extract(found.model, settings.constraints, found.threads)
         block.ops[index] = extraction.function
         done.functions.append((found, extraction))
         done.note(note)
@@ -90,7 +90,7 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
             done.note(f"{rule} is within --max-error, but also needs --assume-range within {low:g}:{high:g}")
         if stopped := found.model.graph.stopped:
             done.note(f"{module.place(function)}: saturation stopped at its budget of {stopped}")
-        for op in (found.model.survey.definer.get(value) for value in extraction.unrunnable):
+        for op in (found.model.analysis.definer.get(value) for value in extraction.unrunnable):
             if op:
                 done.note(f"{module.place(op)}: no rule gave {target.name} a way to run this {op.name}")
     if tags_uses:
@@ -139,17 +139,17 @@ def _words(terms: Terms) -> str:
 def _functions(module: Module) -> Iterator[tuple[Op, Block, int]]:
     """Each function's place, with the module op that holds it."""
     functions = set(module.functions())
-    holders = [module.root]
-    for holder in holders:
-        for block in holder.blocks():
-            holders += [op for op in block.ops if op.name == "builtin.module"]
-            yield from ((holder, block, index) for index, op in enumerate(block.ops) if op in functions)
+    parents = [module.root]
+    for parent in parents:
+        for block in parent.blocks():
+            parents += [op for op in block.ops if op.name == "builtin.module"]
+            yield from ((parent, block, index) for index, op in enumerate(block.ops) if op in functions)
 
 
-def _target_of(holder: Op, settings: Settings) -> tuple[Target, str]:
+def _target_of(parent: Op, settings: Settings) -> tuple[Target, str]:
     if settings.target:
         return settings.target, ""
-    if not (chip := holder.string("ttg.target")):
+    if not (chip := parent.string("ttg.target")):
         return builtin(
             DEFAULT_TARGET
         ), f"the module names no target, so {DEFAULT_TARGET} is assumed; see --target"
@@ -161,6 +161,6 @@ def _target_of(holder: Op, settings: Settings) -> tuple[Target, str]:
         return oldest, f"the target {chip!r} is unknown, so {oldest.name}'s costs are used, without tf32"
 
 
-def _threads_of(holder: Op, target: Target, settings: Settings) -> Threads:
+def _threads_of(parent: Op, target: Target, settings: Settings) -> Threads:
     keys = (("ttg.num-warps", settings.warps), ("ttg.threads-per-warp", target.lanes), ("ttg.num-ctas", 1))
-    return Threads(*(max(holder.integer(key, default), 1) for key, default in keys))
+    return Threads(*(max(parent.integer(key, default), 1) for key, default in keys))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from egg_triton.driver.engine import Rewritten, rewrite
 from egg_triton.driver.results import Result, verified_text
-from egg_triton.driver.settings import Settings, steering_for
-from egg_triton.extract.solve.constraints import Steering
+from egg_triton.driver.settings import Settings, constraints_for
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.extract.targets.target import Target
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir.errors import InputError, unknown_name
@@ -54,7 +54,7 @@ def _tritons_order(settings: Settings, target: Target | None) -> Schedule:
     takes_flags = bool(target and _TAKES_FLAGS.fullmatch(target.chip))
     stages = [stage_of(settings, name) for name in _TRITON_ORDER if takes_flags or name != "accumulator-init"]
     return [
-        replace(stage, steering=steering_for([stage.rule_sets[0].name], stage.rule_sets))
+        replace(stage, constraints=constraints_for([stage.rule_sets[0].name], stage.rule_sets))
         for stage in stages
         if stage.rule_sets
     ]
@@ -70,7 +70,7 @@ class Estimate:
 
 def estimate(module: Module, settings: Settings) -> Estimate:
     """The cost of a module as it is written, so that every schedule's result is priced in one way."""
-    done = surveyed(module, replace(settings, rule_sets=(), steering=Steering()))
+    done = surveyed(module, replace(settings, rule_sets=(), constraints=Constraints()))
     runs = not any(extraction.unrunnable for _, extraction in done.functions)
     return Estimate(done.cost if runs else math.inf, done.target, done.notes)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from egg_triton import __version__
 from egg_triton.extract.cost.model import Tolerance
-from egg_triton.extract.solve.constraints import Steering
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.extract.targets import target as targets
 from egg_triton.extract.targets.target import Target
 from egg_triton.frontends.files import read_text
@@ -33,7 +33,7 @@ class Settings:
     rule_sets: tuple[RuleSet, ...] = ()
     use_analysis: bool | None = None
     """None to run it for the targets that ask for it."""
-    steering: Steering = field(default_factory=Steering)
+    constraints: Constraints = field(default_factory=Constraints)
     tolerance: Tolerance = field(default_factory=Tolerance)
     budget: Budget = field(default_factory=Budget)
     notes: tuple[str, ...] = ()
@@ -43,9 +43,9 @@ class Settings:
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that could change a result."""
-        steering = [sorted(names) for names in vars(self.steering).values()]
+        constraints = [sorted(names) for names in vars(self.constraints).values()]
         parts = (
-            self.target, [rule_set.text for rule_set in self.rule_sets], self.use_analysis, steering,
+            self.target, [rule_set.text for rule_set in self.rule_sets], self.use_analysis, constraints,
             self.tolerance, self.budget, _installation(),
         )  # fmt: skip
         return hashlib.sha256(repr(parts).encode()).hexdigest()
@@ -91,7 +91,7 @@ def resolve(
         chosen,
         rule_sets,
         True if USE_ANALYSIS in (*wanted, *forced) else None if rules is None else False,
-        steering_for([name for name in forced if name != USE_ANALYSIS], rule_sets),
+        constraints_for([name for name in forced if name != USE_ANALYSIS], rule_sets),
         tolerance_for(max_error, assume_range),
         Budget(max_nodes, DEFAULT_ITERATIONS if max_iterations is None else max_iterations),
         (note,) if note else (),
@@ -123,7 +123,7 @@ def find_target(name: str) -> tuple[Target, str]:
     return targets.named_target(name)
 
 
-def steering_for(names: Iterable[str], rule_sets: tuple[RuleSet, ...]) -> Steering:
+def constraints_for(names: Iterable[str], rule_sets: tuple[RuleSet, ...]) -> Constraints:
     """A rule set's name stands for its `@reference` rules, or for all of them if it marks none."""
     sets = {rule_set.name: rule_set for rule_set in rule_sets}
     rules = [rule.name for rule_set in rule_sets for rule in rule_set.rules if rule.rewrites]
@@ -138,7 +138,7 @@ def steering_for(names: Iterable[str], rule_sets: tuple[RuleSet, ...]) -> Steeri
             forced.add(name)
         else:
             raise InputError(f"--force: {_not_loaded(name) or unknown_name('rule', name, [*sets, *rules])}")
-    return Steering(frozenset(forced), frozenset(reference), frozenset(avoided))
+    return Constraints(frozenset(forced), frozenset(reference), frozenset(avoided))
 
 
 def _not_loaded(name: str) -> str:

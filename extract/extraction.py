@@ -8,10 +8,10 @@ from egg_triton.extract.cost.model import CostModel
 from egg_triton.extract.emit.assignment import Threads
 from egg_triton.extract.emit.emission import emit
 from egg_triton.extract.solve.checker import price, validate
-from egg_triton.extract.solve.constraints import Steering, steer
+from egg_triton.extract.solve.constraints import Constraints, constrain
 from egg_triton.extract.solve.greedy import greedy
 from egg_triton.extract.solve.ilp import improve
-from egg_triton.extract.solve.problem import Problem, Rank, needed, pose
+from egg_triton.extract.solve.problem import Problem, Rank, build_problem, needed
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.terms import Choice, EGraph, Node
 
@@ -33,21 +33,23 @@ class Extraction:
 _starts: WeakKeyDictionary[CostModel, tuple[Choice, Problem]] = WeakKeyDictionary()
 
 
-def unsteered(model: CostModel) -> tuple[Choice, Problem]:
+def unconstrained(model: CostModel) -> tuple[Choice, Problem]:
     """Every choice from one model starts here."""
     if model not in _starts:
-        _starts[model] = greedy(pose(model.graph, model, frozenset()))
+        _starts[model] = greedy(build_problem(model.graph, model, frozenset()))
     return _starts[model]
 
 
-def choose(model: CostModel, steering: Steering, banned: frozenset[tuple[int, Node]] = frozenset()) -> Choice:
+def choose(
+    model: CostModel, constraints: Constraints, banned: frozenset[tuple[int, Node]] = frozenset()
+) -> Choice:
     graph = model.graph
-    start, problem = greedy(pose(graph, model, banned)) if banned else unsteered(model)
-    if steering:
-        start, problem = greedy(steer(problem, graph, steering))
+    start, problem = greedy(build_problem(graph, model, banned)) if banned else unconstrained(model)
+    if constraints:
+        start, problem = greedy(constrain(problem, graph, constraints))
     choices = [needed(start, graph.roots), improve(problem, start)]
     if (
-        not steering
+        not constraints
         and not graph.originals.issuperset(choices[1].items())
         and (written := _as_written(graph, problem))
     ):
@@ -68,7 +70,7 @@ def _as_written(graph: EGraph, problem: Problem) -> Choice | None:
     return needed(choice, graph.roots) if all(root in choice for root in graph.roots) else None
 
 
-def extract(model: CostModel, steering: Steering, threads: Threads) -> Extraction:
+def extract(model: CostModel, constraints: Constraints, threads: Threads) -> Extraction:
     """A node that turns out to have no place, or no layout, is banned and the choice is made again."""
     graph = model.graph
     banned: frozenset[tuple[int, Node]] = frozenset()
@@ -78,7 +80,7 @@ def extract(model: CostModel, steering: Steering, threads: Threads) -> Extractio
                 (index, node) for index, e_class in enumerate(graph.classes) for node in e_class.nodes
             }
             banned = frozenset(everything - graph.originals)
-        choice = choose(model, steering, banned)
+        choice = choose(model, constraints, banned)
         emitted = emit(graph, choice, threads)
         if emitted.function and not emitted.failed:
             break

@@ -5,15 +5,15 @@ from collections.abc import Set
 from dataclasses import dataclass, replace
 
 from egg_triton.extract.cost.model import CostModel
-from egg_triton.extract.extraction import choose, unsteered
+from egg_triton.extract.extraction import choose, unconstrained
 from egg_triton.extract.solve.checker import price
-from egg_triton.extract.solve.constraints import Steering
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.ir.terms import Choice
 
 
 @dataclass(frozen=True)
 class Variant:
-    steering: Steering
+    constraints: Constraints
     """Extracting with this gives the variant again."""
     rules: frozenset[str]
     """Those that it takes, of the rules that have a rival."""
@@ -22,14 +22,14 @@ class Variant:
 
 
 def variants(
-    model: CostModel, base: Steering, rules: Set[str], limit: int, *, broad: bool = False
+    model: CostModel, base: Constraints, rules: Set[str], limit: int, *, broad: bool = False
 ) -> list[Variant]:
     """Cheapest first, starting with `base`'s own program. Only `rules` are varied, one at a time.
 
     With `broad`, all that differ from the first in one rule come next, however dear they are.
     """
     graph = model.graph
-    _, problem = unsteered(model)
+    _, problem = unconstrained(model)
     contested = {
         rule
         for index, rivals in problem.candidates.items()
@@ -41,8 +41,8 @@ def variants(
     seen: set[frozenset[str]] = set()
     heap: list[tuple[bool, float, int, Variant]] = []
 
-    def offer(steering: Steering) -> None:
-        choice = choose(model, steering)
+    def offer(constraints: Constraints) -> None:
+        choice = choose(model, constraints)
         new = (item for item in choice.items() if item not in graph.originals)
         used = frozenset(
             contested.intersection(rule for item in new for rule in graph.built_by.get(item, ()))
@@ -51,7 +51,7 @@ def variants(
             seen.add(used)
             cost = price(model, choice.items())
             heapq.heappush(
-                heap, (broad and len(found) > 1, cost, len(seen), Variant(steering, used, choice, cost))
+                heap, (broad and len(found) > 1, cost, len(seen), Variant(constraints, used, choice, cost))
             )
 
     offer(base)
@@ -59,10 +59,10 @@ def variants(
         found.append(best := heapq.heappop(heap)[-1])
         if len(found) >= limit:
             break
-        forced, avoided = best.steering.forced, best.steering.avoided
+        forced, avoided = best.constraints.forced, best.constraints.avoided
         for rule in sorted(contested - forced - avoided):
             if rule in best.rules:
-                offer(replace(best.steering, avoided=avoided | {rule}))
+                offer(replace(best.constraints, avoided=avoided | {rule}))
             else:
-                offer(replace(best.steering, forced=forced | {rule}))
+                offer(replace(best.constraints, forced=forced | {rule}))
     return found

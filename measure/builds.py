@@ -20,7 +20,7 @@ from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.measure.launches import Subject
 from egg_triton.measure.timing import ROUNDS, time_in_turn
 from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.resource_usage import Figures, figures_of
+from egg_triton.plugin.resource_usage import ResourceUsage, resource_usage_of
 from egg_triton.plugin.switching import using
 
 _WORSE_THAN_BEST = 1.1
@@ -32,7 +32,7 @@ class Build:
 
     rules: list[str] = field(default_factory=list)
     """The rules that built it."""
-    figures: Figures | None = None
+    figures: ResourceUsage | None = None
     ms: float | None = None
     error: float | None = None
     """Relative, in the Frobenius norm, in its worst output: against what was expected, or else stock."""
@@ -73,7 +73,7 @@ def measure(subject: Subject, ways: Sequence[Activation | None], standard: Stand
                 kernel = subject.compile()
                 build.rules = getattr(kernel.metadata, "egg_triton_rules", [])
                 build.notes = list(getattr(kernel.metadata, "egg_triton_notes", []))
-                build.figures, ttir = figures_of(kernel), kernel.asm.get("ttir", "")
+                build.figures, ttir = resource_usage_of(kernel), kernel.asm.get("ttir", "")
                 if subject.run:
                     # This loads the binary, which fails if the GPU has too little memory for it.
                     kernel[1, 1, 1]

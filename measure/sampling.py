@@ -57,19 +57,21 @@ def _build(target: str, gpu: Any, probe: Probe) -> list[_Built]:
     if not models:
         return []
     (stage, model), built = models[0], []
-    for variant in variants(model, settings.steering, first.leading_rules(stage), _VARIANTS, broad=True):
-        _, ttgir = _lowered(ttir, settings, gpu, probe, {stage: variant.steering})
+    for variant in variants(model, settings.constraints, first.leading_rules(stage), _VARIANTS, broad=True):
+        _, ttgir = _lowered(ttir, settings, gpu, probe, {stage: variant.constraints})
         with _compiled(ttgir, gpu, probe):
             built.append(_Built(ttgir, tuple(sorted(variant.rules)), total_usage(model, variant.choice)))
     return built
 
 
-def _lowered(ttir: str, settings: Settings, gpu: Any, probe: Probe, steering: Any) -> tuple[Compilation, str]:
+def _lowered(
+    ttir: str, settings: Settings, gpu: Any, probe: Probe, constraints: Any
+) -> tuple[Compilation, str]:
     backend = triton.compiler.compiler.make_backend(gpu)
     options = backend.parse_options({"num_warps": probe.tile[3]})
     stages: dict[str, Any] = {}
     backend.add_stages(stages, options, triton.backends.compiler.Language.TRITON)
-    compilation = Compilation(settings, backend, options, steering)
+    compilation = Compilation(settings, backend, options, constraints)
     module = mlir.parse(ttir, mlir.new_context())
     return compilation, compilation.make_ttgir(stages["ttgir"], module, {}).str()
 

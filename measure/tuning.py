@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from egg_triton.driver.settings import PathLike
-from egg_triton.extract.solve.constraints import Steering
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.extract.variants import variants
 from egg_triton.ir.errors import InputError
 from egg_triton.measure.builds import Build, Standard, measure
 from egg_triton.measure.launches import Subject, for_each_launch
 from egg_triton.measure.tables import table_of
 from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.fallback import Probe
+from egg_triton.plugin.fallback import GraphsFound
 from egg_triton.plugin.record import Winner, keep_winner, read_record, record_path
 from egg_triton.plugin.switching import activation_for, require_triton, reread_record, using
 
@@ -88,8 +88,8 @@ def _tune(
     if not steerings:
         return Tuning(subject.name, subject.chip, {}, None, record)
     ways = {"stock": None} | {
-        str(rank): replace(activation, strict=True, verbose=False, steering=steering)
-        for rank, steering in enumerate(steerings, 1)
+        str(rank): replace(activation, strict=True, verbose=False, constraints=constraints)
+        for rank, constraints in enumerate(steerings, 1)
     }
     builds = dict(zip(ways, measure(subject, list(ways.values()), standard), strict=True))
     winner = fastest(builds)
@@ -97,34 +97,39 @@ def _tune(
         way, build = ways[winner], builds[winner]
         keep_winner(
             record, identity,
-            Winner(subject.name, subject.chip, build.rules, build.ms or 0.0, way.steering if way else None),
+            Winner(subject.name, subject.chip, build.rules, build.ms or 0.0,
+                   way.constraints if way else None),
         )  # fmt: skip
         reread_record(record)
     return Tuning(subject.name, subject.chip, builds, winner, record)
 
 
-def candidates(subject: Subject, activation: Activation, limit: int) -> tuple[str, list[dict[str, Steering]]]:
+def candidates(
+    subject: Subject, activation: Activation, limit: int
+) -> tuple[str, list[dict[str, Constraints]]]:
     """The kernel's identity, and how to steer to its best programs. Each varies one stage from the best."""
     try:
         with using(replace(activation, probing=True)):
             subject.compile()
-    except Probe as probe:
+    except GraphsFound as probe:
         compilation, identity = probe.compilation, probe.identity
     except Exception as error:
         raise InputError(f"{subject.name}: egg-triton fails on this kernel: {error}; see compare") from error
     else:
         return "", []
-    others: list[tuple[float, dict[str, Steering]]] = []
+    others: list[tuple[float, dict[str, Constraints]]] = []
     for stage, done in compilation.stages.items():
-        base = compilation.steering_at(stage)
+        base = compilation.constraints_at(stage)
         for search, _ in done.functions:
             best, *rest = variants(
                 search.model, base, compilation.leading_rules(stage) - base.reference, limit
             )
-            others += [(each.cost - best.cost, {stage: each.steering}) for each in rest]
+            others += [(each.cost - best.cost, {stage: each.constraints}) for each in rest]
     if not others and not compilation.rules_used:
         return identity, []
-    return identity, [{}, *(steering for _, steering in sorted(others, key=lambda each: each[0]))][:limit]
+    return identity, [{}, *(constraints for _, constraints in sorted(others, key=lambda each: each[0]))][
+        :limit
+    ]
 
 
 def fastest(builds: Mapping[str, Build]) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from egg_triton import driver, extract, frontends, ir, plugin, rules
 from egg_triton.driver.settings import Settings
-from egg_triton.extract.solve.constraints import Steering
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.plugin.record import Winner, to_json
 
 
@@ -22,16 +22,16 @@ class Activation:
     record: Path | None = None
     winners: dict[str, Winner] = field(default_factory=dict)
     """What the record held when it was read."""
-    steering: dict[str, Steering] | None = None
+    constraints: dict[str, Constraints] | None = None
     """By stage, for every kernel: one of `tune`'s candidates."""
     probing: bool = False
-    """Whether to stop once the TTGIR is built, by raising `fallback.Probe`."""
+    """Whether to stop once the TTGIR is built, by raising `fallback.GraphsFound`."""
 
     @cached_property
     def key(self) -> str:
         """What every cache adds to its own key."""
         winners = {identity: winner.steering for identity, winner in self.winners.items()}
-        parts = [_code(), self.settings.fingerprint, self.strict, winners, self.steering, self.probing]
+        parts = [_code(), self.settings.fingerprint, self.strict, winners, self.constraints, self.probing]
         return f"-egg-triton-{hashlib.sha256(to_json(parts).encode()).hexdigest()[:32]}"
 
 

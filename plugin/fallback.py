@@ -23,7 +23,7 @@ _SHARED_MEMORY = {
 _TENSOR_MEMORY_COLUMNS = 512
 
 
-class Probe(Exception):
+class GraphsFound(Exception):
     """Carries a kernel's e-graphs out of Triton's `compile`, which then builds and caches no binary."""
 
     def __init__(self, compilation: Compilation, identity: str) -> None:
@@ -55,18 +55,18 @@ class Guard:
         if activation.probing:
             identity = compilation.identity(module)
             compilation.make_ttgir(stock, module, metadata)
-            raise Probe(compilation, identity)
-        steering = activation.steering or {}
+            raise GraphsFound(compilation, identity)
+        constraints = activation.constraints or {}
         if (
             applies
             and activation.winners
             and (winner := activation.winners.get(compilation.identity(module)))
         ):
             metadata["egg_triton_notes"] = ["chosen by the tuning record"]
-            applies, steering = winner.steering is not None, winner.steering or {}
+            applies, constraints = winner.steering is not None, winner.steering or {}
         if not applies:
             return stock(module, metadata)
-        compilation.steering = steering
+        compilation.constraints = constraints
         self._ttir, self._metadata = module, dict(metadata)
         result = self._attempt("ttgir", partial(compilation.make_ttgir, stock, module, metadata), metadata)
         if self._ttir is not None:
@@ -83,7 +83,7 @@ class Guard:
         if self._ttir is None:
             return self._stock[name](module, metadata)
         result = self._attempt(name, partial(self._stock[name], module, metadata), metadata)
-        is_chosen = self._compilation.steering or self._activation.settings.steering
+        is_chosen = self._compilation.constraints or self._activation.settings.constraints
         if name == "llir" and self._ttir is not None and not is_chosen and not self._fits(metadata):
             # Where stock does not compile, ours stands, and Triton says at launch what it lacks.
             with suppress(Exception):

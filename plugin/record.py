@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from egg_triton.extract.solve.constraints import Steering
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.frontends.files import read_text, write_text
 from egg_triton.ir.errors import InputError
 
@@ -23,7 +23,7 @@ class Winner:
     chip: str
     rules: list[str]
     ms: float
-    steering: dict[str, Steering] | None
+    steering: dict[str, Constraints] | None
     """By stage, or None if stock Triton won. The other fields are for people to read."""
 
 
@@ -95,7 +95,7 @@ def _problem(entry: Any) -> str:
 
 def _winner(entry: dict[str, Any]) -> Winner:
     steering = entry["steering"] and {
-        stage: Steering(*(frozenset(names[key]) for key in _STEERS))
+        stage: Constraints(*(frozenset(names[key]) for key in _STEERS))
         for stage, names in entry["steering"].items()
     }
     return Winner(entry["kernel"], entry["chip"], entry["rules"], entry["ms"], steering)

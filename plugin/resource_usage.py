@@ -10,7 +10,7 @@ from egg_triton.plugin.assembly import is_matrix_instruction, main_loop
 
 
 @dataclass(frozen=True)
-class Figures:
+class ResourceUsage:
     """Static figures of one binary. Lower is better."""
 
     registers: int
@@ -25,7 +25,7 @@ class Figures:
     """Those of them that run on the matrix cores."""
 
 
-def figures_of(kernel: Any) -> Figures:
+def resource_usage_of(kernel: Any) -> ResourceUsage:
     """`kernel` is what `triton.compile` or a launch returns."""
     if "cubin" in kernel.asm:
         usage, listing = _disassembled(kernel.asm["cubin"])
@@ -35,7 +35,7 @@ def figures_of(kernel: Any) -> Figures:
         listing = kernel.asm["amdgcn"]
         registers, spills = _number(".vgpr_count", listing), _number(".private_segment_fixed_size", listing)
     loop = main_loop(listing)
-    return Figures(
+    return ResourceUsage(
         registers, spills, kernel.metadata.shared, len(loop), sum(map(is_matrix_instruction, loop))
     )
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.emit.assignment import Threads
-from egg_triton.extract.solve.constraints import Steering
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.extract.targets.back_ends import as_compiled, refused_rules
 from egg_triton.extract.targets.target import named_target
 from egg_triton.frontends.parser import mlir
@@ -37,7 +37,7 @@ class Compilation:
     settings: Settings
     backend: Any
     options: Any
-    steering: dict[str, Steering] = field(default_factory=dict)
+    constraints: dict[str, Constraints] = field(default_factory=dict)
     """By stage, in place of the settings' own."""
     stages: dict[str, "Rewritten"] = field(default_factory=dict)
     last_input: str = ""
@@ -106,10 +106,10 @@ class Compilation:
         """Those worth a stage of ours. Triton does a mere cleanup itself."""
         return {rule.name for each in self._rule_sets(stage) if each.name != "cleanup" for rule in each.rules}
 
-    def steering_at(self, stage: str) -> Steering:
-        steering = self.steering.get(stage, self.settings.steering)
+    def constraints_at(self, stage: str) -> Constraints:
+        constraints = self.constraints.get(stage, self.settings.constraints)
         return replace(
-            steering, avoided=steering.avoided | (refused_rules(self.chip) & self.leading_rules(stage))
+            constraints, avoided=constraints.avoided | (refused_rules(self.chip) & self.leading_rules(stage))
         )
 
     def run(self, stage: str, text: str, context: Any) -> str | None:
@@ -119,7 +119,9 @@ class Compilation:
         from egg_triton.driver.engine import rewrite
 
         self.last_input = text
-        settings = replace(self._resolved, rule_sets=self._rule_sets(stage), steering=self.steering_at(stage))
+        settings = replace(
+            self._resolved, rule_sets=self._rule_sets(stage), constraints=self.constraints_at(stage)
+        )
         threads = Threads(self.options.num_warps, self.options.warp_size, self.options.num_ctas)
         module = from_generic_form(mlir.generic_form(text, context), f"<{stage}>")
         done = self.stages[stage] = rewrite(module, settings, threads)

@@ -27,7 +27,7 @@ class Traits:
     """How many loaded bytes it is made from, if nothing has regrouped them into words."""
 
 
-class Survey:
+class Analysis:
     def __init__(self, graph: EGraph) -> None:
         self.graph = graph
         self.traits: dict[int, Traits] = {}

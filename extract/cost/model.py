@@ -4,7 +4,7 @@ import math
 from collections.abc import Set
 from dataclasses import dataclass
 
-from egg_triton.extract.cost.analysis import Survey
+from egg_triton.extract.cost.analysis import Analysis
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir import mma
 from egg_triton.ir.constants import is_supported
@@ -63,7 +63,7 @@ class CostModel:
     ) -> None:
         """`free` are the ops that the target's back end erases."""
         self.graph, self.target, self.warps, self.tolerance = graph, target, warps, tolerance
-        self.survey = Survey(graph)
+        self.analysis = Analysis(graph)
         self._known: dict[tuple[int, Node], float] = {}
         erased = {value for op in free for value in op.results}
         self.free = {at for at, c in enumerate(graph.classes) if c.values and erased.issuperset(c.values)}
@@ -79,13 +79,13 @@ class CostModel:
     def usage(self, e_class: int, node: Node) -> Usage:
         if e_class in self.free and (e_class, node) in self.graph.originals:
             return {}
-        trips = self.survey.trips(node)
+        trips = self.analysis.trips(node)
         return {key: amount * trips for key, amount in self._once(e_class, node).items() if amount}
 
     def _once(self, e_class: int, node: Node) -> Usage:
         type_ = self.graph.classes[e_class].type
         operands = [found for child in node.children if (found := self.graph.classes[child].type)]
-        op = self.survey.op_at(node)
+        op = self.analysis.op_at(node)
         if type_ and (node.head == RELOADED or (op and op.name == "tt.load")):
             is_narrow = _words(type_) < self.warps * self.target.lanes
             return {"narrow_load": is_narrow, "shared_store": _words(type_)} if shape_of(type_) else {}
@@ -109,8 +109,8 @@ class CostModel:
             return {NO_INSTRUCTION: 1}
         if (
             node.head == "tt.trans"
-            and e_class in self.survey.reduced
-            and self.survey[node.children[0]].computed
+            and e_class in self.analysis.reduced
+            and self.analysis[node.children[0]].computed
         ):
             return {"transposed_reduction": _words(type_)}
         return self._op(node, type_, operands)
@@ -120,7 +120,7 @@ class CostModel:
         match TERM_OPS[node.head].cost:
             case "":
                 return {"rearrange": elements} if node.head == "tt.join" else {}
-            case "transpose" if self.survey[node.children[0]].computed and len(shape_of(type_)) == 2:
+            case "transpose" if self.analysis[node.children[0]].computed and len(shape_of(type_)) == 2:
                 return {"transpose": _words(type_)}
             case "transpose" | "broadcast":
                 return {"rearrange": elements}
@@ -159,14 +159,14 @@ class CostModel:
             unit = NO_INSTRUCTION
         else:
             unit = "dot_tf32" if node.fields[0] == "tf32" else "dot_f32"
-        lhs, rhs = (self.survey[child] for child in node.children[:2])
+        lhs, rhs = (self.analysis[child] for child in node.children[:2])
         # Warps beyond the rows split the columns, and each group of them needs the whole lhs.
         lhs_words = _words(a) * max(1.0, _WARP_ROWS * self.warps / max(rows, 1))
         bytewise = 0.0 if not lhs.bytes_in_order else 1.0 if size_of(a) > lhs.bytes_in_order else _BYTE_PAIRS
         # Narrow copies need a pointer each, and a computed rhs passes through registers in parts.
         held = _words(c) + lhs_words * (lhs.computed + bool(bytewise) / 2) + _words(b) * rhs.computed / 2
         # An operand that does not change is put in place once, before the loop.
-        lhs_share, rhs_share = (operand.trips / self.survey.trips(node) for operand in (lhs, rhs))
+        lhs_share, rhs_share = (operand.trips / self.analysis.trips(node) for operand in (lhs, rhs))
         # Tensor cores read only 16-bit operands across K; the others must be transposed on the way.
         transposes = bits_of(a) != 16
         return {

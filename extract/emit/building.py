@@ -51,7 +51,7 @@ class Builder:
         if not isinstance(value.type, Tensor) or value.type.layout == layout:
             return value
         # Converting twice is converting once.
-        while (source := self.source_of.get(value)) and self.places.sees(request.point, source):
+        while (source := self.source_of.get(value)) and self.places.dominates(source, request.point):
             value = source
         if not isinstance(value.type, Tensor) or value.type.layout == layout:
             return value
@@ -101,7 +101,7 @@ class Builder:
 
     def _seen(self, values: list[Value], point: Point) -> list[Value]:
         """The latest few, which keeps a class with thousands of equal values linear."""
-        seen = (value for value in reversed(values) if self.places.sees(point, value))
+        seen = (value for value in reversed(values) if self.places.dominates(value, point))
         return list(islice(seen, 16))
 
     def _build(self, e_class: int, node: Node, request: Request, hint: str) -> Value:
@@ -112,7 +112,7 @@ class Builder:
             return self.near(node.children[0], request, hint)
         if node.head in (CARRIED, FINAL):
             value = self._slot(e_class, node, request, hint)[node.head == FINAL]
-            if not self.places.sees(request.point, value):
+            if not self.places.dominates(value, request.point):
                 raise UnplaceableError
             return value
         if node.head == RELOADED:
@@ -172,7 +172,7 @@ class Builder:
         old = self._structure(node, "tt.load")
         at = replace(request, point=self.places.before[old], replaced=old)
         present = [child for child in node.children if self.choice[child].head != ABSENT]
-        if not self.places.sees(request.point, old.result) or not isinstance(type_, Tensor):
+        if not self.places.dominates(old.result, request.point) or not isinstance(type_, Tensor):
             raise UnplaceableError
         layout = layout_of(self.near(node.children[0], at, "").type)
         sizes = write_array([int(child in present) for child in node.children])

@@ -94,7 +94,7 @@ class _Emitter:
         point = self.places.defined[twin]
         # Inside a region that may be isolated, what the old op read is all that is known to be in reach.
         for operand in old.operands if self.graph.written[value].head not in (CARRIED, FINAL) else ():
-            if operand in self.values and not self.places.sees(point, self.values[operand]):
+            if operand in self.values and not self.places.dominates(self.values[operand], point):
                 alias = Value(operand.type)
                 self.places.defined[alias], self.renamed[alias] = point, self.values[operand]
                 self.builder.available[self.graph.class_of[operand]].append(alias)

@@ -66,14 +66,14 @@ class Places:
         """Just before the terminator."""
         return Point(self.scopes[block], len(block.ops) - 1)
 
-    def sees(self, point: Point, value: Value) -> bool:
+    def dominates(self, value: Value, point: Point) -> bool:
         home = self.defined[value]
         return any(at.scope is home.scope and at.index >= home.index for at in point.outwards())
 
     def hoisted(self, point: Point, operands: list[Value]) -> Point:
         """The point before the outermost loop that the operands are invariant in."""
         while point.scope.owner.name == FOR and (outer := point.scope.outer):
-            if not all(self.sees(outer, operand) for operand in operands):
+            if not all(self.dominates(operand, outer) for operand in operands):
                 break
             point = outer
         return point

@@ -8,7 +8,7 @@ from egg_triton.ir.terms import FINAL, EGraph, Node
 
 
 @dataclass(frozen=True)
-class Steering:
+class Constraints:
     """Rules, by name."""
 
     forced: frozenset[str] = frozenset()
@@ -21,16 +21,16 @@ class Steering:
         return bool(self.forced or self.reference or self.avoided)
 
 
-def steer(problem: Problem, graph: EGraph, steering: Steering) -> Problem:
+def constrain(problem: Problem, graph: EGraph, constraints: Constraints) -> Problem:
     """In each e-class, set aside all but the candidates that go furthest towards what is forced."""
-    avoided = steering.avoided - steering.forced
+    avoided = constraints.avoided - constraints.forced
     built = [(index, rule) for (index, _), rules in graph.built_by.items() for rule in rules]
     introduced = [item for item in graph.introduced_by.items() if item[1] in avoided]
-    reached = _spread(problem, graph, [item for item in built if item[1] in steering.forced])
+    reached = _spread(problem, graph, [item for item in built if item[1] in constraints.forced])
     tainted = _spread(problem, graph, introduced)
 
     def brings(index: int, node: Node) -> set[str]:
-        own = steering.forced.intersection(graph.built_by.get((index, node), ()))
+        own = constraints.forced.intersection(graph.built_by.get((index, node), ()))
         return set(own).union(*(reached[child] for child in node.children))
 
     def score(index: int, candidate: Candidate) -> tuple[int, ...]:
@@ -44,12 +44,12 @@ def steer(problem: Problem, graph: EGraph, steering: Steering) -> Problem:
             brought.update(*(brings(body, each.node) for each in problem.candidates[body]))
         return (
             candidate.rank != Rank.UNRUNNABLE,
-            bypassing.isdisjoint(steering.forced | steering.reference),
+            bypassing.isdisjoint(constraints.forced | constraints.reference),
             len(brought),
-            len(rules & steering.forced),
+            len(rules & constraints.forced),
             not any(tainted[child] for child in candidate.node.children),
             key in graph.originals or not rules & avoided,
-            bool(rules & steering.reference),
+            bool(rules & constraints.reference),
         )
 
     candidates = {}

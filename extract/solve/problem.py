@@ -45,7 +45,7 @@ class Problem:
         return found
 
 
-def pose(graph: EGraph, model: CostModel, banned: Set[tuple[int, Node]]) -> Problem:
+def build_problem(graph: EGraph, model: CostModel, banned: Set[tuple[int, Node]]) -> Problem:
     """What the target cannot run is left out, unless the input has it: then it is the last resort."""
     candidates: dict[int, list[Candidate]] = {}
     pending = list(graph.roots)

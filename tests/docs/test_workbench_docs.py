@@ -1,7 +1,7 @@
 """The commands in the workbench's pages run, and print what the pages say.
 
 A block with `title="NAME"` is a file to write. In a `console` block, a line with `$` is a command and the
-rest is its output, in which `...` stands for anything. Figures and spacing may differ.
+rest is its output, in which `...` stands for anything. ResourceUsage and spacing may differ.
 """
 
 import os

@@ -10,7 +10,7 @@ import egg_triton
 from egg_triton.frontends.stores import only_stored_to
 from egg_triton.measure.timing import has_gpu
 from egg_triton.plugin.assembly import main_loop
-from egg_triton.plugin.resource_usage import figures_of
+from egg_triton.plugin.resource_usage import resource_usage_of
 
 import kernels  # isort: skip
 
@@ -68,7 +68,7 @@ def test_a_loop_entered_in_the_middle_is_found_and_a_mere_jump_back_is_no_loop()
 @needs_plugin
 @pytest.mark.parametrize(("target", "products"), [(SM90, 64 * 64 * 16), (GFX942, 4 * 32 * 32 * 8)])
 def test_the_main_loop_has_as_many_matrix_instructions_as_the_tile_needs(target, products):
-    figures = figures_of(triton.compile(kernels.source("matmul_f16", BM=64, BN=64, BK=64), target))
+    figures = resource_usage_of(triton.compile(kernels.source("matmul_f16", BM=64, BN=64, BK=64), target))
     assert figures.loop_matrix_instructions == 64**3 // products
     assert figures.registers > 64 * 64 // (4 * target.warp_size)
     assert figures.spills == 0
@@ -77,7 +77,9 @@ def test_the_main_loop_has_as_many_matrix_instructions_as_the_tile_needs(target,
 @needs_plugin
 def test_spills_are_seen():
     assert (
-        figures_of(triton.compile(product_source("ieee", 32), SM90, {"num_warps": 1, "maxnreg": 24})).spills
+        resource_usage_of(
+            triton.compile(product_source("ieee", 32), SM90, {"num_warps": 1, "maxnreg": 24})
+        ).spills
         > 0
     )
 
@@ -92,7 +94,7 @@ def test_parameters_that_are_only_stored_to_are_found(name, outputs):
 
 @needs_plugin
 def test_stock_is_stock_even_while_the_plugin_is_on():
-    stock = figures_of(triton.compile(product_source(), SM90))
+    stock = resource_usage_of(triton.compile(product_source(), SM90))
     with egg_triton.enable(force="round-by-integers"):
         [found] = egg_triton.compare(product_source(), force="round-by-ptx")
     assert (found.stock.figures, found.stock.rules) == (stock, [])

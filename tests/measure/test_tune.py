@@ -13,14 +13,14 @@ from corpus import ROOT
 from plugged import SM80, SM90, isolated, needs_plugin, product_source, rules_of  # noqa: F401
 
 import egg_triton
-from egg_triton.extract.solve.constraints import Steering
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.measure.builds import Build
 from egg_triton.measure.launches import Subject
 from egg_triton.measure.tuning import candidates, fastest
 from egg_triton.plugin import switching as plugin
 from egg_triton.plugin.record import Winner, keep_winner, read_record, record_path
 
-WINNER = Winner("k", "cuda:90", ["a"], 1.5, {"ttir": Steering(frozenset("ab"), avoided=frozenset("c"))})
+WINNER = Winner("k", "cuda:90", ["a"], 1.5, {"ttir": Constraints(frozenset("ab"), avoided=frozenset("c"))})
 
 
 def candidates_of(source, limit=3, **options):
@@ -33,14 +33,14 @@ def test_each_candidate_is_another_binary_and_the_record_brings_it_back():
     identity, steerings = candidates_of(product_source(), target="a100")
     assert len(steerings) == 3
     binaries = []
-    for steering in steerings:
-        with plugin.using(replace(plugin.activation_for(), steering=steering)):
+    for constraints in steerings:
+        with plugin.using(replace(plugin.activation_for(), constraints=constraints)):
             binaries.append(triton.compile(product_source(), SM80).asm["ptx"])
     assert len(set(binaries)) == 3
     binaries.append(triton.compile(product_source(), SM80).asm["ptx"])
     egg_triton.enable()
-    for steering, binary in zip([*steerings, None], binaries, strict=True):
-        keep_winner(record_path(None), identity, replace(WINNER, steering=steering))
+    for constraints, binary in zip([*steerings, None], binaries, strict=True):
+        keep_winner(record_path(None), identity, replace(WINNER, steering=constraints))
         plugin.reread_record(record_path(None))
         assert triton.compile(product_source(), SM80).asm["ptx"] == binary
 
@@ -143,7 +143,7 @@ def test_the_manuals_record_is_read(tmp_path):
     manual = (ROOT / "docs/plugin.md").read_text(encoding="utf-8")
     (path := tmp_path / "tuning.json").write_text(manual.split("```json")[1].split("```")[0])
     [winner] = read_record(path).values()
-    assert winner.steering == {"ttir": Steering(avoided=frozenset({"transpose-tf32x3"}))}
+    assert winner.steering == {"ttir": Constraints(avoided=frozenset({"transpose-tf32x3"}))}
 
 
 def test_a_record_saved_on_windows_is_read(tmp_path):

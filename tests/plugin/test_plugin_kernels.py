@@ -18,7 +18,7 @@ from plugged import (
 
 import egg_triton
 from egg_triton.extract.targets.back_ends import triton_version
-from egg_triton.plugin.resource_usage import figures_of
+from egg_triton.plugin.resource_usage import resource_usage_of
 
 import kernels  # isort: skip
 
@@ -44,7 +44,7 @@ def test_a_kernel_compiles_through_its_rules(name, target, tile, rule):
     with egg_triton.enable(strict=True):
         kernel = triton.compile(kernels.source(name, **tile), target)
     assert rule in rules_of(kernel)
-    assert figures_of(kernel).loop_matrix_instructions > 0
+    assert resource_usage_of(kernel).loop_matrix_instructions > 0
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_a_microscaled_pair_compiles_for_gfx942_whether_or_not_stock_can(name):
     with egg_triton.enable(strict=True):
         kernel = triton.compile(kernels.source(name, **SMALL), GFX942)
     assert ("decompose-scaled-dot" in rules_of(kernel)) == (triton_version() < (3, 8))
-    assert figures_of(kernel).loop_matrix_instructions > 0
+    assert resource_usage_of(kernel).loop_matrix_instructions > 0
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_what_is_left_to_amds_back_end_can_be_forced(name, tile, rule_set, rule)
 def test_our_accumulator_init_does_as_well_as_tritons_on_sm100():
     stock, ours = both(kernels.source("matmul_f16", **SMALL), SM100)
     assert "use-accumulator-flag" in rules_of(ours)
-    assert figures_of(ours) == figures_of(stock)
+    assert resource_usage_of(ours) == resource_usage_of(stock)
 
 
 def test_a_clear_that_the_loops_result_sees_is_kept_on_sm100():

@@ -65,12 +65,12 @@ class _Search:
             self.kept.append((input_, trial))
         return trial
 
-    def steer(self) -> Iterator[Trial]:
+    def constrain(self) -> Iterator[Trial]:
         """Ordinary data, under scalars and indices that take every path they can."""
         proposer, rng, start, idle = self.proposer, self.proposer.rng, self.work, 0
-        has_choices = proposer.steering() or (proposer.roles.grid_axes and not proposer.grid)
+        has_choices = proposer.constraints() or (proposer.roles.grid_axes and not proposer.grid)
         for _ in range(int(_MAX_TRIALS * self.effort) + 1 if has_choices else 1):
-            if self.kept and proposer.steering() and rng.random() < 0.5:
+            if self.kept and proposer.constraints() and rng.random() < 0.5:
                 parent, run = self.kept[rng.integers(len(self.kept))]
                 input_ = proposer.varied(parent, run.trace.distances)
             else:
@@ -100,7 +100,7 @@ class _Search:
     def trials(self) -> Iterator[Trial]:
         for trips in _TRIP_LIMITS if self.proposer.free() else (np.inf,):
             self.limits = Limits(trips, _RUN_WORK * max(self.effort, 1))
-            yield from self.steer()
+            yield from self.constrain()
             entered = all(any(self.outcomes.get(loop, ())) for loop in self.cut_loops)
             if not self.cut_loops or (self.inputs and entered):
                 break

@@ -52,7 +52,7 @@ class Proposer:
     def free(self) -> list[int]:
         return [index for index in range(len(self.parameters)) if index not in self.given]
 
-    def steering(self) -> list[int]:
+    def constraints(self) -> list[int]:
         """The parameters that do not hold floats, or that are scalars."""
         return [i for i in self.free() if self.parameters[i].kind == "scalar" or not self._is_styled(i)]
 
@@ -71,7 +71,7 @@ class Proposer:
 
     def varied(self, input_: Input, distances: set[int]) -> Input:
         """Change one parameter: afresh, or by just enough to make the two sides of some comparison meet."""
-        index = int(self.rng.choice(self.steering()))
+        index = int(self.rng.choice(self.constraints()))
         parameter, value = self.parameters[index], self._draw(index)
         if (
             parameter.kind == "scalar"

@@ -8,7 +8,7 @@ from textwrap import indent
 from egg_triton.driver.engine import Rewritten, rewrite, search
 from egg_triton.driver.schedules import surveyed
 from egg_triton.driver.settings import Settings, read_rule_file
-from egg_triton.extract.solve.constraints import Steering
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.frontends.parser import worker
 from egg_triton.frontends.parser.text import read_module, write_module
 from egg_triton.ir.errors import InputError
@@ -69,7 +69,7 @@ class _Trial:
         self.verdicts: dict[tuple[str, bool], Verdict] = {}
 
     def outcomes(self) -> Iterator[Outcome]:
-        faults, fired = self.survey()
+        faults, fired = self.analysis()
         results = {name: (False, fault) for name, fault in faults.items()}
         wanted = [name for name in self.example.fires if name not in faults]
         # A rule is tried alone if it can be, so that no other rule's fault is laid at its door.
@@ -85,7 +85,7 @@ class _Trial:
             detail = "fires on its counter-example" if name in fired else "stays quiet"
             yield Outcome(name, self.example.place, name not in fired, detail)
 
-    def survey(self) -> tuple[dict[str, str], set[str]]:
+    def analysis(self) -> tuple[dict[str, str], set[str]]:
         """The rules that cannot be saturated with, each with its fault; and which of the others match."""
         faults: dict[str, str] = {}
         while True:
@@ -124,7 +124,7 @@ class _Trial:
     def run(self, forced: str, without: set[str]) -> tuple[Module, Rewritten]:
         module = self.module.copy()
         return module, rewrite(
-            module, replace(self.settings(without), steering=Steering(frozenset([forced])))
+            module, replace(self.settings(without), constraints=Constraints(frozenset([forced])))
         )
 
     def in_company(self, name: str, faulty: set[str]) -> tuple[Module, Rewritten]:

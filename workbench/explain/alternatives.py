@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from egg_triton.extract.cost.model import CostModel
-from egg_triton.extract.extraction import unsteered
+from egg_triton.extract.extraction import unconstrained
 from egg_triton.extract.solve.checker import price
-from egg_triton.extract.solve.constraints import Steering, steer
+from egg_triton.extract.solve.constraints import Constraints, constrain
 from egg_triton.extract.solve.greedy import greedy
 from egg_triton.extract.solve.ilp import improve
 from egg_triton.extract.solve.problem import Problem, Rank
@@ -17,13 +17,13 @@ from egg_triton.ir.terms import Choice, Node
 @dataclass
 class Alternatives:
     model: CostModel
-    steering: Steering
+    constraints: Constraints
     choice: Choice
 
     @cached_property
     def _problem(self) -> Problem:
-        _, problem = unsteered(self.model)
-        return steer(problem, self.model.graph, self.steering) if self.steering else problem
+        _, problem = unconstrained(self.model)
+        return constrain(problem, self.model.graph, self.constraints) if self.constraints else problem
 
     @cached_property
     def _user(self) -> dict[int, int | None]:

@@ -138,7 +138,7 @@ class View:
     def __init__(self, search: Search, extraction: Extraction, settings: Settings, names: Names) -> None:
         self.model, self.graph, self.names = search.model, search.model.graph, names
         self.extraction, self.choice = extraction, extraction.choice
-        self.alternatives = Alternatives(search.model, settings.steering, extraction.choice)
+        self.alternatives = Alternatives(search.model, settings.constraints, extraction.choice)
         self.mmas = {each.start: each.mma for each in self.graph.terms.accumulations}
         self.shared = assemble(()).signatures
         """The schema's constructors and the ops. Any other is a rule set's own step, and no option."""
@@ -209,7 +209,7 @@ class View:
             return "", {}
         if not math.isfinite(extra := self.alternatives.extra_cost(other)):
             return unrunnable if extra > 0 else "could not be placed", other
-        why = ", but --force sets it aside" if self.alternatives.steering else ", but could not be placed"
+        why = ", but --force sets it aside" if self.alternatives.constraints else ", but could not be placed"
         said = f"{self.extraction.cost + extra:,.0f} cycles ({extra:+,.{0 if abs(extra) >= 10 else 2}f})"
         return said + why * (extra < -1), other
 

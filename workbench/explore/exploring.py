@@ -36,7 +36,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Program:
+class DistinctResult:
     text: str
     cost: float
     """The cost model's estimate; infinite if the target cannot run it."""
@@ -47,7 +47,7 @@ class Exploration:
     target: Target | None
     """None for a module with no function."""
     runs: list[Run]
-    programs: dict[str, Program]
+    programs: dict[str, DistinctResult]
     """By their letters. Runs that have the same letter gave the same program."""
     idle: list[str]
     """The rule sets that change nothing in any order, and so are left out of the orders."""
@@ -83,7 +83,7 @@ class _Pipelines:
         self.steps: dict[tuple[object, ...], _Reached] = {}
 
     def step(self, program: str, stage: Settings) -> _Reached:
-        if (key := (program, stage.rule_sets, stage.steering, stage.budget)) not in self.steps:
+        if (key := (program, stage.rule_sets, stage.constraints, stage.budget)) not in self.steps:
             module = self.modules[program].copy()
             began = time.perf_counter()
             done = rewrite(module, stage)
@@ -157,7 +157,7 @@ def explore(text: str, source: str, settings: Settings, schedules: Iterable[str]
             cost = estimate(result, settings).cost
             finish(result, settings)
             letter = letters[reached.program] = _letter(len(letters))
-            programs[letter] = Program(verified_text(result, rules), cost)
+            programs[letter] = DistinctResult(verified_text(result, rules), cost)
         runs.append(
             Run(kind, options, letters[reached.program], reached.nodes, reached.seconds, tuple(rules))
         )
