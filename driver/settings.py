@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from egg_triton import __version__
+from egg_triton.driver.version import __version__
 from egg_triton.extract.cost.model import Tolerance
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.extract.targets import target as targets

@@ -11,7 +11,7 @@ from egg_triton.ir.types import Type
 type Literal = int | float | str | Dims
 
 SITE, ABSENT, CARRIED, FINAL, BRANCH, START = "Site", "Absent", "Carried", "Final", "Branch", "Start"
-BITS, NUMBER, APPROX, RELOADED = "Bits", "Number", "Approx", "Reloaded"
+BITS, NUMBER, APPROX, REFINED, RELOADED = "Bits", "Number", "Approx", "Refined", "Reloaded"
 
 
 @dataclass(frozen=True)

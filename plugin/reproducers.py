@@ -7,7 +7,7 @@ import shlex
 import traceback
 from typing import Any
 
-from egg_triton import __version__
+from egg_triton.driver.version import __version__
 from egg_triton.frontends.files import write_text
 from egg_triton.ir.errors import InputError
 from egg_triton.plugin.activation import Activation

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from egg_triton.ir.layouts import parse_layout
 from egg_triton.ir.liveness import FOR, WHILE
 from egg_triton.ir.nodes import Op, Value
-from egg_triton.ir.terms import BRANCH, CARRIED, FINAL, RELOADED, SITE, START, EGraph, Node
+from egg_triton.ir.terms import BRANCH, CARRIED, FINAL, REFINED, RELOADED, SITE, START, EGraph, Node
 from egg_triton.ir.types import bits_of, layout_of, shape_of, size_of
 
 UNKNOWN_TRIPS = 32
 _MOST_TRIPS = 1e5
 _AT_AN_OP = (CARRIED, FINAL, BRANCH, START, RELOADED)
-_VIEWS = ("tt.trans", "ttg.convert_layout", "tt.bitcast", "arith.bitcast")
+_VIEWS = (REFINED, "tt.trans", "ttg.convert_layout", "tt.bitcast", "arith.bitcast")
 
 
 @dataclass(frozen=True)

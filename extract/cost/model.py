@@ -19,6 +19,7 @@ from egg_triton.ir.terms import (
     CARRIED,
     FINAL,
     NUMBER,
+    REFINED,
     RELOADED,
     SITE,
     START,
@@ -93,7 +94,7 @@ class CostModel:
             # A buffer costs the same whether a rule built it or the input has it.
             key = BUFFER_OPS[op.name].cost
             return {key: _words(type_)} if key else {}
-        if node.head in (SITE, ABSENT, FINAL, BRANCH):
+        if node.head in (SITE, ABSENT, FINAL, BRANCH, REFINED):
             return {}
         if node.head == START:
             return self._start(node)

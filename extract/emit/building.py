@@ -12,7 +12,19 @@ from egg_triton.ir.constants import number_to_bits
 from egg_triton.ir.liveness import FOR
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.ops import PURE_OPS, TERM_OPS, Kind
-from egg_triton.ir.terms import ABSENT, APPROX, BITS, CARRIED, FINAL, NUMBER, RELOADED, Choice, EGraph, Node
+from egg_triton.ir.terms import (
+    ABSENT,
+    APPROX,
+    BITS,
+    CARRIED,
+    FINAL,
+    NUMBER,
+    REFINED,
+    RELOADED,
+    Choice,
+    EGraph,
+    Node,
+)
 from egg_triton.ir.translation import write_array, write_op
 from egg_triton.ir.types import MemDesc, Scalar, Tensor, Type, element_of, layout_of, shape_of
 
@@ -108,7 +120,7 @@ class Builder:
         type_ = self.graph.classes[e_class].type
         if type_ is None or not is_well_formed(node, type_):
             raise UnplaceableError
-        if node.head == APPROX:
+        if node.head in (APPROX, REFINED):
             return self.near(node.children[0], request, hint)
         if node.head in (CARRIED, FINAL):
             value = self._slot(e_class, node, request, hint)[node.head == FINAL]

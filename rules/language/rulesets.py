@@ -21,7 +21,7 @@ _NEEDS = re.compile(r"^;+ *@needs (.*)", re.MULTILINE)
 _EXAMPLES = re.compile(r"^[ \t]*// -----[ \t]*$", re.MULTILINE)
 RULE_FORMS = ("rule", "rewrite", "birewrite")
 _OPTIONS = [":name", ":when", ":ruleset"]
-_TAGS = ["reference", "inexact", "approximate", "needs"]
+_TAGS = ["reference", "inexact", "approximate", "refines", "needs"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class Rule:
     meaning: str = ""
     """The first line of its comment."""
     tags: frozenset[str] = frozenset()
-    """`reference`: part of the C++ pass's form. `inexact`: may round differently. `approximate`: looser."""
+    """`reference`: part of the C++ pass's form. `inexact`: may round differently. `approximate`: looser.
+    `refines`: the second term of each union may stand for the first, but not the reverse."""
 
     @cached_property
     def rewrites(self) -> bool:
@@ -75,9 +76,15 @@ def builtin_path(name: str) -> Path:
     return next(FOLDER.rglob(f"{name}.egg"))
 
 
+def _schema_paths() -> list[Path]:
+    """`core.egg` comes first, since it declares the sorts."""
+    return sorted(FOLDER.glob("schema/*.egg"), key=lambda path: (path.stem != "core", path.stem))
+
+
 @lru_cache
 def builtin(name: str) -> RuleSet:
-    text = builtin_path(name).read_text(encoding="utf-8")
+    paths = _schema_paths() if name == "schema" else [builtin_path(name)]
+    text = "\n".join(path.read_text(encoding="utf-8") for path in paths)
     # The prelude gives the shorthand its meaning, so it cannot be written in it.
     return read_rule_set(text, f"{name}.egg", shorthand=name != "prelude")
 

@@ -6,9 +6,10 @@ from functools import lru_cache
 
 from egg_triton.ir.errors import InputError
 from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.terms import REFINED
 from egg_triton.rules.language import vocabulary
 from egg_triton.rules.language.rulesets import Rule, RuleSet, builtin
-from egg_triton.rules.language.sexpr import Expr
+from egg_triton.rules.language.sexpr import Expr, call
 from egg_triton.rules.runner.database import literal
 
 PRELUDE, REWRITES = "prelude", "rewrites"
@@ -105,9 +106,14 @@ def _recording(rule: Rule, ruleset: str, signatures: Signatures, witnesses: list
         query.append(f"(= %part{len(query)} {argument})")
         return f"%part{len(query) - 1}"
 
-    for union in (action for action in rule.actions if action.head == "union" and len(action.items) == 3):
+    for at, union in enumerate(rule.actions):
+        if union.head != "union" or len(union.items) != 3:
+            continue
         old, new = union.arguments
-        if new.atom and new.atom not in bound and (old.head or old.atom in bound or old.atom not in found):
+        if "refines" in rule.tags:
+            new = call(REFINED, old, new, at=new.at)
+            actions[at] = str(call("union", old, new, at=union.at))
+        elif new.atom and new.atom not in bound and (old.head or old.atom in bound or old.atom not in found):
             old, new = new, old
         terms = [found.get(old.atom, old), bound.get(new.atom, new)]
         heads = [term.head if term.head in signatures else "" for term in terms]

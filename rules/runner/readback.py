@@ -6,7 +6,7 @@ from typing import Any
 
 from egg_triton.ir.nodes import Value
 from egg_triton.ir.ops import TERM_OPS
-from egg_triton.ir.terms import BITS, NUMBER, SITE, EClass, EGraph, Node, Terms
+from egg_triton.ir.terms import BITS, NUMBER, REFINED, SITE, EClass, EGraph, Node, Terms
 from egg_triton.ir.types import Tensor, parse_type
 from egg_triton.rules.runner.database import Snapshot
 from egg_triton.rules.runner.program import Program
@@ -25,7 +25,8 @@ def read_back(snapshot: Snapshot, program: Program, terms: Terms) -> EGraph:
         fields = tuple(argument for sort, argument in pairs if sort != "Value")
         # A constant takes only its type from the value that it is like.
         children = [] if head in (BITS, NUMBER) else [argument for sort, argument in pairs if sort == "Value"]
-        return Node(head, tuple(map(number, children)), fields)
+        # A refinement names what it refines only to stay apart from other refinements.
+        return Node(head, tuple(map(number, children[head == REFINED :])), fields)
 
     sites = dict(snapshot.rows(SITE))
     class_of = {value: number(sites[site]) for site, value in enumerate(terms.values)}

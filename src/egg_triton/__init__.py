@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from egg_triton.driver.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from egg_triton.api.checking import check as check
     from egg_triton.api.interpreting import interpret as interpret
@@ -14,8 +16,6 @@ if TYPE_CHECKING:
     from egg_triton.plugin.switching import disable as disable
     from egg_triton.plugin.switching import enable as enable
     from egg_triton.verify.interpreter.machine import ExecutionError as ExecutionError
-
-__version__ = "0.1.0"
 
 # Loaded on first use, so that a command pays only for the libraries it needs.
 _HOMES = {
