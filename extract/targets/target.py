@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from egg_triton.extract.targets.prices import COSTS, INSTRUCTIONS
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.ops import FORMATS
 from egg_triton.ir.terms import Term
@@ -16,18 +17,6 @@ from egg_triton.ir.terms import Term
 FORMAT_VERSION = 1
 FOLDER = Path(__file__).parent
 
-INSTRUCTIONS = (
-    "ptx", "ptx_sm90", "convert_e4m3", "fp4_to_fp", "dot_f64", "dot_f32", "dot_tf32", "dot_16bit",
-    "dot_8bit", "dot_scaled",
-)  # fmt: skip
-"""A target that gives no cost for one of these cannot run it."""
-COSTS = (
-    "alu", "float", "special", "resize", "convert", "convert_fp8", "rearrange", "transpose",
-    "transposed_reduction", "shared_store", "shared_load", "narrow_load", "carried", "spill",
-    "short_dot", "lhs_computed", "lhs_repeated", "lhs_bytewise", "lhs_across_k", "rhs_computed",
-    "rhs_across_k", "accumulator_store", "accumulator_zero", "accumulator_cleared", "accumulator_flag",
-    *INSTRUCTIONS,
-)  # fmt: skip
 _SETTINGS: dict[str, type] = {
     "version": int, "base": str, "chip": str, "aliases": list, "calibrated": bool, "lanes": int,
     "registers": int, "native_scaled": list, "lacks": list, "erases_addresses": bool, "costs": dict,
