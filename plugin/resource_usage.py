@@ -1,11 +1,10 @@
 """What a compiled kernel's binary says of its speed. No GPU is needed."""
 
 import re
-import subprocess
-import tempfile
 from dataclasses import dataclass
 from typing import Any
 
+from egg_triton.plugin import cubins
 from egg_triton.plugin.assembly import is_matrix_instruction, main_loop
 
 
@@ -28,7 +27,7 @@ class ResourceUsage:
 def resource_usage_of(kernel: Any) -> ResourceUsage:
     """`kernel` is what `triton.compile` or a launch returns."""
     if "cubin" in kernel.asm:
-        usage, listing = _disassembled(kernel.asm["cubin"])
+        usage, listing = cubins.usage_report(kernel.asm["cubin"]), cubins.listing(kernel.asm["cubin"])
         usage = usage[usage.index(f"Function {kernel.name}:") :]
         registers, spills = _number("REG", usage), _number("STACK", usage)
     else:
@@ -42,16 +41,3 @@ def resource_usage_of(kernel: Any) -> ResourceUsage:
 
 def _number(key: str, text: str) -> int:
     return int(re.findall(rf"{re.escape(key)}: *(\d+)", text)[0])
-
-
-def _disassembled(cubin: bytes) -> list[str]:
-    from triton import knobs
-
-    commands = [[knobs.nvidia.cuobjdump.path, "-res-usage"], [knobs.nvidia.nvdisasm.path, "-c"]]
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        file.write(cubin)
-        file.flush()
-        return [
-            subprocess.check_output([*command, file.name], text=True, stderr=subprocess.PIPE)
-            for command in commands
-        ]

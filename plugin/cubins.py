@@ -1,0 +1,106 @@
+"""Read Hopper's machine code straight from a cubin, since nvdisasm takes half as long as a whole compile.
+
+An instruction is 128 bits. These are the fields that we read, as `nvdisasm -hex` shows them:
+
+    0-8 opcode   9-11 kinds of operands   12-15 guard   16-23 result   24-31 first operand
+"""
+
+import struct
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+INSTRUCTION_BYTES = 16
+_EXECUTABLE = 4
+_ALWAYS = 7
+_CALL, _BRANCH, _INDIRECT_BRANCH, _EXIT, _RETURN = 0x144, 0x147, 0x149, 0x14D, 0x150
+_WARP_GROUP = 0x1C5
+_MMAS = range(0x1F0, 0x1F4)
+_REGISTER_AND_DESCRIPTOR = 6
+_NO_SCOREBOARD = 7
+# Their result field names a uniform register: the uniform datapath's own instructions, R2UR and S2UR.
+_UNIFORM = {0x082, 0x087, 0x090, 0x091, 0x092, 0x096, 0x099, 0x09A, 0x0A4, 0x0A5, 0x0B9, 0x0CA, 0x1C3}
+
+
+@dataclass(frozen=True, slots=True)
+class Instruction:
+    bits: int
+
+    def field(self, low: int, width: int) -> int:
+        return self.bits >> low & (1 << width) - 1
+
+    @property
+    def opcode(self) -> int:
+        return self.field(0, 9)
+
+    @property
+    def always_runs(self) -> bool:
+        return self.field(12, 4) == _ALWAYS
+
+    @property
+    def lhs(self) -> int | None:
+        """The first of the four registers that a warp-group MMA reads, unless it reads shared memory."""
+        is_in_registers = self.opcode in _MMAS and self.field(9, 3) == _REGISTER_AND_DESCRIPTOR
+        return self.field(24, 8) if is_in_registers else None
+
+    @property
+    def commits(self) -> bool:
+        """Whether it is a warp-group MMA that closes a group."""
+        return self.opcode in _MMAS and self.field(84, 3) != _NO_SCOREBOARD
+
+    @property
+    def pending(self) -> int | None:
+        """How many groups of MMAs a wait leaves unfinished."""
+        return self.field(72, 6) if self.opcode == _WARP_GROUP and self.field(47, 1) else None
+
+    @property
+    def result(self) -> int | None:
+        """The first register that it may write. Some that write none use the field for other things."""
+        opcode = self.opcode
+        return None if opcode in _UNIFORM or opcode in _MMAS or opcode == _BRANCH else self.field(16, 8)
+
+    def successors(self, at: int, count: int) -> list[int]:
+        """Of instruction `at` among `count`. A call both enters its function and goes on after it."""
+        opcode, following = self.opcode, [at + 1]
+        if opcode == _INDIRECT_BRANCH:
+            return list(range(count))
+        if opcode in (_BRANCH, _EXIT, _RETURN) and self._always_leaves():
+            following = []
+        if opcode in (_BRANCH, _CALL):
+            words = (self.field(34, 47) << 8 | self.field(16, 8)) - (self.field(81, 1) << 55)
+            following.append(at + 1 + words * 4 // INSTRUCTION_BYTES)
+        return [each for each in following if 0 <= each < count]
+
+    def _always_leaves(self) -> bool:
+        """A branch can also depend on a second predicate, or on whether the warp has diverged."""
+        return self.always_runs and self.field(87, 4) == _ALWAYS and not self.field(32, 2)
+
+
+def functions(cubin: bytes) -> Iterator[list[Instruction]]:
+    """The code of each executable section of the ELF file."""
+    table, entry_size, entries = struct.unpack_from("<Q10xHH", cubin, 0x28)
+    for entry in range(table, table + entry_size * entries, entry_size):
+        flags, start, size = struct.unpack_from("<8xQ8xQQ", cubin, entry)
+        if flags & _EXECUTABLE:
+            places = range(start, start + size, INSTRUCTION_BYTES)
+            yield [Instruction(int.from_bytes(cubin[at : at + INSTRUCTION_BYTES], "little")) for at in places]
+
+
+def listing(cubin: bytes) -> str:
+    from triton import knobs
+
+    return _output([knobs.nvidia.nvdisasm.path, "-c"], cubin)
+
+
+def usage_report(cubin: bytes) -> str:
+    from triton import knobs
+
+    return _output([knobs.nvidia.cuobjdump.path, "-res-usage"], cubin)
+
+
+def _output(command: list[str], cubin: bytes) -> str:
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(cubin)
+        file.flush()
+        return subprocess.check_output([*command, file.name], text=True, stderr=subprocess.PIPE)
