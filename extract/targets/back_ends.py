@@ -1,7 +1,9 @@
 """What Triton's AMD back end does with the IR that we hand it, which a target's file cannot say."""
 
 from dataclasses import replace
+from typing import Any
 
+from egg_triton.extract.targets.chips import chip_named
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir.terms import Term
 
@@ -31,8 +33,14 @@ def triton_version() -> tuple[int, ...]:
     return tuple(map(int, __version__.split(".")[:2]))
 
 
-def as_compiled(target: Target, chip: str) -> Target:
-    """The target, when its programs go on through Triton's pipeline for this chip."""
+def as_compiled(target: Target, chip: str, options: Any = None) -> Target:
+    """The target's costs on the real chip, as Triton's options for one compile leave that chip."""
+    if chip != target.chip:
+        target = target.on(chip_named(chip))
+    if getattr(options, "allow_flush_denorm", False):
+        # The option sets the mode of f32, in which these chips also multiply bf16.
+        flushes = {*target.hardware.flushes, "f32 multiply", "bf16 multiply", "f32 dot"}
+        target = replace(target, hardware=replace(target.hardware, flushes=tuple(sorted(flushes))))
     if chip not in _DECODES_SCALED_DOTS or "dot_16bit" not in target.costs:
         return target
     costs = {"dot_scaled": target.costs["dot_16bit"]} | target.costs

@@ -1,53 +1,79 @@
-"""Targets: what a chip can run, and what each thing costs on it. One `.toml` file each."""
+"""Targets: a chip, and what each thing costs on it. One `.toml` file each."""
 
 import json
 import math
 import re
-import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
+from egg_triton.extract.targets.chips import Chip, chip_named
 from egg_triton.extract.targets.prices import COSTS, INSTRUCTIONS
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.ops import FORMATS
 from egg_triton.ir.terms import Term
 
-FORMAT_VERSION = 1
 FOLDER = Path(__file__).parent
 
-_SETTINGS: dict[str, type] = {
-    "version": int, "base": str, "chip": str, "aliases": list, "calibrated": bool, "lanes": int,
-    "registers": int, "native_scaled": list, "lacks": list, "erases_addresses": bool, "costs": dict,
+_NEEDS = {
+    "ptx": "ptx", "ptx_sm90": "cvt.rn.tf32.f32", "convert_e4m3": "convert_e4m3", "fp4_to_fp": "fp4_to_fp",
+    "dot_tf32": "tf32",
 }  # fmt: skip
-_PAIRS = [f"{a} x {b}" for a in FORMATS for b in FORMATS]
-_DEAREST = 1e9
+"""The feature that a chip must have for a price to mean anything."""
+_NEWEST = "sm100"
+"""It prices every instruction."""
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
     name: str
     costs: dict[str, float]
-    chip: str = ""
-    """What Triton calls it in `ttg.target`."""
+    hardware: Chip = field(default_factory=Chip)
     aliases: tuple[str, ...] = ()
     calibrated: bool = False
-    lanes: int = 32
-    registers: int = 255
-    native_scaled: tuple[str, ...] = ()
-    """The formats that a scaled dot runs natively, in any pair."""
-    lacks: tuple[str, ...] = ()
+    """Whether the costs were fitted to timings of this very chip."""
     erases_addresses: bool = False
     """Whether the back end rebuilds addresses as strides, so that the use analysis runs for it."""
 
+    @property
+    def chip(self) -> str:
+        """What Triton calls it in `ttg.target`."""
+        return self.hardware.name
+
+    @property
+    def lanes(self) -> int:
+        return self.hardware.lanes
+
+    @property
+    def registers(self) -> int:
+        return self.hardware.registers
+
     def runs_scaled(self, a_format: str, b_format: str) -> bool:
-        return "dot_scaled" in self.costs and {a_format, b_format} <= set(self.native_scaled)
+        return "dot_scaled" in self.costs and {a_format, b_format} <= set(self.hardware.scaled)
 
     def facts(self) -> list[Term]:
-        missing = [pair for pair in _PAIRS if not self.runs_scaled(*pair.split(" x "))]
-        missing += self.lacks if "dot_tf32" in self.costs else ["tf32"]
-        return [Term("lacks", (what,)) for what in missing]
+        pairs = [f"{a} x {b}" for a in FORMATS for b in FORMATS if not self.runs_scaled(a, b)]
+        chip = self.hardware if "dot_tf32" in self.costs else self.hardware.without("tf32")
+        return [*chip.facts(), *(Term("lacks", (pair,)) for pair in pairs)]
+
+    def on(self, chip: Chip) -> "Target":
+        """These costs on another chip, which alone decides what can run.
+
+        An instruction that this target's own chip lacks takes its price from the file nearest the other.
+        """
+        nearest = builtin(_NEWEST).costs | builtin(chip.costs).costs
+        borrowed = {key: nearest[key] for key in INSTRUCTIONS if not _runs(self.hardware, key)}
+        costs = borrowed | self.costs
+        return replace(
+            self,
+            hardware=chip,
+            costs={key: cost for key, cost in costs.items() if _runs(chip, key)},
+            calibrated=self.calibrated and chip.name == self.chip,
+        )
+
+
+def _runs(chip: Chip, price: str) -> bool:
+    return bool(chip.scaled) if price == "dot_scaled" else price not in _NEEDS or chip.has(_NEEDS[price])
 
 
 @cache
@@ -63,72 +89,61 @@ def builtin(name: str) -> Target:
 @lru_cache(maxsize=64)
 def read_target(text: str, source: str) -> Target:
     """Read a target file, which is named for its file."""
-    try:
-        table = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{source}: this is not valid TOML: {error}") from None
+    # A command that needs no target need not wait for pydantic.
+    from egg_triton.extract.targets.target_file import parse
 
-    def refuse(key: str, message: str) -> InputError:
-        found = re.search(rf"^[ \t\[\"]*{re.escape(key)}\b", text, re.MULTILINE)
-        line = f":{text.count('\n', 0, found.start()) + 1}" if found else ""
-        return InputError(f"{source}{line}: {message}")
-
-    if type(version := table.pop("version", FORMAT_VERSION)) is not int:
-        raise refuse("version", "version must be a whole number, with no quotes")
-    if version != FORMAT_VERSION:
-        message = f"target format {version} is unknown; this egg-triton reads {FORMAT_VERSION}, so upgrade it"
-        raise refuse("version", message)
-    for key, value in table.items():
-        if problem := _problem(key, value):
-            raise refuse(key, problem)
-    for key, value in table.get("costs", {}).items():
-        if key not in COSTS:
-            raise refuse(key, unknown_name("cost", key, list(COSTS)))
-        if type(value) not in (int, float) or not (
-            0 <= value <= _DEAREST or (value == math.inf and key in INSTRUCTIONS)
-        ):
-            raise refuse(
-                key, f"{key} must be a number from 0 to {_DEAREST:g}, or inf if it is an instruction"
-            )
-    if "base" not in table and "costs" not in table:
-        raise InputError(f'{source}: a target needs a [costs] table, or a base such as base = "sm90"')
-    base = builtin(table.pop("base")) if "base" in table else Target("", {})
-    defaults = {key: 0.0 for key in COSTS if key not in INSTRUCTIONS}
-    costs = defaults | base.costs | table.pop("costs", {})
-    settings: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value for key, value in table.items()
-    }
-    finite = {key: float(cost) for key, cost in costs.items() if cost != math.inf}
-    return replace(
-        replace(base, aliases=(), calibrated=False), name=Path(source).stem, costs=finite, **settings
+    header, prices = parse(text, source, builtin_names())
+    base = builtin(header.base) if header.base else Target("", {})
+    chip = chip_named(base.chip if header.chip is None else header.chip)
+    inherited = {key: cost for key, cost in base.costs.items() if not chip.name or _runs(chip, key)}
+    costs = {key: 0.0 for key in COSTS if key not in INSTRUCTIONS} | inherited | prices
+    costs = {key: cost for key, cost in costs.items() if cost != math.inf}
+    chip = (chip if chip.name else _as_priced(costs)).without(*header.lacks)
+    chip = replace(chip, lanes=header.lanes or chip.lanes, registers=header.registers or chip.registers)
+    if header.native_scaled is not None:
+        chip = replace(chip, scaled=tuple(header.native_scaled))
+    return Target(
+        Path(source).stem,
+        costs,
+        chip,
+        tuple(header.aliases),
+        header.calibrated,
+        base.erases_addresses if header.erases_addresses is None else header.erases_addresses,
     )
+
+
+def _as_priced(costs: dict[str, float]) -> Chip:
+    """A file that names no chip has what it prices. With PTX at all, it has sm80's."""
+    other = chip_named("")
+    features = {*other.features, *(feature for key, feature in _NEEDS.items() if key in costs)}
+    features |= {*chip_named("cuda:80").without("tf32").features} if "ptx" in costs else set()
+    return replace(other, features=tuple(sorted(features)))
 
 
 def write_target(target: Target, heading: str, sources: dict[str, str]) -> str:
     """A file that reads back as the target. `sources` are comments for the costs."""
-    settings = {key: getattr(target, key) for key in _SETTINGS if key not in ("version", "base", "costs")}
+    from egg_triton.extract.targets.target_file import FORMAT_VERSION
+
+    settings = {key: getattr(target, key) for key in ("chip", "aliases", "calibrated", "erases_addresses")}
+    settings |= _overrides(target.hardware)
     lines = [*(f"# {line}" for line in heading.splitlines()), f"version = {FORMAT_VERSION}"]
     lines += [*(f"{key} = {json.dumps(value)}" for key, value in settings.items()), "", "[costs]"]
-    lines += [f"{f'{key} = {cost:g}':30} # {sources[key]}" for key, cost in target.costs.items()]
+    for key, cost in target.costs.items():
+        name = key if key.isidentifier() else json.dumps(key)
+        lines.append(f"{f'{name} = {cost:g}':30} # {sources[key]}")
     return "\n".join(lines) + "\n"
 
 
-def _problem(key: str, value: Any) -> str:
-    if key not in _SETTINGS:
-        return unknown_name("setting", key, list(_SETTINGS))
-    if type(value) is not _SETTINGS[key]:
-        return f"{key} must be of type {_SETTINGS[key].__name__}"
-    if type(value) is int and not 0 < value <= 4096:
-        return f"{key} must be from 1 to 4096"
-    if key == "chip" and not re.fullmatch(r"(cuda:\d{2,3}|hip:gfx\w+)?", str(value)):
-        return 'chip must be as in ttg.target, such as "cuda:90" or "hip:gfx942"'
-    if isinstance(value, list) and not all(isinstance(entry, str) for entry in value):
-        return f"{key} must be a list of strings"
-    allowed = {"base": builtin_names(), "native_scaled": list(FORMATS), "lacks": ["tf32"]}.get(key)
-    for entry in (value if isinstance(value, list) else [value]) if allowed else ():
-        if allowed and entry not in allowed:
-            return unknown_name(key, str(entry), allowed)
-    return ""
+def _overrides(chip: Chip) -> dict[str, object]:
+    """The settings in which a chip differs from its description."""
+    usual = chip_named(chip.name)
+    settings = {
+        "lanes": (chip.lanes, usual.lanes),
+        "registers": (chip.registers, usual.registers),
+        "native_scaled": (chip.scaled, usual.scaled),
+        "lacks": ([each for each in usual.features if not chip.has(each)], []),
+    }
+    return {key: own for key, (own, described) in settings.items() if own != described}
 
 
 def named_target(name: str) -> tuple[Target, str]:
@@ -136,40 +151,21 @@ def named_target(name: str) -> tuple[Target, str]:
     targets = [builtin(known) for known in builtin_names()]
     wanted = re.sub(r"^sm_?(\d+)[af]?$", r"cuda:\1", name.lower().removeprefix("hip:"))
     for target in targets:
-        if wanted in (target.name, target.chip, *target.aliases):
+        if wanted and wanted in (target.name, target.chip, *target.aliases):
             return target, ""
-    if not (target_and_gap := _nearest(wanted)):
+    if not re.fullmatch(r"cuda:\d{1,4}|gfx\w+([-:][-+:\w]+)?", wanted):
         known = [alias for target in targets for alias in (target.name, *target.aliases)]
         raise InputError(unknown_name("target", name, known))
-    nearest, gap = target_and_gap
-    note = f"{name} has no cost file of its own, so {nearest.name}'s is used{gap}"
-    chip = wanted if wanted.startswith("cuda:") else f"hip:{wanted}"
-    return replace(nearest, chip=chip, lanes=32 if re.match(r"gfx1\d\w\w", wanted) else nearest.lanes), note
+    chip = chip_named(wanted if wanted.startswith("cuda:") else f"hip:{wanted}")
+    note = f"{name} has no cost file of its own, so {chip.costs}'s costs are used, with its own instructions"
+    return builtin(chip.costs).on(chip), note
 
 
-def _nearest(name: str) -> tuple[Target, str] | None:
-    if re.fullmatch(r"gfx(95\w|125\w)", name):
-        return builtin("gfx950"), ""
-    if re.fullmatch(r"gfx\w+", name):
-        return (
-            (builtin("gfx942"), "") if name.startswith("gfx94") else _without(builtin("gfx942"), "dot_tf32")
-        )
-    if not (found := re.fullmatch(r"cuda:(\d{1,4})", name)):
-        return None
-    capability, sm80 = int(found.group(1)), builtin("sm80")
-    if capability < 80:
-        return _without(sm80, "dot_tf32", "ptx")
-    if capability < 89:
-        return sm80, ""
-    if 90 <= capability < 120:
-        return builtin("sm90" if capability < 100 else "sm100"), ""
-    sm100 = builtin("sm100")
-    costs = sm80.costs | {key: sm100.costs[key] for key in ("convert_e4m3", "dot_scaled")}
-    if capability == 89:
-        return replace(sm80, costs=costs), ", with the e4m3 conversion"
-    return replace(sm80, costs=costs, native_scaled=sm100.native_scaled), ", with sm100's scaled dots"
-
-
-def _without(target: Target, *instructions: str) -> tuple[Target, str]:
-    costs = {key: cost for key, cost in target.costs.items() if key not in instructions}
-    return replace(target, costs=costs), ", without tf32"
+def module_target(chip: str) -> tuple[Target, str]:
+    """The target of a module's `ttg.target`, which may be a chip that we have never heard of."""
+    try:
+        return named_target(chip)
+    except InputError:
+        other = chip_named(chip)
+        note = f"the target {chip!r} is unknown, so {other.costs}'s costs are used, without tf32"
+        return builtin(other.costs).on(other), note
