@@ -54,9 +54,8 @@ class Header(BaseModel):
     @classmethod
     def _is_known(cls, version: int) -> int:
         if not 1 <= version <= FORMAT_VERSION:
-            raise ValueError(
-                f"target format {version} is unknown; this egg-triton reads up to {FORMAT_VERSION}, so upgrade it"
-            )
+            reads = f"this egg-triton reads up to {FORMAT_VERSION}, so upgrade it"
+            raise ValueError(f"target format {version} is unknown; {reads}")
         return version
 
     @field_validator("chip")
