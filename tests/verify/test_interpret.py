@@ -436,8 +436,8 @@ def test_unknown_ops_are_named_even_where_they_would_not_run():
     body = "scf.if %never {\n%x = math.ctpop %n : i32\n}"
     with pytest.raises(InputError, match=r":3: math.ctpop: the interpreter does not know"):
         interpret(kernel("%never: i1, %n: i32", body), [False, 1])
-    with pytest.raises(InputError, match=r"does not know the inline asm 'ex2.approx.f32"):
-        evaluate(inline_asm("ex2.approx.f32 $0, $1;"), "!a", np.zeros(1, F32))
+    with pytest.raises(InputError, match=r"does not know .* inline asm 'bfind.u32"):
+        evaluate(inline_asm("bfind.u32 $0, $1;"), "!a", np.zeros(1, F32))
 
 
 @pytest.mark.parametrize(

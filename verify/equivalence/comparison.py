@@ -18,6 +18,7 @@ from egg_triton.verify.equivalence.shrinking import shrink
 from egg_triton.verify.equivalence.trials import Input, Pair, Trial, attempt
 from egg_triton.verify.equivalence.verdicts import Counterexample, FunctionVerdict, Verdict
 from egg_triton.verify.interpreter import tolerance
+from egg_triton.verify.interpreter.external import identity
 from egg_triton.verify.interpreter.machine import Limits
 from egg_triton.verify.interpreter.numerics import Array, is_float, unsigned
 from egg_triton.verify.interpreter.parameters import Parameter, as_array, as_scalar
@@ -166,10 +167,18 @@ def _counterexample(proposer: Proposer, trial: Trial) -> Counterexample:
     return Counterexample(arguments, trial.input.grid, trial.difference or "")
 
 
+def _refuse_unshared(pair: Pair) -> None:
+    """A difference means nothing if it may come from a stand-in that only one program has."""
+    old, new = ({identity(op): why for op, why in x.opaque.items()} for x in (pair.before, pair.after))
+    if unshared := sorted(old.keys() ^ new.keys()):
+        raise InputError(f"{(old | new)[unshared[0]]}, and only one of the programs has it")
+
+
 def _compare_function(name: str, pair: Pair, proposer: Proposer, effort: float) -> FunctionVerdict:
     search = _Search(pair, proposer, effort)
     bound = max([pair.relative_error, *(allowance.relative for allowance in pair.allowances.values())])
     if failing := next((trial for trial in search.trials() if trial.difference), None):
+        _refuse_unshared(pair)
         smallest = shrink(pair, proposer, search.limits, failing)
         found = _counterexample(proposer, smallest)
         return FunctionVerdict(name, "different", search.inputs, search.values, bound, found)
@@ -202,7 +211,7 @@ def compare(
     arguments = arguments or {}
     assume_range = assume_range and (float(assume_range[0]), float(assume_range[1]))
     names = [function] if function else entry_points(before)
-    programs = {name: (load_program(before, name), load_program(after, name)) for name in names}
+    programs = {name: [load_program(x, name, allow_opaque=True) for x in (before, after)] for name in names}
     known = list(dict.fromkeys(x.name for program, _ in programs.values() for x in program.parameters))
     if unknown := [name for name in arguments if name not in known]:
         raise InputError(f"{before.source}: {unknown_name('parameter', unknown[0], known)}")
@@ -215,6 +224,6 @@ def compare(
             allowances = tolerance.allowances(old.ops, new.ops, max_error, assume_range)
             pair = _pair(old, new, allowances, max_error or 0.0, sized)
             launch, rng = None if grid is None else full_grid(grid), np.random.default_rng(seed)
-            proposer = Proposer(old.parameters, roles_in(old), given, launch, assume_range, rng)
+            proposer = Proposer(old.parameters, roles_in(old, new), given, launch, assume_range, rng)
             verdicts.append(_compare_function(name, pair, proposer, effort))
     return Verdict(tuple(verdicts))

@@ -144,7 +144,7 @@ class Proposer:
             threshold = thresholds[rng.integers(len(thresholds))]
             if rng.random() < 0.75:
                 return self._integer(
-                    parameter, threshold * int(rng.choice([1, 1, 2, 3])) + int(rng.integers(-1, 2))
+                    parameter, threshold * int(rng.choice([1, 1, 2, 3])) + int(rng.choice([-1, 0, 0, 1]))
                 )
         return self._integer(
             parameter, parameter.multiple_of * int(rng.choice([-1, 0, 0, 1, 1, 2, 2, 3, 3, 4, 5]))

@@ -102,7 +102,19 @@ def _uses(program: Program) -> dict[Value, set[str]]:
     return uses
 
 
-def roles_in(program: Program) -> Roles:
+def roles_in(*programs: Program) -> Roles:
+    first, *others = map(_roles, programs)
+    for other in others:
+        first = Roles(
+            [a | b for a, b in zip(first.uses, other.uses, strict=True)],
+            sorted({*first.thresholds, *other.thresholds}),
+            max(first.widest, other.widest),
+            first.grid_axes | other.grid_axes,
+        )
+    return first
+
+
+def _roles(program: Program) -> Roles:
     uses = _uses(program)
     thresholds = {
         float(op.integer("end") if op.name == "tt.make_range" else program.constants[op.result].data.flat[0])

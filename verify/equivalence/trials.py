@@ -139,6 +139,8 @@ def attempt(pair: Pair, input_: Input, limits: Limits) -> Trial:
         return replace(trial, difference=f"the second program is not done after {_SLOWDOWN} times the work")
     finally:
         trace.work += later.work
+        trace.distances |= later.distances
+        trace.outcomes |= later.outcomes
     sizes = {index: initial[index].size for index in old.buffers}
     expected, found = (list(_outputs(pair.before, finished, initial, sizes)) for finished in (old, new))
     if len(expected) != len(found):

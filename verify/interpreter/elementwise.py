@@ -1,7 +1,6 @@
-"""The ops that work on each element alone: arith, math, casts, libdevice calls and inline asm."""
+"""The ops that work on each element alone: arith, math and casts."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from egg_triton.ir.nodes import Op
-from egg_triton.ir.types import element_of
 from egg_triton.verify.interpreter import intervals
 from egg_triton.verify.interpreter.machine import Machine, Meaning
 from egg_triton.verify.interpreter.numerics import (
@@ -19,10 +17,10 @@ from egg_triton.verify.interpreter.numerics import (
     DType,
     UnsupportedError,
     dtype_of,
+    fused_multiply_add,
+    high_product,
     is_float,
     round_to,
-    round_to_even_tf32,
-    round_to_tf32,
     signed,
     unsigned,
     wrap,
@@ -63,7 +61,7 @@ def apply(function: Function, dtype: DType, operands: Sequence[Datum]) -> Datum:
     return Datum(data, poison, intervals.unbounded_where(reduce(np.logical_or, lost), bounds))
 
 
-def _wide(compute: Callable[..., Any], *, monotonic: bool = True, pole: int | None = None) -> Function:
+def in_f64(compute: Callable[..., Any], *, monotonic: bool = True, pole: int | None = None) -> Function:
     """A function computed in f64, so that it is rounded once."""
     return Function(lambda *xs: compute(*(x.astype(F64) for x in xs)), monotonic, pole=pole)
 
@@ -92,10 +90,6 @@ def _shifts_too_far(x: Array, y: Array) -> Any:
     return unsigned(y) >= _width(x)
 
 
-def _high_product(x: Array, y: Array) -> Array:
-    return np.asarray(x.astype(object) * y.astype(object) >> _width(x)).astype(x.dtype)
-
-
 def _ordering_zeros(pick: Callable[..., Any], merge_signs: Callable[..., Any]) -> Function:
     """A minimum or maximum under which -0.0 is less than 0.0; NumPy leaves that open."""
 
@@ -110,35 +104,23 @@ def _round_half_away(x: Array) -> Any:
     return np.copysign(np.trunc(x) + np.sign(x) * (np.abs(x - np.trunc(x)) >= 0.5), x)
 
 
-def _fused_multiply_add(x: Array, y: Array, z: Array) -> Array:
-    """For types up to f32 the product is exact in f64, and a sum rounded to odd is not rounded twice."""
-    if x.dtype == F64:
-        return np.asarray(x.astype(np.longdouble) * y + z).astype(F64)
-    product, addend = x.astype(F64) * y.astype(F64), z.astype(F64)
-    total = np.asarray(product + addend)
-    part = total - product
-    lost = (product - (total - part)) + (addend - part)
-    nudge = np.isfinite(total) & (lost != 0) & (unsigned(total) % 2 == 0)
-    return np.where(nudge, np.nextafter(total, np.copysign(np.inf, lost)), total)
-
-
 _MATH = {
     **{
-        name: _wide(getattr(np, name))
+        name: in_f64(getattr(np, name))
         for name in (
             "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "cbrt",
             "floor", "ceil", "trunc", "tanh", "sinh", "asin", "acos", "atan", "asinh", "acosh", "atanh",
         )
     },
-    **{name: _wide(getattr(np, name), monotonic=False) for name in ("sin", "cos", "tan", "cosh", "atan2")},
-    "rsqrt": _wide(lambda x: 1 / np.sqrt(x)),
-    "erf": _wide(np.vectorize(math.erf, otypes=[float])),
-    "erfc": _wide(np.vectorize(math.erfc, otypes=[float])),
-    "round": _wide(_round_half_away),
-    "roundeven": _wide(np.rint),
-    "powf": _wide(np.power, monotonic=False),
+    **{name: in_f64(getattr(np, name), monotonic=False) for name in ("sin", "cos", "tan", "cosh", "atan2")},
+    "rsqrt": in_f64(lambda x: 1 / np.sqrt(x)),
+    "erf": in_f64(np.vectorize(math.erf, otypes=[float])),
+    "erfc": in_f64(np.vectorize(math.erfc, otypes=[float])),
+    "round": in_f64(_round_half_away),
+    "roundeven": in_f64(np.rint),
+    "powf": in_f64(np.power, monotonic=False),
     "copysign": Function(np.copysign),
-    "fma": Function(_fused_multiply_add, monotonic=True),
+    "fma": Function(fused_multiply_add, monotonic=True),
     "absi": _signed(np.abs),
     "isnan": Function(np.isnan, monotonic=True),
     "isinf": Function(np.isinf, monotonic=True),
@@ -153,7 +135,7 @@ FUNCTIONS = {
     "arith.mulf": Function(np.multiply, monotonic=True),
     "arith.negf": Function(np.negative, monotonic=True),
     "arith.divf": _DIVIDE,
-    "arith.remf": _wide(np.fmod, monotonic=False),
+    "arith.remf": in_f64(np.fmod, monotonic=False),
     "arith.maximumf": _ordering_zeros(np.maximum, np.bitwise_and),
     "arith.minimumf": _ordering_zeros(np.minimum, np.bitwise_or),
     "arith.maxnumf": _ordering_zeros(np.fmax, np.bitwise_and),
@@ -188,30 +170,11 @@ FUNCTIONS = {
     "tt.precise_sqrt": _MATH["sqrt"],
     "tt.precise_divf": _DIVIDE,
     "tt.approx_divf": _DIVIDE,
-    "tt.mulhiui": _unsigned(_high_product),
+    "tt.mulhiui": _unsigned(high_product),
     "tt.ptr_to_int": Function(np.asarray),
     "tt.int_to_ptr": Function(np.asarray),
 }
 
-
-def _permute_bytes(word: Array, selector: Array) -> Array:
-    """PTX's prmt, with zero for its second word. A selector's top bit spreads the byte's sign."""
-    source, result = word.astype(np.int64) & 0xFFFFFFFF, np.int64(0)
-    for place in range(4):
-        chosen = selector.astype(np.int64) >> (4 * place)
-        byte = (source >> (8 * (chosen & 7))) & 0xFF
-        result |= np.where(chosen & 8, (byte >> 7) * 0xFF, byte) << (8 * place)
-    return np.asarray(result)
-
-
-# By its text, then its operands' and its result's types.
-_INLINE_ASM: dict[tuple[str, ...], Function] = {
-    ("cvt.rna.tf32.f32 $0, $1;", "f32", "f32"): Function(round_to_tf32, monotonic=True),
-    ("cvt.rn.tf32.f32 $0, $1;", "f32", "f32"): Function(round_to_even_tf32, monotonic=True),
-    ("prmt.b32 $0, $1, 0, $2;", "i32", "i32", "i32"): Function(_permute_bytes),
-}
-_LIBRARY_SYMBOL = re.compile(r"__nv_(?:fast_)?(\w+?)[fd]?|__ocml_(\w+)_f\d+")
-_LIBRARY_NAMES = {"pow": "powf", "rint": "roundeven", "nearbyint": "roundeven", "finite": "isfinite"}
 
 # In the order of MLIR's predicates; the last four of `_INTEGER_TESTS` are unsigned.
 _ORDERINGS = (np.less, np.less_equal, np.greater, np.greater_equal)
@@ -234,24 +197,6 @@ def _tabled(machine: Machine, op: Op, *operands: Datum) -> Datum:
     if op.get("roundingmode") not in (None, "0 : i32"):
         raise UnsupportedError("the interpreter does not know this rounding mode")
     return _result(op, FUNCTIONS[op.name], operands)
-
-
-def external_function(op: Op) -> Function:
-    """What a piece of inline asm, or a call of libdevice or OCML, computes."""
-    if op.name == "tt.elementwise_inline_asm":
-        text = " ".join(op.string("asm_string").split())
-        key = (text, *(str(element_of(value.type)) for value in (*op.operands, *op.results)))
-        if key not in _INLINE_ASM or op.integer("packed_element") != 1:
-            raise UnsupportedError(f"the interpreter does not know the inline asm {text!r} on these types")
-        return _INLINE_ASM[key]
-    symbol = op.string("symbol")
-    found = _LIBRARY_SYMBOL.fullmatch(symbol)
-    stem = (found.group(1) or found.group(2)) if found else ""
-    # erf and round end in the letters that mark a symbol's type.
-    for name in (_LIBRARY_NAMES.get(stem, stem), symbol.removeprefix("__nv_")):
-        if name in _MATH:
-            return _MATH[name]
-    raise UnsupportedError(f"the interpreter does not know the function {symbol}")
 
 
 def _compare_integers(machine: Machine, op: Op, x: Datum, y: Datum) -> Datum:
@@ -350,14 +295,8 @@ def _bitcast(machine: Machine, op: Op, x: Datum) -> Datum:
     return apply(Function(lambda x: x.view(dtype)), dtype, [x])
 
 
-def _external(machine: Machine, op: Op, *operands: Datum) -> Datum:
-    return _result(op, external_function(op), operands)
-
-
-EXTERNAL = ("tt.elementwise_inline_asm", "tt.extern_elementwise")
 MEANINGS: dict[str, Meaning] = {
     **dict.fromkeys(FUNCTIONS, _tabled),
-    **dict.fromkeys(EXTERNAL, _external),
     "arith.cmpi": _compare_integers,
     "arith.cmpf": _compare_floats,
     "arith.andi": _and_or,

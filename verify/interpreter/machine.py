@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from egg_triton.ir.errors import InputError
@@ -67,6 +67,8 @@ class Machine:
     allowances: Mapping[Op, Allowance]
     limits: Limits
     trace: Trace
+    opaque: Container[Op]
+    """Pure asm and calls that are not known. An arbitrary function stands in for each."""
     program_id: tuple[int, ...] = (0, 0, 0)
     values: dict[Value, Datum] = field(default_factory=dict)
     printed: list[tuple[str, Datum]] = field(default_factory=list)

@@ -98,6 +98,24 @@ def round_to(x: Array, dtype: DType, *, toward_zero: bool = False, saturate: boo
     return rounded
 
 
+def fused_multiply_add(x: Array, y: Array, z: Array) -> Array:
+    """For types up to f32 the product is exact in f64, and a sum rounded to odd is not rounded twice."""
+    if x.dtype == F64:
+        return np.asarray(x.astype(np.longdouble) * y + z).astype(F64)
+    product, addend = x.astype(F64) * y.astype(F64), z.astype(F64)
+    total = np.asarray(product + addend)
+    part = total - product
+    lost = (product - (total - part)) + (addend - part)
+    nudge = np.isfinite(total) & (lost != 0) & (unsigned(total) % 2 == 0)
+    return np.where(nudge, np.nextafter(total, np.copysign(np.inf, lost)), total)
+
+
+def high_product(x: Array, y: Array) -> Array:
+    """The upper half of a product of integers."""
+    wide = object if x.itemsize == 8 else f"{x.dtype.kind}8"
+    return np.asarray(x.astype(wide) * y.astype(wide) >> 8 * x.itemsize).astype(x.dtype)
+
+
 def truncate_to_tf32(x: Array) -> Array:
     """What a tensor core reads of an f32: it ignores the low 13 bits."""
     return np.asarray(unsigned(x) & _TF32_BITS).view(F32)

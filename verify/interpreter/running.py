@@ -8,7 +8,7 @@ import numpy as np
 
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.nodes import Module, Op, Value
-from egg_triton.verify.interpreter import accesses, control, dots, elementwise, on_chip, shapes
+from egg_triton.verify.interpreter import accesses, control, dots, elementwise, external, on_chip, shapes
 from egg_triton.verify.interpreter.machine import BRANCHES, RETURNS, ExecutionError, Limits, Machine, Trace
 from egg_triton.verify.interpreter.memory import Buffer, Memory
 from egg_triton.verify.interpreter.numerics import UnsupportedError, parse_constant
@@ -18,7 +18,7 @@ from egg_triton.verify.interpreter.values import Datum
 
 _MEANINGS = {
     name: meaning
-    for family in (elementwise, shapes, control, accesses, on_chip, dots)
+    for family in (elementwise, external, shapes, control, accesses, on_chip, dots)
     for name, meaning in family.MEANINGS.items()
 }
 _MAX_GRID = 2**31 - 1
@@ -36,6 +36,8 @@ class Program:
     """Itself and all that it calls."""
     ops: list[Op]
     constants: dict[Value, Datum]
+    opaque: dict[Op, str]
+    """The pure asm and calls that are not known, each with the message that says so."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,11 @@ def entry_points(module: Module) -> list[str]:
     ]
 
 
-def load_program(module: Module, name: str | None = None) -> Program:
-    """Prepare a function, by default the only public one. An op that is not known is an error here."""
+def load_program(module: Module, name: str | None = None, *, allow_opaque: bool = False) -> Program:
+    """Prepare a function, by default the only public one. An op that is not known is an error here.
+
+    With `allow_opaque`, an arbitrary function stands in for pure asm or a pure call that is not known.
+    """
     known = functions_of(module)
     if name is None:
         name, *others = entry_points(module)
@@ -76,11 +81,16 @@ def load_program(module: Module, name: str | None = None) -> Program:
     if name not in known:
         raise InputError(f"{module.source}: {unknown_name('function', name, list(known))}")
     functions, pending, ops, constants = {name: known[name]}, [known[name]], [], {}
+    opaque = {}
     while pending:
         for op in list(pending.pop().walk())[1:]:
             ops.append(op)
             try:
                 _admit(op, known)
+                if op.name in external.MEANINGS and (unknown := external.why_unknown(op)):
+                    if not allow_opaque or op.get("pure") != "true":
+                        raise UnsupportedError(f"the interpreter does not know {unknown}")
+                    opaque[op] = f"{module.place(op)}: {op.name}: the interpreter does not know {unknown}"
                 if op.name == "arith.constant":
                     constants[op.result] = Datum(parse_constant(op.get("value") or "", op.result.type))
             except UnsupportedError as error:
@@ -88,14 +98,12 @@ def load_program(module: Module, name: str | None = None) -> Program:
             if op.name in control.CALLS and (callee := control.callee_name(op)) not in functions:
                 functions[callee] = known[callee]
                 pending.append(known[callee])
-    return Program(module, known[name], parameters_of(module, known[name]), functions, ops, constants)
+    return Program(module, known[name], parameters_of(module, known[name]), functions, ops, constants, opaque)
 
 
 def _admit(op: Op, functions: Mapping[str, Op]) -> None:
     if op.name not in _MEANINGS and op.name not in RETURNS | BRANCHES:
         raise UnsupportedError("the interpreter does not know this op")
-    if op.name in elementwise.EXTERNAL:
-        elementwise.external_function(op)
     if op.name in control.CALLS and control.callee_name(op) not in functions:
         raise UnsupportedError(f"{control.callee_name(op)} has no body to run")
 
@@ -127,7 +135,7 @@ def run(
         )
     machine = Machine(
         program.module, _MEANINGS, program.functions, program.constants, Memory(), full_grid(grid),
-        allowances or {}, limits, trace or Trace(),
+        allowances or {}, limits, trace or Trace(), program.opaque,
     )  # fmt: skip
     bound = [bind(*pair, machine.memory) for pair in zip(program.parameters, arguments, strict=True)]
     values, returned = [value for value, _ in bound], []

@@ -73,10 +73,13 @@ def allowances(
     """The dots among `reference` that `other` computes in some other way."""
     dots = {op: _method(op) for op in reference if op.name in DOTS}
     ours, theirs = Counter(dots.values()), Counter(_method(op) for op in other if op.name in DOTS)
+    # A loop whose trips are joined has a longer dot, beside the old one for the trips left over.
+    new = {(kind, operands, result) for kind, operands, _, result in theirs.keys() - ours.keys()}
     found = {}
     for op, method in dots.items():
         # Exact rules merge and copy plain dots, so only their absence shows a change of method.
-        if theirs[method] < (ours[method] if precision(op) in _EMULATED else 1):
+        is_gone = theirs[method] < (ours[method] if precision(op) in _EMULATED else 1)
+        if is_gone or (method[0], method[1], method[3]) in new:
             allowance = _EMULATED.get(precision(op), _STANDARD)
             allowance = replace(allowance, relative=max(allowance.relative, max_error or 0.0))
             if assume_range and op.name not in SCALED_DOTS:

@@ -1,0 +1,1 @@
+"""Inline PTX: `syntax` reads it, `instructions` and `conversions` compute it, `packs` runs it on tensors."""
