@@ -1,6 +1,12 @@
 """`egg-triton exec`."""
 
-from typing import Annotated
+import json
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
 
 from typer import Argument, Option
 
@@ -27,6 +33,14 @@ def exec_(
     *,
     options: Rules,
     is_module: Annotated[bool, Option("-m", help="SCRIPT names a module, as with python -m.")] = False,
+    only: Annotated[
+        list[str] | None,
+        Option("--only", metavar="GLOB", help="Leave as stock each kernel whose name matches none of these."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        Option("--exclude", metavar="GLOB", help="Leave as stock each kernel whose name matches."),
+    ] = None,
     tuning: Tuning = None,
     strict: Annotated[bool, Option("--strict", help="Raise instead of falling back to stock.")] = False,
     verbose: Annotated[bool, Option("-v", "--verbose", help="Say what is done to each kernel.")] = False,
@@ -35,14 +49,29 @@ def exec_(
 
     Options go before SCRIPT; whatever follows it is the script's.
     """
-    from egg_triton.plugin.scripts import exec_script
+    _become(
+        script, arguments or (), is_module, only=only, exclude=exclude or (), tuning=tuning, strict=strict,
+        verbose=verbose, **options.arguments(),
+    )  # fmt: skip
 
-    exec_script(
-        script,
-        arguments or (),
-        is_module,
-        tuning=tuning,
-        strict=strict,
-        verbose=verbose,
-        **options.arguments(),
-    )
+
+def _become(script: str, arguments: Sequence[str], is_module: bool, **options: Any) -> NoReturn:
+    """Become `python script arguments`, under `enable(**options)`. Its Python children are enabled too."""
+    from egg_triton.api.switching import activation_of
+    from egg_triton.plugin.scripts import existing
+    from egg_triton.plugin.switching import require_triton
+
+    if not is_module:
+        existing(script)
+    require_triton()
+    with warnings.catch_warnings(action="ignore"):
+        # The script's own process gives the warnings.
+        activation = activation_of(**options)
+    # Its children may start in other folders.
+    options["tuning"] = options.get("tuning") and str(activation.record or "none")
+    options["rule_files"] = [os.path.abspath(path) for path in options.get("rule_files", ())]
+    if options.get("target", "").lower().endswith(".toml"):
+        options["target"] = os.path.abspath(options["target"])
+    path = [str(Path(__file__).with_name("startup")), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(path), "EGG_TRITON_EXEC": json.dumps(options)}
+    os.execve(sys.executable, [sys.executable, "-m" if is_module else "--", script, *arguments], environment)

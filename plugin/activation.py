@@ -10,6 +10,9 @@ from egg_triton import driver, extract, frontends, ir, plugin, rules
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.plugin.record import Winner, to_json
+from egg_triton.plugin.selection import Selection
+
+KEY_MARK = "-egg-triton-"
 
 
 @dataclass(frozen=True)
@@ -22,17 +25,21 @@ class Activation:
     record: Path | None = None
     winners: dict[str, Winner] = field(default_factory=dict)
     """What the record held when it was read."""
+    selection: Selection = field(default_factory=Selection)
     constraints: dict[str, Constraints] | None = None
     """By stage, for every kernel: one of `tune`'s candidates."""
     probing: bool = False
     """Whether to stop once the TTGIR is built, by raising `fallback.GraphsFound`."""
+    is_rival: bool = False
+    """Whether tuning asked for this binary, so that it is ours even if no rule changes the kernel."""
 
     @cached_property
     def key(self) -> str:
         """What every cache adds to its own key."""
         winners = {identity: winner.steering for identity, winner in self.winners.items()}
         parts = [_code(), self.settings.fingerprint, self.strict, winners, self.constraints, self.probing]
-        return f"-egg-triton-{hashlib.sha256(to_json(parts).encode()).hexdigest()[:32]}"
+        parts += [self.selection, self.is_rival]
+        return f"{KEY_MARK}{hashlib.sha256(to_json(parts).encode()).hexdigest()[:32]}"
 
 
 @cache

@@ -10,12 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from egg_triton.driver.settings import Names, PathLike, Range, resolve
+from egg_triton.driver.settings import Names, PathLike, resolve
 from egg_triton.extract.targets.back_ends import triton_version
 from egg_triton.ir.errors import InputError
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.patches import Patches
 from egg_triton.plugin.record import Winner, read_record, record_path
+from egg_triton.plugin.selection import selection_of
 from egg_triton.plugin.torch_hooks import forget_backend, torch_patches
 from egg_triton.plugin.triton_hooks import triton_patches
 
@@ -48,63 +49,6 @@ class Switch:
                 _switches[at:] = [each for each in _switches[at:] if each._thread is not self._thread]
 
 
-def enable(
-    target: PathLike | None = None,
-    rules: Names | None = None,
-    force: Names = (),
-    rule_files: Iterable[PathLike] = (),
-    *,
-    max_error: float | None = None,
-    assume_range: Range | None = None,
-    max_nodes: int | None = None,
-    max_iterations: int | None = None,
-    tuning: PathLike | None = None,
-    strict: bool = False,
-    verbose: bool = False,
-) -> Switch:
-    """Compile Triton kernels through egg-triton from now on, or for the length of a `with` block.
-
-    It holds for the whole process, `@triton.autotune` and `torch.compile` included. A kernel that has
-    already run is compiled again at its next launch; stock binaries and ours are cached apart. A function
-    that `torch.compile` has already compiled keeps its kernels until `torch.compiler.reset()`.
-
-    If egg-triton fails on a kernel, it saves a reproducer, warns once, and compiles the kernel as stock.
-    Each compiled kernel's `metadata.egg_triton_rules` lists the rules that built it.
-
-    Args:
-        target: The costs to choose by, as a name or a `.toml` file. By default, those of the kernel's GPU.
-        rules: Only these rule sets.
-        force: Take these rules, or these rule sets' reference forms, whatever they cost.
-        rule_files: Also load these `.egg` files.
-        max_error: Admit approximations within this relative error.
-        assume_range: Promise that nonzero magnitudes lie within `(low, high)`.
-        max_nodes: Stop saturating a function past this size.
-        max_iterations: Stop saturating after this many iterations.
-        tuning: The record that `tune` wrote, or "none". By default, the one that `tune` writes by default.
-        strict: Raise `RuntimeError` instead of falling back to stock, and `InputError` for a bad record.
-        verbose: Say on standard error what was done to each kernel.
-
-    Raises:
-        InputError: For a bad argument, or a Triton other than 3.6 to 3.9.
-    """
-    require_triton()
-    return Switch(
-        activation_for(
-            target=target, rules=rules, force=force, rule_files=rule_files, max_error=max_error,
-            assume_range=assume_range, max_nodes=max_nodes, max_iterations=max_iterations, tuning=tuning,
-            strict=strict, verbose=verbose,
-        )
-    )  # fmt: skip
-
-
-def disable() -> Switch:
-    """Compile as stock Triton from now on, or for the length of a `with` block.
-
-    Triton is left as it was before `enable`, and each kernel goes back to its stock binary.
-    """
-    return Switch(None)
-
-
 def require_triton() -> None:
     if not _OLDEST <= triton_version() <= _NEWEST:
         oldest, newest, own = (".".join(map(str, each)) for each in (_OLDEST, _NEWEST, triton_version()))
@@ -115,7 +59,13 @@ def require_triton() -> None:
 
 
 def activation_for(
-    *, tuning: PathLike | None = None, strict: bool = False, verbose: bool = False, **options: Any
+    *,
+    only: Names | None = None,
+    exclude: Names = (),
+    tuning: PathLike | None = None,
+    strict: bool = False,
+    verbose: bool = False,
+    **options: Any,
 ) -> Activation:
     """`enable`'s arguments, checked. Triton is not imported."""
     arguments: dict[str, Any] = {
@@ -132,8 +82,8 @@ def activation_for(
     except InputError as error:
         if strict:
             raise
-        warnings.warn(f"egg-triton goes on without tuning: {error}", RuntimeWarning, stacklevel=3)
-    return Activation(settings, strict, verbose, arguments, record, winners)
+        warnings.warn(f"egg-triton goes on without tuning: {error}", RuntimeWarning, stacklevel=4)
+    return Activation(settings, strict, verbose, arguments, record, winners, selection_of(only, exclude))
 
 
 def reread_record(record: Path) -> None:

@@ -3,16 +3,19 @@
 Triton's own stages hook has room for one owner and is missing from 3.6's cache keys, so it is left to users.
 """
 
+import json
+import re
 import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
-from egg_triton.plugin.activation import Activation
+from egg_triton.plugin.activation import KEY_MARK, Activation
 from egg_triton.plugin.fallback import Guard, Stages
 from egg_triton.plugin.patches import Patch
+from egg_triton.plugin.selection import overridden_stage
 
 type Current = Callable[[], Activation | None]
 
@@ -29,6 +32,31 @@ def triton_patches(current: Current) -> list[Patch]:
             return own + activation.key if (activation := current()) else own
 
         return key
+
+    # A back end is not told what it compiles, and this is where the two first meet.
+    def get_cache_key(stock: Any) -> Any:
+        def key(source: Any, backend: Any, *arguments: Any, **options: Any) -> Any:
+            backend.egg_triton_source = source
+            return stock(source, backend, *arguments, **options)
+
+        return key
+
+    # What `preload` is given holds a key. It is saved as stock's, and marked by whatever is in force later.
+    def serialize(stock: Any) -> Any:
+        def data(*arguments: Any, **options: Any) -> str:
+            saved = json.loads(stock(*arguments, **options))
+            return json.dumps(saved | {"key": saved["key"].partition(KEY_MARK)[0]})
+
+        return data
+
+    def do_compile(stock: Any) -> Any:
+        @wraps(stock)
+        def compile_(function: Any, key: str, *arguments: Any, **options: Any) -> Any:
+            if activation := current():
+                key = key.partition(KEY_MARK)[0] + activation.key
+            return stock(function, key, *arguments, **options)
+
+        return compile_
 
     def finish_kernel(stock: Any) -> Any:
         @wraps(stock)
@@ -54,6 +82,9 @@ def triton_patches(current: Current) -> list[Patch]:
         Patch("triton", "triton.compiler.compiler", "make_backend", make_backend),
         Patch("triton", "triton.compiler.compiler.CompiledKernel", "__init__", finish_kernel),
         Patch("triton", "triton.runtime.jit", "compute_cache_key", compute_cache_key),
+        Patch("triton", "triton.compiler.compiler", "get_cache_key", get_cache_key),
+        Patch("triton", "triton.runtime.jit", "serialize_specialization_data", serialize),
+        Patch("triton", "triton.runtime.jit.JITFunction", "_do_compile", do_compile),
         Patch("triton", "triton.runtime.autotuner.Autotuner", "cache", lambda _: configs, adds=True),
     ]
 
@@ -75,20 +106,54 @@ def _adapted(backend: Any, activation: Activation | None) -> Any:
         stock_stages(stages, options, language)
         # Gluon has no TTIR: its author chose the layouts.
         if {"ttir", "ttgir"} <= stages.keys():
-            stages |= Guard(activation, backend, options, stages).stages()
+            stages |= _selected(activation, backend, options, stages)
 
     backend.hash = lambda: stock_hash() + activation.key
     backend.parse_options, backend.add_stages = parse_options, add_stages
     return backend
 
 
+def _selected(activation: Activation, backend: Any, options: Any, stages: Stages) -> Stages:
+    """The stages from `ttgir` on: ours, or stock's if the kernel turns out to be left out."""
+    stock, ours = dict(stages), Guard(activation, backend, options, stages).stages()
+    source, taken = getattr(backend, "egg_triton_source", None), dict(ours)
+
+    def make_ttgir(module: Any, metadata: dict[str, Any]) -> Any:
+        name = module.get_entry_func_name()
+        reason = activation.selection.why_not(name, source.name.removeprefix("@") if source else name)
+        if source and (stage := overridden_stage(source, options, ours)):
+            reason = f"its {stage} is overridden by a file"
+        if reason:
+            _refuse_as_stock(module, backend, reason)
+            taken.update(stock)
+            notes = [f"left as stock: {reason}"]
+            metadata |= {"egg_triton_rules": [], "egg_triton_notes": notes, "egg_triton_failure": ""}
+        return taken["ttgir"](module, metadata)
+
+    def later(name: str, module: Any, metadata: dict[str, Any]) -> Any:
+        return taken[name](module, metadata)
+
+    return {name: partial(later, name) for name in ours} | {"ttgir": make_ttgir}
+
+
+def _refuse_as_stock(module: Any, backend: Any, reason: str) -> None:
+    """The front end has let through the precisions that only our rules lower."""
+    allowed = type(backend).parse_options(backend, {}).allowed_dot_input_precisions
+    for precision in re.findall(r"inputPrecision = (\w+)", module.str_nodebug()):
+        if precision not in allowed:
+            raise ValueError(
+                f"input_precision must be one of {allowed}. Got {precision}; egg-triton would lower it, "
+                f"but leaves this kernel as stock: {reason}"
+            )
+
+
 def _announce(metadata: Any, activation: Activation) -> None:
     """From the metadata, so that a kernel from the cache on disk says the same as a new one."""
-    if metadata.egg_triton_failure and (once := (metadata.name, activation.key)) not in _warned:
+    failure = metadata.egg_triton_failure and f"{metadata.egg_triton_failure}. It is compiled as stock."
+    warning = failure or getattr(metadata, "egg_triton_warning", "")
+    if warning and (once := (metadata.name, activation.key)) not in _warned:
         _warned.add(once)
-        warnings.warn(
-            f"{metadata.egg_triton_failure}. It is compiled as stock.", RuntimeWarning, stacklevel=1
-        )
+        warnings.warn(warning, RuntimeWarning, stacklevel=1)
     if activation.verbose:
         parts = [", ".join(metadata.egg_triton_rules) or "as stock", *metadata.egg_triton_notes]
         sys.stderr.write(f"egg-triton: {metadata.name}: {'; '.join(parts)}\n")

@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from egg_triton.api.checking import check as check
     from egg_triton.api.interpreting import interpret as interpret
     from egg_triton.api.optimizing import optimize as optimize
+    from egg_triton.api.switching import disable as disable
+    from egg_triton.api.switching import enable as enable
     from egg_triton.api.uses import analyze_uses as analyze_uses
     from egg_triton.ir.errors import InputError as InputError
     from egg_triton.measure.comparing import compare as compare
     from egg_triton.measure.tuning import tune as tune
-    from egg_triton.plugin.switching import disable as disable
-    from egg_triton.plugin.switching import enable as enable
     from egg_triton.verify.interpreter.machine import ExecutionError as ExecutionError
 
 # Loaded on first use, so that a command pays only for the libraries it needs.
@@ -24,8 +24,8 @@ _HOMES = {
     "analyze_uses": "api.uses",
     "check": "api.checking",
     "compare": "measure.comparing",
-    "disable": "plugin.switching",
-    "enable": "plugin.switching",
+    "disable": "api.switching",
+    "enable": "api.switching",
     "interpret": "api.interpreting",
     "optimize": "api.optimizing",
     "tune": "measure.tuning",

@@ -11,10 +11,11 @@ def _enable_later(options: str) -> None:
     from egg_triton.plugin.imports import AfterImport
 
     def enable(name: str) -> None:
-        from egg_triton.plugin.switching import Switch, activation_for
+        from egg_triton.api.switching import activation_of
+        from egg_triton.plugin.switching import Switch
 
         hook.remove()
-        Switch(activation_for(**json.loads(options)))
+        Switch(activation_of(**json.loads(options)))
 
     hook = AfterImport(("triton", "torch"), enable)
     hook.install()

@@ -1,0 +1,54 @@
+"""Which kernels go through egg-triton. The others are compiled as stock."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from egg_triton.driver.settings import Names
+from egg_triton.ir.errors import InputError
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Glob patterns of kernel names."""
+
+    only: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+
+    def why_not(self, *names: str) -> str:
+        """Why a kernel is left out, or "". `names` are its function's and its binary's, which may differ."""
+
+        def matches(pattern: str) -> bool:
+            return any(fnmatchcase(name, pattern) for name in names)
+
+        if self.only is not None and not any(map(matches, self.only)):
+            return "its name matches no pattern of `only`"
+        return next((f"`exclude` has {pattern!r}" for pattern in self.exclude if matches(pattern)), "")
+
+
+def selection_of(only: Names | None, exclude: Names) -> Selection:
+    return Selection(None if only is None else _patterns("only", only), _patterns("exclude", exclude))
+
+
+def _patterns(option: str, given: Names) -> tuple[str, ...]:
+    entries = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for entry in entries:
+        if not isinstance(entry, str):
+            raise InputError(f"--{option} {entry!r}: expected a pattern of kernel names, such as 'matmul_*'")
+    return tuple(pattern for entry in entries for part in entry.split(",") if (pattern := part.strip()))
+
+
+def overridden_stage(source: Any, options: Any, stages: Iterable[str]) -> str:
+    """The first of `stages` whose output the user replaces with a file, or "".
+
+    Such a file was made from stock's IR, and needs the shared memory and descriptors that stock reports.
+    """
+    from triton import knobs
+    from triton.runtime.cache import get_override_manager
+
+    if knobs.compilation.override:
+        files = get_override_manager(source.hash())
+        return next((stage for stage in stages if files.get_file(f"{source.name[:150]}.{stage}")), "")
+    file = getattr(options, "ir_override", None) or ""
+    return next((stage for stage in stages if file.endswith(f".{stage}")), "")
