@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 
+from egg_triton.frontends.promises import HINTS, promises
 from egg_triton.ir import mma
 from egg_triton.ir.constants import bits_to_number
 from egg_triton.ir.layouts import parse_layout
@@ -22,10 +24,11 @@ def _is_annotated(op: Op) -> bool:
     return not all(key.startswith("tt.") and "_arg" not in key for key in op.attributes)
 
 
-def _is_plain_load(op: Op) -> bool:
-    if op.name != "tt.load" or op.attributes or op.get("isVolatile") == "true":
+def _is_plain_access(op: Op) -> bool:
+    """Whether it is a load or a store through a tensor of pointers, with nothing more to it."""
+    if op.name not in ("tt.load", "tt.store") or op.attributes or op.get("isVolatile") == "true":
         return False
-    return isinstance(op.operands[0].type, Tensor) and len(op.segments()) == 3
+    return isinstance(op.operands[0].type, Tensor) and (op.name == "tt.store" or len(op.segments()) == 3)
 
 
 class _Encoder:
@@ -39,13 +42,15 @@ class _Encoder:
         for block in function.blocks():
             self.block(block, None)
         self.layout_facts()
+        self.terms.facts += promises(function, self.terms.floating)
         self.roots()
 
-    def stand_in(self, term: Term) -> Value:
-        """A value for a term that the IR leaves unsaid."""
+    def stand_in(self, term: Term | None) -> Value:
+        """A value for a term, or an effect, that the IR leaves unsaid."""
         value = Value(Opaque("none"))
         self.terms.values.append(value)
-        self.terms.definitions[value] = term
+        if term:
+            self.terms.definitions[value] = term
         return value
 
     def state(self, relation: str, *arguments: Value | Literal) -> None:
@@ -67,12 +72,33 @@ class _Encoder:
             elif not self.pure(op):
                 for result in op.results:
                     self.state("defined-by", result, op.name)
-                if _is_plain_load(op):
-                    pointers, mask, other = (next(iter(each), self.absent) for each in op.segments())
-                    self.state("loads", self.number(op), op.result, pointers, mask, other)
+                if _is_plain_access(op):
+                    self.access(op)
+                elif op.attributes and HINTS.issuperset(op.attributes):
+                    self.hinted(op)
             self.declare(op.results, block)
         if any(op.name in mma.MMAS for op in block.ops):
             self.accumulations(block, loop)
+
+    def access(self, op: Op) -> None:
+        if op.name == "tt.load":
+            value, relation = op.result, "loads"
+            operands = tuple(next(iter(each), self.absent) for each in op.segments())
+            self.terms.loads.add(op)
+        else:
+            value, relation = self.stand_in(None), "stores"
+            operands = (*op.operands, self.absent)[:3]
+            self.terms.stores[value] = op
+        self.terms.operands[value] = operands
+        self.state(relation, self.number(op), value, *operands)
+
+    def hinted(self, op: Op) -> None:
+        """The op keeps its place and its hints. A term beside it says what it computes."""
+        if len(op.results) == 1 and (found := read_op(replace(op, attributes={}))):
+            spec, operands, fields = found
+            bare = self.stand_in(Term(spec.term, (*(v or self.absent for v in operands), *fields)))
+            bare.type = op.result.type
+            self.state("hinted", op.result, bare)
 
     def pure(self, op: Op) -> bool:
         if not (found := read_op(op)):
@@ -159,12 +185,14 @@ class _Encoder:
         for site in terms.accumulations:
             handed[site.holder].append(mma.ACCUMULATOR if site.holder is site.mma else 0)
             handed[site.mma].append(mma.flag_index(site.mma))
-        for op, operands in skeleton_operands(terms.function, terms.floating, self.transparent):
+        chosen = terms.floating | terms.loads | set(terms.stores.values())
+        for op, operands in skeleton_operands(terms.function, chosen, self.transparent):
             terms.roots += [
                 v for at, v in enumerate(operands) if v in self.home and at not in handed.get(op, ())
             ]
+        terms.roots += terms.stores
         live = live_values(terms.function, terms.floating, self.transparent)
-        groups = [tuple(op.results) for op in terms.floating]
+        groups = [tuple(op.results) for op in terms.floating | terms.loads]
         groups += [slot.defines for op in self.transparent for slot in slots(op)]
         terms.unused = {group[0] for group in groups if live.isdisjoint(group)}
         terms.roots += [value for value in terms.values if value in terms.unused]

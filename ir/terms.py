@@ -12,6 +12,7 @@ type Literal = int | float | str | Dims
 
 SITE, ABSENT, CARRIED, FINAL, BRANCH, START = "Site", "Absent", "Carried", "Final", "Branch", "Start"
 BITS, NUMBER, APPROX, REFINED, RELOADED = "Bits", "Number", "Approx", "Refined", "Reloaded"
+STORED = "Stored"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,13 @@ class Terms:
     floating: set[Op] = field(default_factory=set)
     """The pure ops, which extraction may replace."""
     structures: list[Op] = field(default_factory=list)
-    """The loops, ifs, loads and MMAs that terms name, at their numbers."""
+    """The loops, ifs, loads, stores and MMAs that terms name, at their numbers."""
+    operands: dict[Value, tuple[Value, ...]] = field(default_factory=dict)
+    """The children of a plain load's site, or a plain store's. They are needed only if that site is."""
+    loads: set[Op] = field(default_factory=set)
+    """The plain loads. Each keeps its place, and goes when nothing reads it any more."""
+    stores: dict[Value, Op] = field(default_factory=dict)
+    """The plain stores, each by a value that stands for its effect."""
     accumulations: list[Accumulation] = field(default_factory=list)
 
 

@@ -13,7 +13,8 @@ from egg_triton.ir.types import Type, element_of, layout_of, shape_of
 class UnplaceableError(Exception):
     """A chosen node cannot be written where it is needed. `blame` is its e-class and itself, once known."""
 
-    blame: tuple[int, Node] | None = None
+    def __init__(self, blame: tuple[int, Node] | None = None) -> None:
+        self.blame = blame
 
 
 @dataclass(frozen=True)

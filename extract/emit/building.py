@@ -56,7 +56,6 @@ class Builder:
         self.converted: dict[tuple[Value, str], list[Value]] = defaultdict(list)
         self.source_of: dict[Value, Value] = {}
         self.new_ops: set[Op] = set()
-        """With the loads that were done again: each goes if it ends up unused."""
 
     def exactly(self, e_class: int, request: Request, layout: str) -> Value:
         value = self.near(e_class, request, layout)
@@ -180,7 +179,7 @@ class Builder:
         return op
 
     def _reload(self, node: Node, type_: Type, request: Request) -> Value:
-        """A copy of a load with other operands, right before it. The first goes if nothing reads it."""
+        """A copy of a load with other operands, right before it."""
         old = self._structure(node, "tt.load")
         at = replace(request, point=self.places.before[old], replaced=old)
         present = [child for child in node.children if self.choice[child].head != ABSENT]
@@ -193,7 +192,6 @@ class Builder:
             [Value(replace(type_, layout=layout))],
             old.properties | {"operandSegmentSizes": sizes},
         )  # fmt: skip
-        self.new_ops.add(old)
         return self._place(op, at, hoist=False).result
 
     def _structure(self, node: Node, name: str) -> Op:

@@ -9,7 +9,7 @@ from egg_triton.extract.emit.scopes import Places
 from egg_triton.ir import mma
 from egg_triton.ir.liveness import FOR, IF
 from egg_triton.ir.nodes import Op, Value, clone
-from egg_triton.ir.terms import ABSENT, CARRIED, FINAL, SITE, Accumulation, Choice, EGraph, Node
+from egg_triton.ir.terms import ABSENT, CARRIED, FINAL, SITE, STORED, Accumulation, Choice, EGraph, Node
 from egg_triton.ir.types import layout_of
 
 
@@ -59,6 +59,8 @@ class _Emitter:
             try:
                 if value in starts:
                     self._restart(starts[value])
+                elif value in self.graph.terms.stores:
+                    self._store_again(value)
                 elif value not in self.values or not self._replace(value):
                     continue
                 replaced.append(value)
@@ -126,6 +128,17 @@ class _Emitter:
             holder.operands.clear()
         op.operands[mma.flag_index(op) : mma.flag_index(op) + 1] = [new_flag]
 
+    def _store_again(self, effect: Value) -> None:
+        """Hand a store the operands of its chosen `Stored`."""
+        e_class, op = self.graph.class_of[effect], self.ops[self.graph.terms.stores[effect]]
+        chosen = self.choice[e_class]
+        if chosen.head != STORED or self.structures[chosen.integer(0) :][:1] != [op]:
+            raise UnplaceableError((e_class, chosen))
+        request = Request(self.places.before[op], op)
+        present = [child for child in chosen.children if self.choice[child].head != ABSENT]
+        layout = layout_of(self.builder.near(chosen.children[0], request, "").type)
+        op.operands = [self.builder.exactly(child, request, layout) for child in present]
+
     def _tidy(self) -> None:
         def current(value: Value) -> Value:
             while value in self.renamed:
@@ -136,7 +149,7 @@ class _Emitter:
         for op in self.function.walk():
             op.operands = [current(value) for value in op.operands]
         terms = self.graph.terms
-        floating = {self.ops[op] for op in terms.floating} | self.builder.new_ops
+        floating = {self.ops[op] for op in terms.floating | terms.loads} | self.builder.new_ops
         kept = [current(self.values[value]) for value in terms.unused]
         prune(self.function, floating, {op for op in self.structures if op.name in (FOR, IF)}, kept)
 

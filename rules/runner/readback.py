@@ -91,7 +91,7 @@ def _introductions(classes: list[EClass], built_by: Provenance) -> dict[int, str
 def _written(terms: Terms, value: Value, site: int, class_of: dict[Value, int]) -> Node:
     term = terms.definitions.get(value)
     if term is None:
-        return Node(SITE, (), (site,))
+        return Node(SITE, tuple(class_of[operand] for operand in terms.operands.get(value, ())), (site,))
     children = tuple(class_of[argument] for argument in term.arguments if isinstance(argument, Value))
     return Node(term.head, children, tuple(a for a in term.arguments if not isinstance(a, Value)))
 
