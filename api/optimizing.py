@@ -18,6 +18,8 @@ def optimize(
     assume_range: Range | None = None,
     max_nodes: int | None = None,
     max_iterations: int | None = None,
+    packs: Names = (),
+    fast_math: bool = False,
     schedule: str | None = None,
     num_warps: int = 4,
     source: str = "<input>",
@@ -27,5 +29,7 @@ def optimize(
     The arguments take the values of `egg-triton opt`'s options, and `source` names the text in messages.
     Raises `InputError` for bad IR or a bad argument.
     """
-    settings = resolve(target, rules, force, rule_files, max_error, assume_range, max_nodes, max_iterations)
+    settings = resolve(
+        target, rules, force, rule_files, max_error, assume_range, max_nodes, max_iterations, packs, fast_math
+    )
     return optimize_text(text, source, with_warps(settings, num_warps), schedule)

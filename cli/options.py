@@ -73,6 +73,13 @@ class Rules:
     rule_files: Annotated[
         list[str] | None, _option("--rule-file", "F", "Rules", "Also load these rules.")
     ] = None
+    packs: Annotated[
+        list[str] | None, _option("--pack", "NAME", "Rules", "Also load the rules of an installed pack.")
+    ] = None
+    fast_math: Annotated[
+        bool,
+        _option("--fast-math", "", "Approximations", "Admit reassociation, reciprocals and exp2 for exp."),
+    ] = False
     max_error: Annotated[
         float | None, _option("--max-error", "E", "Approximations", "Admit this relative error.")
     ] = None
@@ -88,7 +95,9 @@ class Rules:
 
     def arguments(self) -> dict[str, Any]:
         """Those that were given."""
-        return {name: value for name, value in asdict(self).items() if value is not None}
+        return {
+            name: value for name, value in asdict(self).items() if value is not None and value is not False
+        }
 
     def settings(self) -> Settings:
         return resolve(**self.arguments())

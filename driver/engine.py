@@ -14,8 +14,8 @@ from egg_triton.frontends.encoding import encode
 from egg_triton.ir.errors import InputError
 from egg_triton.ir.nodes import Block, Module, Op
 from egg_triton.ir.terms import APPROX, Term, Terms
-from egg_triton.rules.language.rulesets import RuleSet
-from egg_triton.rules.runner.saturation import Saturated, saturate
+from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet, with_imports
+from egg_triton.rules.runner.saturation import Saturated, program_for, read, run
 from egg_triton.rules.uses.edits import address_only, split_and_tag
 
 
@@ -34,7 +34,7 @@ class Search:
         written = dict.fromkeys((graph.class_of[value], node) for value, node in graph.written.items())
         if (cost := price(self.model, written)) < math.inf:
             return cost
-        lowering = [s.name for s in self.rule_sets if any("inexact" in rule.tags for rule in s.rules)]
+        lowering = [s.name for s in self.rule_sets if s.header.preempts and s.leads]
         choice = choose(self.model, constraints_for(lowering, self.rule_sets))
         lowered = [item for item in choice.items() if not graph.classes[item[0]].values]
         lowered += [(at, choice.get(at, n) if self.model.cost(at, n) == math.inf else n) for at, n in written]
@@ -99,20 +99,25 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
 
 
 def search(function: Op, settings: Settings, target: Target, threads: Threads) -> Search | None:
-    """None if no rule can match the function."""
+    """None if no rule can match the function; or, in a compile, if no leading rule does."""
     terms = encode(function)
     words = _words(terms)
-    matching = [rule_set for rule_set in settings.rule_sets if rule_set.may_match(words)]
-    if not matching:
+    if not any(rule_set.may_match(words) for rule_set in settings.rule_sets):
         return None
-    # What one set builds, another may match: a split dot can be transposed, and its transposes folded.
-    rule_sets = tuple(s for s in settings.rule_sets if s in matching or s.name == "cleanup")
-    if any(not rule_set.needs for rule_set in matching):
-        rule_sets = settings.rule_sets
+    rule_sets = with_imports(settings.rule_sets)
     facts = [*target.facts(), Term("threads", (threads.warps * threads.lanes,))]
     if settings.tolerance.is_given:
         facts.append(Term("approximating", (float(settings.tolerance.max_error or 0),)))
-    saturated = saturate(terms, rule_sets, facts, settings.budget)
+    if settings.fast_math:
+        facts.append(Term(FAST_MATH, (1,)))
+    program = program_for(terms, rule_sets, facts, prunes=settings.prunes)
+    leading = {rule.name for rule in program.rules if rule.is_goal and rule.leads}
+    if settings.compiling and not leading:
+        return None
+    done = run(program, terms, facts, settings.budget)
+    if settings.compiling and leading.isdisjoint(done.matches) and not done.stopped:
+        return None
+    saturated = read(done)
     free: set[Op] = set()
     if target.erases_addresses:
         free = address_only(function)

@@ -12,21 +12,31 @@ from egg_triton.extract.targets.target import Target
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.nodes import Module
-from egg_triton.rules.language.rulesets import USE_ANALYSIS, builtin_names, read_rule_set
+from egg_triton.rules.language.rulesets import USE_ANALYSIS, read_rule_set, set_names
 
 type Schedule = list[Settings]
 
 TRITON, ALL = "triton", "all"
-_TRITON_ORDER = ("tf32x3", "scaled-dot", "cleanup", "accumulator-init", "shared-operand", "cleanup")
-_TAKES_FLAGS = re.compile(r"cuda:\d{3}")
-"""Stock Triton runs accumulator-init for sm100 and later."""
+_TRITON_PASSES = (
+    ("canonicalizer", ".*"),
+    ("combine", ".*"),
+    ("reorder_broadcast", ".*"),
+    ("loop_unroll", ".*"),
+    ("f32_dot_tc", ".*"),
+    ("accelerate_matmul", ".*"),
+    ("remove_layout_conversions", ".*"),
+    ("optimize_accumulator_init", r"cuda:\d{3}"),
+    ("optimize_dot_operands", ".*"),
+    ("remove_layout_conversions", ".*"),
+)
+"""Triton's passes that rewrite terms, in its order, each with the chips that it runs for."""
 _NO_RULES = read_rule_set("", "pricing")
 """It needs nothing, so the engine passes over no function."""
 
 
 def read_schedule(text: str, settings: Settings, target: Target | None) -> Schedule:
     """Commas part the stages, and `+` joins the rule sets of one."""
-    loaded = [rule_set.name for rule_set in settings.rule_sets]
+    loaded = [rule_set.name for rule_set in settings.named_sets]
     stages: Schedule = []
     for entry in text.split(","):
         names = [name.strip() for name in entry.split("+")]
@@ -36,7 +46,7 @@ def read_schedule(text: str, settings: Settings, target: Target | None) -> Sched
         for name in names:
             if name == USE_ANALYSIS:
                 raise InputError(f"--schedule: {name} is not a stage; name it in --rules, and it runs last")
-            if name in builtin_names() and name not in loaded:
+            if name in set_names() and name not in loaded:
                 raise InputError(f"--schedule: --rules leaves out the rule set {name!r}")
             if name not in (*loaded, ALL):
                 raise InputError(f"--schedule: {unknown_name('rule set', name, [*loaded, ALL, TRITON])}")
@@ -45,18 +55,17 @@ def read_schedule(text: str, settings: Settings, target: Target | None) -> Sched
 
 
 def stage_of(settings: Settings, *names: str) -> Settings:
-    rule_sets = tuple(rule_set for rule_set in settings.rule_sets if rule_set.name in names)
-    return replace(settings, rule_sets=rule_sets, use_analysis=False)
+    return replace(settings.only(s for s in settings.rule_sets if s.name in names), use_analysis=False)
 
 
 def _tritons_order(settings: Settings, target: Target | None) -> Schedule:
     """A pass has no cost model: it gives its one form wherever it applies."""
-    takes_flags = bool(target and _TAKES_FLAGS.fullmatch(target.chip))
-    stages = [stage_of(settings, name) for name in _TRITON_ORDER if takes_flags or name != "accumulator-init"]
     return [
-        replace(stage, constraints=constraints_for([stage.rule_sets[0].name], stage.rule_sets))
-        for stage in stages
-        if stage.rule_sets
+        replace(stage_of(settings, each.name), constraints=constraints_for([each.name], settings.rule_sets))
+        for name, chips in _TRITON_PASSES
+        if re.fullmatch(chips, target.chip if target else "")
+        for each in settings.rule_sets
+        if name in (*each.header.replaces, *each.header.preempts)
     ]
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from egg_triton.driver.rule_files import pack_files, read_rule_files, together
 from egg_triton.driver.version import __version__
 from egg_triton.extract.cost.model import Tolerance
 from egg_triton.extract.solve.constraints import Constraints
@@ -16,7 +17,7 @@ from egg_triton.extract.targets.target import Target
 from egg_triton.frontends.files import read_text
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.rules.language import rulesets
-from egg_triton.rules.language.rulesets import USE_ANALYSIS, RuleSet
+from egg_triton.rules.language.rulesets import USE_ANALYSIS, RuleSet, with_imports
 from egg_triton.rules.runner.budget import DEFAULT_ITERATIONS, Budget
 
 type Names = str | Iterable[str]
@@ -31,6 +32,7 @@ class Settings:
     target: Target | None = None
     """None for the one that the module names."""
     rule_sets: tuple[RuleSet, ...] = ()
+    """Each file after those that it imports."""
     use_analysis: bool | None = None
     """None to run it for the targets that ask for it."""
     constraints: Constraints = field(default_factory=Constraints)
@@ -39,6 +41,20 @@ class Settings:
     notes: tuple[str, ...] = ()
     warps: int = 4
     """What TTIR, which does not say, will run on."""
+    fast_math: bool = False
+    prunes: bool = True
+    """Whether to leave out the rules that cannot affect a function's e-graph. It only saves time."""
+    compiling: bool = False
+    """Whether to pass over a function that only supporting sets match."""
+
+    @property
+    def named_sets(self) -> tuple[RuleSet, ...]:
+        """Without the libraries that they import."""
+        return tuple(each for each in self.rule_sets if not each.is_library)
+
+    def only(self, rule_sets: Iterable[RuleSet]) -> "Settings":
+        """With these of its rule sets, and what they import."""
+        return replace(self, rule_sets=with_imports(rule_sets, self.rule_sets))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -46,7 +62,7 @@ class Settings:
         constraints = [sorted(names) for names in vars(self.constraints).values()]
         parts = (
             self.target, [rule_set.text for rule_set in self.rule_sets], self.use_analysis, constraints,
-            self.tolerance, self.budget, _installation(),
+            self.tolerance, self.budget, self.fast_math, _installation(),
         )  # fmt: skip
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
@@ -66,22 +82,19 @@ def resolve(
     assume_range: Range | None = None,
     max_nodes: int | None = None,
     max_iterations: int | None = None,
+    packs: Names = (),
+    fast_math: bool = False,
 ) -> Settings:
     """Each argument takes the values of the `opt` option of its name."""
-    builtin = rulesets.builtin_names()
+    builtin = rulesets.set_names()
     wanted = builtin if rules is None else [name for name in _names(rules) if name != "none"]
     paths = [rule_files] if isinstance(rule_files, str | os.PathLike) else rule_files
-    own = [read_rule_file(path) for path in dict.fromkeys(map(str, paths))]
+    own = read_rule_files([*map(os.fspath, paths), *(p for name in _names(packs) for p in pack_files(name))])
     known = [*builtin, USE_ANALYSIS, *(rule_set.name for rule_set in own)]
     for name in wanted:
         if name not in known:
             raise InputError(f"--rules: {unknown_name('rule set', name, [*known, 'none'])}")
-    rule_sets = (*(rulesets.builtin(name) for name in builtin if name in wanted), *own)
-    for each in own:
-        if [other.name for other in rule_sets].count(each.name) > 1:
-            raise InputError(
-                f"{each.source}: another loaded rule set is named {each.name!r}; rename the file"
-            )
+    rule_sets = together([rulesets.builtin(name) for name in builtin if name in wanted], own)
     forced = _names(force)
     for name, limit in (("--max-nodes", max_nodes), ("--max-iterations", max_iterations)):
         if limit is not None and limit < 0:
@@ -95,6 +108,7 @@ def resolve(
         tolerance_for(max_error, assume_range),
         Budget(max_nodes, DEFAULT_ITERATIONS if max_iterations is None else max_iterations),
         (note,) if note else (),
+        fast_math=fast_math,
     )
 
 
@@ -105,10 +119,7 @@ def with_warps(settings: Settings, warps: int) -> Settings:
 
 
 def read_rule_file(path: str) -> RuleSet:
-    # Checking a file takes egglog, which a command that has none need not wait for.
-    from egg_triton.rules.runner.diagnosis import admit
-
-    return admit(read_text(path), path)
+    return read_rule_files([path])[0]
 
 
 def _names(names: Names) -> list[str]:
@@ -124,26 +135,34 @@ def find_target(name: str) -> tuple[Target, str]:
 
 
 def constraints_for(names: Iterable[str], rule_sets: tuple[RuleSet, ...]) -> Constraints:
-    """A rule set's name stands for its `@reference` rules, or for all of them if it marks none."""
+    """A rule set's name stands for its `@reference` rules, or for all of them if it marks none.
+
+    The `@reference` rules of what it imports are part of its form.
+    """
     sets = {rule_set.name: rule_set for rule_set in rule_sets}
     rules = [rule.name for rule_set in rule_sets for rule in rule_set.rules if rule.rewrites]
     forced, reference, avoided = set[str](), set[str](), set[str]()
     for name in names:
         if name in sets:
             own = [rule for rule in sets[name].rules if rule.rewrites]
-            form = [rule for rule in own if "reference" in rule.tags] or own
-            reference.update(rule.name for rule in form)
-            avoided.update(rule.name for rule in own if rule not in form)
+            reached = [r for each in with_imports([sets[name]], rule_sets) for r in each.rules if r.rewrites]
+            form = {rule.name for rule in reached if "reference" in rule.tags}
+            if any(rule.name in form for rule in own) or (form and not own):
+                avoided.update(rule.name for rule in reached if rule.name not in form)
+            else:
+                form.update(rule.name for rule in own or reached)
+            reference |= form
         elif name in rules:
             forced.add(name)
         else:
             raise InputError(f"--force: {_not_loaded(name) or unknown_name('rule', name, [*sets, *rules])}")
-    return Constraints(frozenset(forced), frozenset(reference), frozenset(avoided))
+    return Constraints(frozenset(forced), frozenset(reference), frozenset(avoided - reference))
 
 
 def _not_loaded(name: str) -> str:
-    for rule_set in map(rulesets.builtin, rulesets.builtin_names()):
-        if name in (rule_set.name, *(rule.name for rule in rule_set.rules if rule.rewrites)):
+    for rule_set in map(rulesets.builtin, rulesets.set_names()):
+        rules = (rule.name for each in with_imports([rule_set]) for rule in each.rules if rule.rewrites)
+        if name in (rule_set.name, *rules):
             return f"{name!r} needs the rule set {rule_set.name!r}, which --rules leaves out"
     return ""
 

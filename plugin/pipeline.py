@@ -4,7 +4,7 @@ A twin of that function runs with globals in which each `add_*(pm, ...)` is only
 `pm.run`, the noted passes run for real, in stretches, with our stages between them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
@@ -14,22 +14,22 @@ from egg_triton.frontends.parser import mlir
 
 @dataclass(frozen=True)
 class Cut:
-    """Where a stage goes: in place of one pass if the pipeline has it, or else after the first of another."""
+    """Where a stage goes: before one pass if the pipeline has it, or else after the first of another."""
 
     after: str
     stage: Callable[[str, Any], str | None]
     """From the module's text and context to new text, or None to leave it."""
-    instead_of: str = ""
+    before: str = ""
 
 
-def with_cuts(make_ttgir: FunctionType, cuts: Sequence[Cut]) -> Callable[..., Any]:
-    """A function that takes and returns what `make_ttgir` does."""
+def with_cuts(make_ttgir: FunctionType, cuts: Sequence[Cut], left_out: Collection[str]) -> Callable[..., Any]:
+    """A function that takes and returns what `make_ttgir` does. It serves for `make_ttir` too."""
     names = dict(make_ttgir.__globals__)
-    if not cuts or not {"ir", "passes"} <= names.keys():
+    if not (cuts or left_out) or not {"ir", "passes"} <= names.keys():
         # Without those names it is a user's own function, whose passes we cannot see.
         return make_ttgir
     names |= {name: _Noting(names[name]) for name in ("passes", "nvidia", "amd") if name in names}
-    names["ir"] = _Noting(names["ir"], pass_manager=lambda context: _Passes(context, cuts))
+    names["ir"] = _Noting(names["ir"], pass_manager=lambda context: _Passes(context, cuts, left_out))
     twin = FunctionType(make_ttgir.__code__, names, None, make_ttgir.__defaults__, make_ttgir.__closure__)
     return lambda module, *rest: twin(_Current(module), *rest).module
 
@@ -47,8 +47,8 @@ class _Current:
 class _Passes:
     """Stands in for a pass manager."""
 
-    def __init__(self, context: Any, cuts: Sequence[Cut]) -> None:
-        self.context, self.cuts = context, cuts
+    def __init__(self, context: Any, cuts: Sequence[Cut], left_out: Collection[str]) -> None:
+        self.context, self.cuts, self.left_out = context, cuts, left_out
         self.noted: list[tuple[str, Callable[[Any], None]]] = []
 
     def _real(self) -> Any:
@@ -61,13 +61,14 @@ class _Passes:
 
     def run(self, current: _Current, *label: str) -> None:
         names = [name for name, _ in self.noted]
-        replacing = {names.index(cut.instead_of): cut for cut in self.cuts if cut.instead_of in names}
-        others = [cut for cut in self.cuts if cut.instead_of not in names and cut.after in names]
-        places = replacing | {names.index(cut.after): cut for cut in others}
+        places = {
+            names.index(cut.after): cut for cut in self.cuts if cut.after in names and cut.before not in names
+        }
+        places |= {names.index(cut.before) - 1: cut for cut in self.cuts if cut.before in names}
         manager = self._real()
         manager.enable_debug()
-        for at, (_, add) in enumerate(self.noted):
-            if at not in replacing:
+        for at, (name, add) in enumerate(self.noted):
+            if name.removeprefix("add_") not in self.left_out:
                 add(manager)
             if at in places:
                 manager.run(current.module, *label)

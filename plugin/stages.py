@@ -16,18 +16,17 @@ from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.printer import print_generic
 from egg_triton.plugin.pipeline import Cut, with_cuts
 from egg_triton.plugin.waits import WAIT, wait_at_loop_ends
-from egg_triton.rules.language.rulesets import RuleSet, builtin_names
+from egg_triton.rules.language.header import ACCUMULATORS, OPERANDS, SOURCE, TTIR
+from egg_triton.rules.language.rulesets import RuleSet
 
 if TYPE_CHECKING:
     from egg_triton.driver.engine import Rewritten
 
-TTIR, ACCUMULATORS, OPERANDS = "ttir", "accumulators", "operands"
-_RULE_SETS = {
-    # Before layouts are assigned, so that Triton picks them for the lowered dot.
-    TTIR: ("tf32x3", "scaled-dot", "cleanup"),
-    ACCUMULATORS: ("accumulator-init",),
-    OPERANDS: ("shared-operand", "cleanup"),
+_LATER_PLACES = {
+    "cuda": (ACCUMULATORS, "add_triton_licm", "add_optimize_accumulator_init"),
+    "hip": (OPERANDS, "add_optimize_epilogue", ""),
 }
+"""Each back end's place in `make_ttgir`: after one pass, or right before another if it runs that."""
 
 
 @dataclass
@@ -55,7 +54,9 @@ class Compilation:
     @cached_property
     def _resolved(self) -> Settings:
         target = self.settings.target or named_target(self.chip)[0]
-        return replace(self.settings, target=as_compiled(target, self.chip), use_analysis=False)
+        return replace(
+            self.settings, target=as_compiled(target, self.chip), use_analysis=False, compiling=True
+        )
 
     def identity(self, module: Any) -> str:
         """Names all that the kernel's binary depends on, wherever its source file lies."""
@@ -66,15 +67,18 @@ class Compilation:
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def applies(self, ttir: str) -> bool:
-        """Whether a rule could match at any stage."""
-        return bool(self._leading(TTIR, ttir) or ("tt.dot" in ttir and self._cuts()))
+        """Whether a rule could match at any stage. What the later built-in sets need comes from a dot."""
+        later = self._leading(_LATER_PLACES[self.backend.target.backend][0])
+        return self._may_match(TTIR, ttir) or any("tt.dot" in ttir or not each.needs for each in later)
 
     def make_ttgir(self, stock: Callable[..., Any], module: Any, metadata: dict[str, Any]) -> Any:
         """`stock` is the pipeline's own stage. `module` is left as it was unless no rule can apply."""
         if not self.applies(text := module.str()):
             return stock(module, metadata)
         own = mlir.parse(self.run(TTIR, text, module.context) or text, module.context)
-        self.backend.make_ttgir = with_cuts(type(self.backend).make_ttgir, self._cuts())
+        self.backend.make_ttgir = with_cuts(
+            type(self.backend).make_ttgir, self._cuts(), self._replaced_passes()
+        )
         try:
             ttgir = stock(own, metadata)
         finally:
@@ -82,29 +86,27 @@ class Compilation:
         return _without_race(ttgir) if self.rules_used else ttgir
 
     def _cuts(self) -> list[Cut]:
-        if self.backend.target.backend == "cuda":
-            stage, after, instead_of = ACCUMULATORS, "add_triton_licm", "add_optimize_accumulator_init"
-        else:
-            stage, after, instead_of = OPERANDS, "add_optimize_epilogue", ""
-        names = [rule_set.name for rule_set in self._rule_sets(stage)]
-        instead_of = instead_of if "accumulator-init" in names else ""
-        return [Cut(after, partial(self.run, stage), instead_of)] if set(names) - {"cleanup"} else []
+        stage, after, before = _LATER_PLACES[self.backend.target.backend]
+        return [Cut(after, partial(self.run, stage), before)] if self._leading(stage) else []
 
-    def _rule_sets(self, stage: str) -> tuple[RuleSet, ...]:
-        """A user's rules run on the TTIR, and later too if they name what they need."""
-        builtin = builtin_names()
-        return tuple(
-            each
-            for each in self.settings.rule_sets
-            if each.name in _RULE_SETS[stage] or (each.name not in builtin and (stage == TTIR or each.needs))
-        )
+    def _replaced_passes(self) -> set[str]:
+        places = {SOURCE, TTIR, _LATER_PLACES[self.backend.target.backend][0]}
+        running = (each for each in self.settings.rule_sets if not places.isdisjoint(each.places))
+        return {name for each in running for name in each.header.replaces}
 
-    def _leading(self, stage: str, text: str) -> list[RuleSet]:
-        return [each for each in self._rule_sets(stage) if each.name != "cleanup" and each.may_match(text)]
+    def _rule_sets(self, stage: str) -> list[RuleSet]:
+        return [each for each in self.settings.named_sets if stage in each.places]
+
+    def _leading(self, stage: str) -> list[RuleSet]:
+        return [each for each in self._rule_sets(stage) if each.leads]
+
+    def _may_match(self, stage: str, text: str) -> bool:
+        return any(each.may_match(text) for each in self._leading(stage))
 
     def leading_rules(self, stage: str) -> set[str]:
         """Those worth a stage of ours. Triton does a mere cleanup itself."""
-        return {rule.name for each in self._rule_sets(stage) if each.name != "cleanup" for rule in each.rules}
+        sets = self.settings.only(self._leading(stage)).rule_sets
+        return {rule.name for each in sets if not each.header.supports for rule in each.rules}
 
     def constraints_at(self, stage: str) -> Constraints:
         constraints = self.constraints.get(stage, self.settings.constraints)
@@ -114,13 +116,13 @@ class Compilation:
 
     def run(self, stage: str, text: str, context: Any) -> str | None:
         """The module after a stage, or None if it is no better."""
-        if not self._leading(stage, text):
+        if not self._may_match(stage, text):
             return None
         from egg_triton.driver.engine import rewrite
 
         self.last_input = text
         settings = replace(
-            self._resolved, rule_sets=self._rule_sets(stage), constraints=self.constraints_at(stage)
+            self._resolved.only(self._rule_sets(stage)), constraints=self.constraints_at(stage)
         )
         threads = Threads(self.options.num_warps, self.options.warp_size, self.options.num_ctas)
         module = from_generic_form(mlir.generic_form(text, context), f"<{stage}>")

@@ -3,7 +3,6 @@
 egglog can read and write files and run Python, so a file may call only what is listed here or in the schema.
 """
 
-import hashlib
 import re
 from collections.abc import Collection
 from dataclasses import replace
@@ -12,8 +11,15 @@ from functools import cache
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.ops import TERM_OPS, Kind
 from egg_triton.rules.language import vocabulary
-from egg_triton.rules.language.rulesets import RULE_FORMS, Rule, RuleSet, builtin, read_rule_set
-from egg_triton.rules.language.sexpr import Expr
+from egg_triton.rules.language.rulesets import (
+    RULE_FORMS,
+    Rule,
+    RuleSet,
+    builtin,
+    importable_names,
+    read_rule_set,
+)
+from egg_triton.rules.language.sexpr import Expr, as_written, scope_of
 
 SORTS = ["Value", "Dims", "String", "i64", "f64"]
 PRIMITIVES = (
@@ -39,12 +45,26 @@ _ELEMENTS = [
 ]  # fmt: skip
 
 
-def scoped(text: str, source: str) -> RuleSet:
-    """The file with its own names made private. Raises InputError at the first mistake."""
+def scoped(text: str, source: str, beside: Collection[RuleSet] = ()) -> RuleSet:
+    """The file with its own names made private. Raises InputError at the first mistake.
+
+    It imports from the files `beside` it, or else from the built-in ones. Its `@needs` is not taken on
+    trust: what its rules can match is worked out from the rules.
+    """
     written = read_rule_set(text, source)
-    scope = _Scope(written)
+    imports = tuple(_imported(written, name, beside) for name in written.header.imports)
+    linked = replace(written, imports=imports, scope=scope_of(source))
+    scope = _Scope(linked)
     declarations = tuple(map(scope.declaration, written.declarations))
-    return replace(written, declarations=declarations, rules=tuple(map(scope.rule, written.rules)))
+    return replace(linked, declarations=declarations, rules=tuple(map(scope.rule, written.rules)))
+
+
+def _imported(importer: RuleSet, name: str, beside: Collection[RuleSet]) -> RuleSet:
+    own = {each.name: each for each in beside}
+    if name not in own and name not in importable_names():
+        problem = unknown_name("rule file", name, [*own, *importable_names()])
+        raise InputError(f"{importer.place(importer.header.offsets['imports', name])}: {problem}")
+    return own.get(name) or builtin(name)
 
 
 def _declared(forms: Collection[Expr]) -> dict[str, list[str] | None]:
@@ -68,21 +88,34 @@ class _Scope:
     def __init__(self, rule_set: RuleSet) -> None:
         self.rule_set = rule_set
         self.own = _declared(rule_set.declarations)
-        known = _vocabulary() | self.own
+        known = dict(_vocabulary())
+        self.names: dict[str, str] = {}
+        """What the database calls each name that the file declares or imports."""
+        for imported in rule_set.imports:
+            declared = {as_written(name): sorts for name, sorts in _declared(imported.declarations).items()}
+            for name in set(imported.header.exports).difference(self.own):
+                if name in self.names:
+                    at = rule_set.header.offsets["imports", imported.name]
+                    raise self.refuse(Expr(at=at), f"two of the imported files export {name!r}")
+                known[name], self.names[name] = declared[name], imported.exported(name)
+        known |= self.own
+        self.names |= {name: name + rule_set.scope for name in self.own}
         self.calls = {name: sorts for name, sorts in known.items() if sorts is not None}
         self.globals = [name for name, sorts in known.items() if sorts is None]
-        self.suffix = f"%in{hashlib.sha256(ascii(rule_set.source).encode()).hexdigest()[:8]}"
 
     def refuse(self, part: Expr, problem: str) -> InputError:
         return InputError(f"{self.rule_set.place(part.at)}: {problem}")
 
     def private(self, name: Expr) -> Expr:
-        return replace(name, atom=name.atom + self.suffix)
+        return replace(name, atom=name.atom + self.rule_set.scope)
+
+    def resolved(self, name: Expr) -> Expr:
+        return replace(name, atom=self.names.get(name.atom, name.atom))
 
     def declaration(self, form: Expr) -> Expr:
         if form.head not in _DECLARATIONS:
-            if form.head not in self.own:
-                self.refuse_call(form, "form", [*RULE_FORMS, *_DECLARATIONS, *self.own])
+            if form.head not in self.names:
+                self.refuse_call(form, "form", [*RULE_FORMS, *_DECLARATIONS, *self.names])
             return self.expression(form, ())
         keyword, *parts = form.items
         name, inputs, output, *rest = (*parts, *[Expr(at=form.at)] * (3 - len(parts)))
@@ -135,13 +168,13 @@ class _Scope:
         if expr.head not in self.calls and expr.head not in PRIMITIVES:
             self.refuse_call(expr, "name", [*self.calls, *PRIMITIVES, *_ACTIONS])
         self.check_arguments(expr)
-        head = self.private(expr.items[0]) if expr.head in self.own else expr.items[0]
+        head = self.resolved(expr.items[0])
         arguments = (self.expression(argument, bound, private=private) for argument in expr.arguments)
         return replace(expr, items=(head, *arguments))
 
     def variable(self, name: Expr, bound: Collection[str], *, private: bool) -> Expr:
         if name.atom in self.globals:
-            return self.private(name) if name.atom in self.own else name
+            return self.resolved(name)
         if name.atom in self.own or name.atom in TERM_OPS:
             raise self.refuse(name, f"{name.atom!r} cannot be a variable; call it, as in ({name.atom} ...)")
         if name.atom[0].isdigit() or name.atom[0] == ":":
@@ -159,12 +192,17 @@ class _Scope:
         if call.head in known:
             raise self.refuse(call, f"{call.head!r} is an action, and cannot stand here")
         problem = unknown_name(kind, call.head, known)
+        for other in (*self.rule_set.imports, *map(builtin, importable_names())):
+            if call.head in other.header.exports:
+                problem = f"{call.head!r} comes from {other.source}; add the line ;; @imports {other.name}"
+            elif other in self.rule_set.imports and call.head + other.scope in _declared(other.declarations):
+                problem = f"{other.source} keeps {call.head!r} to itself; name it there in ;; @exports"
         if re.fullmatch(r"(tt|scf|ttg|ttng)\.\w+", call.head):
             problem += f' (only pure ops are terms; ask of any other (defined-by v "{call.head}"))'
         raise self.refuse(call.items[0], problem)
 
     def check_arguments(self, call: Expr) -> None:
-        op = None if call.head in self.own else TERM_OPS.get(call.head)
+        op = None if call.head in self.names else TERM_OPS.get(call.head)
         if (sorts := self.calls.get(call.head)) is not None and len(sorts) != len(call.arguments):
             shape = vocabulary.pattern(op) if op else f"({' '.join([call.head, *sorts])})"
             raise self.refuse(call, f"expected {shape}, but this has {len(call.arguments)} arguments")

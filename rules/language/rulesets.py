@@ -1,14 +1,16 @@
 """Rule files: their declarations, their rules, and what their comments say about each."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from egg_triton.ir.errors import InputError, unknown_name
-from egg_triton.ir.terms import APPROX
-from egg_triton.rules.language.sexpr import Expr, call, place, read_forms
+from egg_triton.ir.terms import APPROX, START
+from egg_triton.rules.language.header import ACCUMULATORS, KEYWORDS, OPERANDS, TTIR, Header, read_header
+from egg_triton.rules.language.sexpr import Expr, call, place, read_forms, scope_of
 from egg_triton.rules.language.shorthand import spelled_out
 
 FORMAT_VERSION = 1
@@ -17,11 +19,16 @@ USE_ANALYSIS = "use-analysis"
 """A stage of its own, on the extracted program; it takes no part in saturation."""
 
 _VERSION = re.compile(r"^;+ *egg-triton rules (\S+)", re.MULTILINE)
-_NEEDS = re.compile(r"^;+ *@needs (.*)", re.MULTILINE)
 _EXAMPLES = re.compile(r"^[ \t]*// -----[ \t]*$", re.MULTILINE)
 RULE_FORMS = ("rule", "rewrite", "birewrite")
+DECLARING = ("relation", "constructor", "function", "primitive", "let")
 _OPTIONS = [":name", ":when", ":ruleset"]
-_TAGS = ["reference", "inexact", "approximate", "refines", "needs"]
+FAST_MATH = "fast-math"
+_TAGS = ["reference", "inexact", "approximate", "refines", FAST_MATH]
+_ONLY_IN_TTGIR = (
+    START, "has-layout", "stage", "fastest-axis", "dot-operand", "mfma-operand", "warp-group-dot",
+    "tensor-memory-mma", "in-loop",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,8 @@ class Rule:
     """The first line of its comment."""
     tags: frozenset[str] = frozenset()
     """`reference`: part of the C++ pass's form. `inexact`: may round differently. `approximate`: looser.
-    `refines`: the second term of each union may stand for the first, but not the reverse."""
+    `refines`: the second term of each union may stand for the first, but not the reverse.
+    `fast-math`: true of real numbers, and runs only under `--fast-math`."""
 
     @cached_property
     def rewrites(self) -> bool:
@@ -45,35 +53,92 @@ class Rule:
     def exactness(self) -> str:
         if any(part.head == APPROX for action in self.actions for part in action.walk()):
             return "approximate"
+        if FAST_MATH in self.tags:
+            return FAST_MATH
         return "inexact" if "inexact" in self.tags else "exact"
 
 
 @dataclass(frozen=True, eq=False)
 class RuleSet:
+    """One rule file."""
+
     name: str
     source: str
     text: str
     declarations: tuple[Expr, ...]
     rules: tuple[Rule, ...]
-    needs: tuple[str, ...]
-    """If any are given, no rule can match IR whose text has none of them."""
+    header: Header
     end: int
     """Where in `text` the rules end, and the examples begin."""
+    needs: tuple[str, ...] = ()
+    """If any are given, none of its rewrites can be the first to fire on IR whose text has none of them."""
+    imports: tuple["RuleSet", ...] = ()
+    scope: str = ""
+    """The suffix that makes its names its own. It also tells two files of one name apart."""
+    is_builtin: bool = False
+    is_library: bool = False
+    """It is loaded only because another file imports it."""
+
+    @property
+    def leads(self) -> bool:
+        """Whether it is a reason to change a kernel in a compile."""
+        return not (self.header.supports or self.is_library)
+
+    @cached_property
+    def places(self) -> tuple[str, ...]:
+        """A file that does not say runs on the TTIR, and later too if it speaks of layouts or MMAs."""
+        if self.header.runs:
+            return self.header.runs
+        heads = {part.head for rule in self.rules for fact in rule.query for part in fact.walk()}
+        is_late = any(head.startswith("ttg.") or head in _ONLY_IN_TTGIR for head in heads)
+        return (TTIR, ACCUMULATORS, OPERANDS) if is_late else (TTIR,)
+
+    def exported(self, name: str) -> str:
+        """What the database calls one of its exports."""
+        return name if self.is_builtin else name + self.scope
 
     def may_match(self, ir_text: str) -> bool:
-        return not self.needs or any(word in ir_text for word in self.needs)
+        return not self.is_library and (not self.needs or any(word in ir_text for word in self.needs))
 
     def place(self, at: int) -> str:
         return place(self.source, self.text, at)
 
 
+def with_imports(rule_sets: Iterable[RuleSet], among: Iterable[RuleSet] = ()) -> tuple[RuleSet, ...]:
+    """The sets, each after all that it imports. One that is given, or is `among`, stands for its file."""
+    wanted = list(rule_sets)
+    given = {each.scope: each for each in (*among, *wanted)}
+    ordered: dict[RuleSet, None] = {}
+
+    def visit(rule_set: RuleSet) -> None:
+        if rule_set not in ordered:
+            for imported in rule_set.imports:
+                visit(given.get(imported.scope, imported))
+            ordered[rule_set] = None
+
+    for each in wanted:
+        visit(each)
+    return tuple(ordered)
+
+
 def builtin_names() -> list[str]:
-    """The rewriting rule sets: one for each file in `rewrites/`."""
+    """The built-in files that rewrite: the rule sets, and the libraries in folders beside them."""
+    return sorted(path.stem for path in FOLDER.glob("rewrites/**/*.egg"))
+
+
+def set_names() -> list[str]:
+    """The built-in rule sets: one for each file in `rewrites/` itself."""
     return sorted(path.stem for path in FOLDER.glob("rewrites/*.egg"))
 
 
+def importable_names() -> list[str]:
+    return sorted([*builtin_names(), *(path.stem for path in FOLDER.glob("analyses/**/*.egg"))])
+
+
 def builtin_path(name: str) -> Path:
-    return next(FOLDER.rglob(f"{name}.egg"))
+    """A schema file may have the name of the set that it serves."""
+    folders = ("rewrites/**", "analyses/**", "uses", ".")
+    return next(path for folder in folders for path in FOLDER.glob(f"{folder}/{name}.egg"))
 
 
 def _schema_paths() -> list[Path]:
@@ -85,8 +150,52 @@ def _schema_paths() -> list[Path]:
 def builtin(name: str) -> RuleSet:
     paths = _schema_paths() if name == "schema" else [builtin_path(name)]
     text = "\n".join(path.read_text(encoding="utf-8") for path in paths)
-    # The prelude gives the shorthand its meaning, so it cannot be written in it.
-    return read_rule_set(text, f"{name}.egg", shorthand=name != "prelude")
+    if name in ("schema", "prelude"):
+        # The prelude gives the shorthand its meaning, so it cannot be written in it.
+        return read_rule_set(text, f"{name}.egg", shorthand=name != "prelude")
+    return as_builtin(name, text)
+
+
+def as_builtin(name: str, text: str) -> RuleSet:
+    """The built-in file of that name, if it had this text. Its exports keep their plain names."""
+    written = read_rule_set(text, f"{name}.egg")
+    for imported in written.header.imports:
+        if imported not in importable_names():
+            at = written.header.offsets["imports", imported]
+            raise InputError(
+                f"{written.place(at)}: {unknown_name('rule file', imported, importable_names())}"
+            )
+    scope = scope_of(f"built in: {name}")
+    declared = {form.items[1].atom for form in written.declarations if form.head in DECLARING}
+    private = declared.difference(written.header.exports)
+
+    def renamed(expr: Expr) -> Expr:
+        """Variables get the suffix too, since egglog lets none have the name of another file's table."""
+        if expr.atom:
+            is_own = expr.atom in private or (expr.is_name and expr.atom[0] != "$")
+            return Expr(expr.atom + scope, at=expr.at) if is_own else expr
+        head = renamed(expr.items[0]) if expr.head in private else expr.items[0]
+        return Expr(items=(head, *map(renamed, expr.items[1:])), at=expr.at)
+
+    def declaration(expr: Expr) -> Expr:
+        if expr.atom:
+            return Expr(expr.atom + scope, at=expr.at) if expr.atom in private else expr
+        return Expr(items=tuple(map(declaration, expr.items)), at=expr.at)
+
+    rules = (
+        replace(rule, query=tuple(map(renamed, rule.query)), actions=tuple(map(renamed, rule.actions)))
+        for rule in written.rules
+    )
+    return replace(
+        written,
+        declarations=tuple(map(declaration, written.declarations)),
+        rules=tuple(rules),
+        needs=written.header.needs,
+        imports=tuple(map(builtin, written.header.imports)),
+        scope=scope,
+        is_builtin=True,
+        is_library=builtin_path(name).parent != FOLDER / "rewrites",
+    )
 
 
 @lru_cache(maxsize=64)
@@ -109,8 +218,13 @@ def read_rule_set(text: str, source: str, *, shorthand: bool = True) -> RuleSet:
         elif form.head != "ruleset":
             declarations.append(form)
     rules = list(map(_spelled_out, rules)) if shorthand else rules
-    needs = tuple(word for line in _NEEDS.findall(text, 0, end) for word in line.split())
-    return RuleSet(Path(source).stem, source, text, tuple(declarations), tuple(rules), needs, end)
+    header = read_header(text[:end], source)
+    declared = [form.items[1].atom for form in declarations if form.head in DECLARING and form.arguments]
+    for name in header.exports:
+        if name not in declared:
+            problem = unknown_name("declaration", name, declared)
+            raise InputError(f"{place(source, text, header.offsets['exports', name])}: {problem}")
+    return RuleSet(Path(source).stem, source, text, tuple(declarations), tuple(rules), header, end)
 
 
 def _spelled_out(rule: Rule) -> Rule:
@@ -143,7 +257,8 @@ def _read_rules(form: Expr, comment: list[str], source: str, text: str) -> list[
 
     remarks = [line for line in comment if not _VERSION.match(f";{line}")]
     meaning = next((line for line in remarks if not line.startswith("@")), "")
-    tags = frozenset(tag for line in remarks if line.startswith("@") for tag in re.findall(r"@(\w+)", line))
+    lines = (line for line in remarks if line.startswith("@"))
+    tags = frozenset(tag for line in lines for tag in re.findall(r"@(\w[\w-]*)", line)).difference(KEYWORDS)
     for tag in sorted(tags.difference(_TAGS)):
         if get_close_matches(tag, _TAGS):
             raise refuse(Expr(at=text.rfind(f"@{tag}", 0, form.at)), unknown_name("tag", tag, _TAGS))
@@ -157,7 +272,8 @@ def _read_rules(form: Expr, comment: list[str], source: str, text: str) -> list[
             (named, (call("=", whole, old, at=old.at),), (call("union", whole, new, at=new.at),))
             for named, old, new in ways
         ]
-    rules = [Rule(n, query + when.items, does, form.at, meaning, tags) for n, query, does in parts]
+    asked = (call(FAST_MATH, Expr("1", at=form.at), at=form.at),) if FAST_MATH in tags else ()
+    rules = [Rule(n, asked + query + when.items, does, form.at, meaning, tags) for n, query, does in parts]
     if "approximate" in tags and rules[0].exactness != "approximate":
         raise refuse(form, "an @approximate rule must unite with (Approx value error low high)")
     return rules

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -77,6 +78,11 @@ class Expr:
 
 def call(head: str, *arguments: Expr, at: int = 0) -> Expr:
     return Expr(items=(Expr(head, at=at), *arguments), at=at)
+
+
+def scope_of(file: str) -> str:
+    """The suffix for a file's own names."""
+    return f"%in{hashlib.sha256(ascii(file).encode()).hexdigest()[:8]}"
 
 
 def as_written(text: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 DEFAULT_ITERATIONS = 250
 _BASE_NODES, _NODES_PER_VALUE = 10_000, 300
+_BASE_STEPS, _STEPS_PER_VALUE = 1000, 4
 
 
 @dataclass(frozen=True)
@@ -14,3 +15,7 @@ class Budget:
 
     def nodes_for(self, values: int) -> int:
         return _BASE_NODES + _NODES_PER_VALUE * values if self.nodes is None else self.nodes
+
+    def steps_for(self, values: int) -> int:
+        """Of the analyses, on their way to one fixed point."""
+        return _BASE_STEPS + _STEPS_PER_VALUE * values

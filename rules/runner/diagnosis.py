@@ -8,7 +8,7 @@ from egglog.bindings import EggSmolError
 
 from egg_triton.ir.errors import InputError
 from egg_triton.rules.language.admission import scoped
-from egg_triton.rules.language.rulesets import RuleSet
+from egg_triton.rules.language.rulesets import RuleSet, with_imports
 from egg_triton.rules.language.sexpr import Expr, as_written, call
 from egg_triton.rules.runner.database import Database
 from egg_triton.rules.runner.program import assemble
@@ -27,9 +27,9 @@ _ADVICE = {
 
 
 @lru_cache(maxsize=64)
-def admit(text: str, source: str) -> RuleSet:
+def admit(text: str, source: str, beside: tuple[RuleSet, ...] = ()) -> RuleSet:
     """A user's rule file, with its names and its types checked. Raises InputError at the first mistake."""
-    check_types(admitted := scoped(text, source))
+    check_types(*with_imports([admitted := scoped(text, source, beside)]))
     return admitted
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from egg_triton.ir.nodes import Value
 from egg_triton.ir.ops import TERM_OPS
-from egg_triton.ir.terms import BITS, NUMBER, REFINED, SITE, EClass, EGraph, Node, Terms
+from egg_triton.ir.terms import APPROX, BITS, NUMBER, REFINED, SITE, EClass, EGraph, Node, Terms
 from egg_triton.ir.types import Tensor, parse_type
 from egg_triton.rules.runner.database import Snapshot
 from egg_triton.rules.runner.program import Program
@@ -20,7 +20,12 @@ def read_back(snapshot: Snapshot, program: Program, terms: Terms) -> EGraph:
     def number(e_class: Hashable) -> int:
         return ids.setdefault(e_class, len(ids))
 
+    approximations = {output: arguments for *arguments, output in snapshot.rows(APPROX)}
+
     def node(head: str, arguments: Sequence[Any]) -> Node:
+        if head == REFINED and arguments[1] in approximations:
+            # Out of egglog, a node can stand in two classes without making them one.
+            head, arguments = APPROX, approximations[arguments[1]]
         pairs = list(zip(program.signatures[head], arguments, strict=True))
         fields = tuple(argument for sort, argument in pairs if sort != "Value")
         # A constant takes only its type from the value that it is like.

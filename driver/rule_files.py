@@ -1,0 +1,94 @@
+"""Users' rule files and packs: find them, link each to its imports, and load them with the built-in sets."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from egg_triton.frontends.files import read_text
+from egg_triton.ir.errors import InputError, unknown_name
+from egg_triton.rules.language import rulesets
+from egg_triton.rules.language.rulesets import RuleSet, read_rule_set, with_imports
+
+PACKS = "egg_triton.rules"
+"""The entry-point group in which a package names itself."""
+
+
+def pack_files(name: str) -> list[str]:
+    """Every rule file in an installed pack, in its folders too."""
+    from importlib.metadata import entry_points
+    from importlib.util import find_spec
+
+    installed = entry_points(group=PACKS)
+    if not (packages := sorted({each.module for each in installed.select(name=name)})):
+        problem = (
+            unknown_name("pack", name, sorted(installed.names)) if installed else f"unknown pack {name!r}"
+        )
+        raise InputError(f"--pack: {problem} (a pack is a package with an entry point in {PACKS!r})")
+    if len(packages) > 1:
+        raise InputError(f"--pack: both {' and '.join(packages)} call themselves {name!r}; uninstall one")
+    try:
+        spec = find_spec(packages[0])
+    except ImportError:
+        spec = None
+    if not spec or not spec.submodule_search_locations:
+        raise InputError(
+            f"--pack {name}: its entry point names {packages[0]!r}, which is no installed package"
+        )
+    found = (path for folder in spec.submodule_search_locations for path in Path(folder).rglob("[!.]*.egg"))
+    if not (paths := sorted(str(path) for path in found if path.is_file())):
+        raise InputError(f"--pack {name}: {packages[0]} has no .egg file; are they in its package data?")
+    return paths
+
+
+def read_rule_files(paths: Iterable[str]) -> list[RuleSet]:
+    """`@imports NAME` means one of these files, or else NAME.egg beside the importer, or else a built-in."""
+    given = {Path(path).resolve(): path for path in reversed(list(paths))}
+    by_name = {Path(path).stem: path for path in given.values()}
+    done: dict[Path, RuleSet] = {}
+
+    def read(path: str, importers: tuple[Path, ...]) -> RuleSet:
+        # Checking a file takes egglog, which a command that has none need not wait for.
+        from egg_triton.rules.runner.diagnosis import admit
+
+        if (file := Path(path).resolve()) in done:
+            return done[file]
+        written = read_rule_set(text := read_text(path), path)
+        if file.is_relative_to(rulesets.FOLDER.resolve()) and written.name in rulesets.importable_names():
+            return rulesets.builtin(admit(text, path).name)
+        beside = []
+        for name in written.header.imports:
+            other = by_name.get(name, str(Path(path).with_name(f"{Path(name).name}.egg")))
+            if Path(other).resolve() in importers:
+                at = written.header.offsets["imports", name]
+                raise InputError(
+                    f"{written.place(at)}: {name} imports this file in turn; a cycle is not allowed"
+                )
+            if Path(other).is_file() and Path(other).resolve() != file:
+                beside.append(read(other, (*importers, file)))
+        admitted = admit(text, path, tuple(beside))
+        is_wanted = file in given and (
+            any(rule.rewrites for rule in admitted.rules) or not admitted.header.exports
+        )
+        done[file] = admitted if is_wanted else replace(admitted, is_library=True)
+        return done[file]
+
+    return [read(path, ()) for path in reversed(given.values())]
+
+
+def together(builtin: Sequence[RuleSet], own: Sequence[RuleSet]) -> tuple[RuleSet, ...]:
+    """A built-in set or rule gives way to a user's of its name, so that a new one breaks nobody's files."""
+    theirs = [each for each in with_imports(own) if not each.is_builtin]
+    files = {each.name for each in theirs}
+    rules = {rule.name for each in theirs for rule in each.rules}
+    kept = [each for each in builtin if each.header.reserved or each.name not in files]
+    for each in theirs:
+        if [other.name for other in (*kept, *theirs)].count(each.name) > 1:
+            raise InputError(
+                f"{each.source}: another loaded rule set is named {each.name!r}; rename the file"
+            )
+    return tuple(
+        replace(each, rules=tuple(rule for rule in each.rules if rule.name not in rules))
+        if each.is_builtin and not each.header.reserved and any(rule.name in rules for rule in each.rules)
+        else each
+        for each in with_imports([*kept, *own])
+    )

@@ -1,0 +1,66 @@
+"""What a rule file says of itself: where it runs, what it stands in for, and what it shares."""
+
+import re
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from egg_triton.ir.errors import InputError, unknown_name
+from egg_triton.rules.language.sexpr import place
+
+SOURCE, TTIR, ACCUMULATORS, OPERANDS = PLACES = ("source", "ttir", "accumulators", "operands")
+"""Where in a compile rules can run, in order."""
+
+_LINE = re.compile(r"^;+[ \t]*@([\w-]+)([^\n;]*)", re.MULTILINE)
+_WORD = re.compile(r"[^\s,]+")
+_LISTS = ("runs", "replaces", "preempts", "imports", "exports", "accepts", "needs")
+_FLAGS = ("supports", "reserved")
+KEYWORDS = (*_LISTS, *_FLAGS)
+
+
+@dataclass(frozen=True)
+class Header:
+    runs: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
+    """Passes of Triton's that a compile leaves out."""
+    preempts: tuple[str, ...] = ()
+    """Passes whose job the set does first. They still run, on what is left."""
+    imports: tuple[str, ...] = ()
+    exports: tuple[str, ...] = ()
+    accepts: tuple[str, ...] = ()
+    """Input precisions of a dot that the front end should allow, since the set lowers them."""
+    needs: tuple[str, ...] = ()
+    supports: bool = False
+    """It only tidies what other sets build, so it is no reason to change a kernel in a compile."""
+    reserved: bool = False
+    """A user's file cannot take its name or its rules' names. Other built-in sets give way."""
+    offsets: dict[tuple[str, str], int] = field(default_factory=dict, compare=False)
+    """Where each word stands, by keyword and word."""
+
+
+def read_header(text: str, source: str) -> Header:
+    lists: dict[str, list[str]] = {keyword: [] for keyword in _LISTS}
+    flags: set[str] = set()
+    offsets: dict[tuple[str, str], int] = {}
+    for line in _LINE.finditer(text):
+        keyword, words = line[1], list(_WORD.finditer(text, *line.span(2)))
+        problem, at = "", line.start(1) - 1
+        if keyword in _FLAGS:
+            flags.add(keyword)
+        elif keyword not in _LISTS:
+            if get_close_matches(keyword, KEYWORDS, cutoff=0.8):
+                problem = unknown_name("tag", keyword, list(KEYWORDS))
+        elif not words and keyword != "needs":
+            problem = f"@{keyword} is followed by one name or more"
+        for found in words if keyword in _LISTS else ():
+            word = found[0].removeprefix("add_") if keyword in ("replaces", "preempts") else found[0]
+            lists[keyword].append(word)
+            offsets[keyword, word] = found.start()
+            if keyword == "runs" and word not in PLACES:
+                problem, at = unknown_name("place", word, list(PLACES)), found.start()
+        if problem:
+            raise InputError(f"{place(source, text, at)}: {problem}")
+    runs, replaces, preempts, imports, exports, accepts, needs = (
+        tuple(dict.fromkeys(words)) for words in lists.values()
+    )
+    supports, reserved = (flag in flags for flag in _FLAGS)
+    return Header(runs, replaces, preempts, imports, exports, accepts, needs, supports, reserved, offsets)
