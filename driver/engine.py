@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from egg_triton.driver.settings import DEFAULT_TARGET, Settings, constraints_for
 from egg_triton.extract.cost.model import CostModel
 from egg_triton.extract.emit.assignment import Threads
 from egg_triton.extract.extraction import Extraction, choose, extract
 from egg_triton.extract.solve.checker import price
-from egg_triton.extract.targets.target import Target, builtin, named_target
+from egg_triton.extract.targets.target import Target, builtin, module_target
 from egg_triton.frontends.encoding import encode
-from egg_triton.ir.errors import InputError
 from egg_triton.ir.nodes import Block, Module, Op
 from egg_triton.ir.terms import APPROX, Term, Terms
 from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet, with_imports
@@ -158,12 +157,7 @@ def _target_of(parent: Op, settings: Settings) -> tuple[Target, str]:
         return builtin(
             DEFAULT_TARGET
         ), f"the module names no target, so {DEFAULT_TARGET} is assumed; see --target"
-    try:
-        return named_target(chip)
-    except InputError:
-        # The costs of a chip that we have never heard of, with only what every chip can run.
-        oldest = replace(named_target("cuda:70")[0], chip=chip)
-        return oldest, f"the target {chip!r} is unknown, so {oldest.name}'s costs are used, without tf32"
+    return module_target(chip)
 
 
 def _threads_of(parent: Op, target: Target, settings: Settings) -> Threads:

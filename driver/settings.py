@@ -69,7 +69,7 @@ class Settings:
 
 @cache
 def _installation() -> list[str]:
-    files = sorted([*targets.FOLDER.glob("*.toml"), *rulesets.FOLDER.rglob("*.egg")])
+    files = sorted([*targets.FOLDER.rglob("*.toml"), *rulesets.FOLDER.rglob("*.egg")])
     return [__version__, *(path.read_text(encoding="utf-8") for path in files)]
 
 

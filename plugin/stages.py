@@ -55,7 +55,10 @@ class Compilation:
     def _resolved(self) -> Settings:
         target = self.settings.target or named_target(self.chip)[0]
         return replace(
-            self.settings, target=as_compiled(target, self.chip), use_analysis=False, compiling=True
+            self.settings,
+            target=as_compiled(target, self.chip, self.options),
+            use_analysis=False,
+            compiling=True,
         )
 
     def identity(self, module: Any) -> str:
