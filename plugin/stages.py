@@ -10,12 +10,11 @@ from egg_triton.driver.settings import Settings
 from egg_triton.extract.emit.assignment import Threads
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.extract.targets.back_ends import as_compiled, refused_rules
-from egg_triton.extract.targets.target import named_target
+from egg_triton.extract.targets.target import Target, named_target
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.printer import print_generic
 from egg_triton.plugin.pipeline import Cut, with_cuts
-from egg_triton.plugin.waits import WAIT, wait_at_loop_ends
 from egg_triton.rules.language.header import ACCUMULATORS, OPERANDS, SOURCE, TTIR
 from egg_triton.rules.language.rulesets import RuleSet
 
@@ -52,14 +51,13 @@ class Compilation:
         return list(dict.fromkeys(note for done in self.stages.values() for note in done.notes))
 
     @cached_property
+    def target(self) -> Target:
+        """The chosen costs, on the real chip."""
+        return as_compiled(self.settings.target or named_target(self.chip)[0], self.chip, self.options)
+
+    @cached_property
     def _resolved(self) -> Settings:
-        target = self.settings.target or named_target(self.chip)[0]
-        return replace(
-            self.settings,
-            target=as_compiled(target, self.chip, self.options),
-            use_analysis=False,
-            compiling=True,
-        )
+        return replace(self.settings, target=self.target, use_analysis=False, compiling=True)
 
     def identity(self, module: Any) -> str:
         """Names all that the kernel's binary depends on, wherever its source file lies."""
@@ -83,10 +81,9 @@ class Compilation:
             type(self.backend).make_ttgir, self._cuts(), self._replaced_passes()
         )
         try:
-            ttgir = stock(own, metadata)
+            return stock(own, metadata)
         finally:
             del self.backend.make_ttgir
-        return _without_race(ttgir) if self.rules_used else ttgir
 
     def _cuts(self) -> list[Cut]:
         stage, after, before = _LATER_PLACES[self.backend.target.backend]
@@ -134,10 +131,3 @@ class Compilation:
             return None
         self.rules_used += [rule for rule in done.rules_used if rule not in self.rules_used]
         return print_generic(module)
-
-
-def _without_race(ttgir: Any) -> Any:
-    if WAIT not in (text := ttgir.str()):
-        return ttgir
-    module = from_generic_form(mlir.generic_form(text, ttgir.context), "<ttgir>")
-    return mlir.parse(print_generic(module), ttgir.context) if wait_at_loop_ends(module) else ttgir
