@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from egg_triton.frontends.files import read_text
@@ -66,6 +67,7 @@ def read_rule_files(paths: Iterable[str]) -> list[RuleSet]:
             if Path(other).is_file() and Path(other).resolve() != file:
                 beside.append(read(other, (*importers, file)))
         admitted = admit(text, path, tuple(beside))
+        _check_passes(admitted)
         is_wanted = file in given and (
             any(rule.rewrites for rule in admitted.rules) or not admitted.header.exports
         )
@@ -73,6 +75,24 @@ def read_rule_files(paths: Iterable[str]) -> list[RuleSet]:
         return done[file]
 
     return [read(path, ()) for path in reversed(given.values())]
+
+
+def _check_passes(rule_set: RuleSet) -> None:
+    """A misspelt pass would go on running, and its stand-in would get the credit."""
+    for keyword, names in (("replaces", rule_set.header.replaces), ("preempts", rule_set.header.preempts)):
+        for name in names:
+            if name not in _triton_passes():
+                problem = unknown_name("pass", name, _triton_passes())
+                raise InputError(f"{rule_set.place(rule_set.header.offsets[keyword, name])}: {problem}")
+
+
+@cache
+def _triton_passes() -> list[str]:
+    from triton._C import libtriton
+
+    owners = (libtriton.passes, libtriton.nvidia.passes, libtriton.amd.passes)
+    names = (name for owner in owners for group in vars(owner).values() for name in dir(group))
+    return sorted({name.removeprefix("add_") for name in names if name.startswith("add_")})
 
 
 def together(builtin: Sequence[RuleSet], own: Sequence[RuleSet]) -> tuple[RuleSet, ...]:

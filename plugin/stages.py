@@ -42,6 +42,21 @@ class Compilation:
     rules_used: list[str] = field(default_factory=list)
     """Those behind the stages whose result was taken."""
 
+    _redo_ttir: Callable[[], Any] | None = None
+    """Makes the TTIR again from the kernel's source, with the rules that run there."""
+
+    def __post_init__(self) -> None:
+        if self._leading(SOURCE):
+            self.backend.make_ttir = partial(self._note_source, self.backend.make_ttir)
+
+    def _note_source(self, stock: Callable[..., Any], module: Any, *rest: Any) -> Any:
+        """Triton's own stage stays as it is, so that stock can start again from its result."""
+        text, context = module.str(), module.context
+        cut = Cut("add_inliner", partial(self.run, SOURCE))
+        make_ttir = with_cuts(type(self.backend).make_ttir, [cut], self._replaced_passes())
+        self._redo_ttir = lambda: make_ttir(mlir.parse(text, context), *rest)
+        return stock(module, *rest)
+
     @property
     def chip(self) -> str:
         return str(self.backend.get_target_name(self.options))
@@ -70,12 +85,15 @@ class Compilation:
     def applies(self, ttir: str) -> bool:
         """Whether a rule could match at any stage. What the later built-in sets need comes from a dot."""
         later = self._leading(_LATER_PLACES[self.backend.target.backend][0])
-        return self._may_match(TTIR, ttir) or any("tt.dot" in ttir or not each.needs for each in later)
+        is_early = bool(self._leading(SOURCE)) or self._may_match(TTIR, ttir)
+        return is_early or any("tt.dot" in ttir or not each.needs for each in later)
 
     def make_ttgir(self, stock: Callable[..., Any], module: Any, metadata: dict[str, Any]) -> Any:
         """`stock` is the pipeline's own stage. `module` is left as it was unless no rule can apply."""
         if not self.applies(text := module.str()):
             return stock(module, metadata)
+        # A compile that starts from a file of TTIR has no earlier form to offer.
+        text = self._redo_ttir().str() if self._redo_ttir else self.run(SOURCE, text, module.context) or text
         own = mlir.parse(self.run(TTIR, text, module.context) or text, module.context)
         self.backend.make_ttgir = with_cuts(
             type(self.backend).make_ttgir, self._cuts(), self._replaced_passes()

@@ -12,9 +12,10 @@ SOURCE, TTIR, ACCUMULATORS, OPERANDS = PLACES = ("source", "ttir", "accumulators
 
 _LINE = re.compile(r"^;+[ \t]*@([\w-]+)([^\n;]*)", re.MULTILINE)
 _WORD = re.compile(r"[^\s,]+")
+_CYCLES = re.compile(r"(\d{1,9}\.?\d*|\.\d+)([eE]-\d+|[eE]\+?\d)?", re.ASCII)
 _LISTS = ("runs", "replaces", "preempts", "imports", "exports", "accepts", "needs")
 _FLAGS = ("supports", "reserved")
-KEYWORDS = (*_LISTS, *_FLAGS)
+KEYWORDS = (*_LISTS, *_FLAGS, "cost")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Header:
     """It only tidies what other sets build, so it is no reason to change a kernel in a compile."""
     reserved: bool = False
     """A user's file cannot take its name or its rules' names. Other built-in sets give way."""
+    costs: tuple[tuple[str, float], ...] = ()
+    """Cycles for each element, of an op or of one of the file's constructors."""
     offsets: dict[tuple[str, str], int] = field(default_factory=dict, compare=False)
     """Where each word stands, by keyword and word."""
 
@@ -40,12 +43,18 @@ class Header:
 def read_header(text: str, source: str) -> Header:
     lists: dict[str, list[str]] = {keyword: [] for keyword in _LISTS}
     flags: set[str] = set()
+    costs: list[tuple[str, float]] = []
     offsets: dict[tuple[str, str], int] = {}
     for line in _LINE.finditer(text):
         keyword, words = line[1], list(_WORD.finditer(text, *line.span(2)))
         problem, at = "", line.start(1) - 1
         if keyword in _FLAGS:
             flags.add(keyword)
+        elif keyword == "cost":
+            if len(words) == 2 and _CYCLES.fullmatch(words[1][0]):
+                costs.append((words[0][0], float(words[1][0])))
+            else:
+                problem = "expected a name and its cycles for each element, as in @cost math.exp 0.08"
         elif keyword not in _LISTS:
             if get_close_matches(keyword, KEYWORDS, cutoff=0.8):
                 problem = unknown_name("tag", keyword, list(KEYWORDS))
@@ -63,4 +72,6 @@ def read_header(text: str, source: str) -> Header:
         tuple(dict.fromkeys(words)) for words in lists.values()
     )
     supports, reserved = (flag in flags for flag in _FLAGS)
-    return Header(runs, replaces, preempts, imports, exports, accepts, needs, supports, reserved, offsets)
+    return Header(
+        runs, replaces, preempts, imports, exports, accepts, needs, supports, reserved, tuple(costs), offsets
+    )
