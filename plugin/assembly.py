@@ -1,4 +1,4 @@
-"""The main loop of a kernel's machine code, from nvdisasm's listing of SASS or from AMDGCN."""
+"""A kernel's machine code and its main loop, from nvdisasm's listing of SASS or from AMDGCN."""
 
 import re
 from collections import defaultdict
@@ -22,6 +22,10 @@ class _Block:
 
 def is_matrix_instruction(name: str) -> bool:
     return bool(_MATRIX.fullmatch(name))
+
+
+def instructions(listing: str) -> list[str]:
+    return [name for block in _blocks(listing) for name in block.names]
 
 
 def main_loop(listing: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 An instruction is 128 bits. These are the fields that we read, as `nvdisasm -hex` shows them:
 
-    0-8 opcode   9-11 kinds of operands   12-15 guard   16-23 result   24-31 first operand
+    0-8 opcode   9-11 kinds of operands   12-15 guard   16-23 result   24-31, 32-39, 64-71 operands
 """
 
 import struct
@@ -17,10 +17,13 @@ _ALWAYS = 7
 _CALL, _BRANCH, _INDIRECT_BRANCH, _EXIT, _RETURN = 0x144, 0x147, 0x149, 0x14D, 0x150
 _WARP_GROUP = 0x1C5
 _MMAS = range(0x1F0, 0x1F4)
-_REGISTER_AND_DESCRIPTOR = 6
+_INTEGER_MMA = 0x1F1
+_ALL_REGISTERS, _REGISTER_AND_DESCRIPTOR = 1, 6
+_ZERO_REGISTER = 255
 _NO_SCOREBOARD = 7
-# Their result field names a uniform register: the uniform datapath's own instructions, R2UR and S2UR.
-_UNIFORM = {0x082, 0x087, 0x090, 0x091, 0x092, 0x096, 0x099, 0x09A, 0x0A4, 0x0A5, 0x0B9, 0x0CA, 0x1C3}
+_UNIFORM_DATAPATH, _CONTROL, _MEMORY = range(0x80, 0xC0), range(0x140, 0x160), range(0x180, 0x200)
+_TO_UNIFORM, _SPECIAL_TO_UNIFORM, _LOAD_MATRIX, _STORE_MATRIX = 0x0CA, 0x1C3, 0x03B, 0x044
+_LOADS = (0x180, 0x181, 0x182, 0x183, 0x184, 0x1AE, _LOAD_MATRIX)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +42,21 @@ class Instruction:
         return self.field(12, 4) == _ALWAYS
 
     @property
-    def lhs(self) -> int | None:
-        """The first of the four registers that a warp-group MMA reads, unless it reads shared memory."""
+    def lhs(self) -> range:
+        """The registers that a warp-group MMA multiplies, unless it reads them from shared memory."""
         is_in_registers = self.opcode in _MMAS and self.field(9, 3) == _REGISTER_AND_DESCRIPTOR
-        return self.field(24, 8) if is_in_registers else None
+        return range(first := self.field(24, 8), first + 4 * is_in_registers)
+
+    @property
+    def accumulator(self) -> range:
+        """The registers in which a warp-group MMA sums: each thread has 1/128 of a 64 x N tile."""
+        if self.opcode not in _MMAS or (first := self.field(16, 8)) == _ZERO_REGISTER:
+            return range(0)
+        if self.opcode == _INTEGER_MMA:
+            size = self.field(53, 6) // 3
+            return range(first, first + (4 * (size + 1) if size < 4 else 8 * (size - 1)))
+        is_f32 = self.field(75, 1)
+        return range(first, first + (self.field(53, 5) + 1) * (4 if is_f32 else 2))
 
     @property
     def commits(self) -> bool:
@@ -55,10 +69,27 @@ class Instruction:
         return self.field(72, 6) if self.opcode == _WARP_GROUP and self.field(47, 1) else None
 
     @property
-    def result(self) -> int | None:
-        """The first register that it may write. Some that write none use the field for other things."""
-        opcode = self.opcode
-        return None if opcode in _UNIFORM or opcode in _MMAS or opcode == _BRANCH else self.field(16, 8)
+    def registers(self) -> tuple[int, ...]:
+        """Those that it may name, its result first; none for a warp-group MMA.
+
+        An instruction that we do not know counts as using every field, so this may be too many.
+        """
+        opcode, result, first = self.opcode, self.field(16, 8), self.field(24, 8)
+        if (
+            opcode in _MMAS
+            or opcode in _UNIFORM_DATAPATH
+            or opcode in _CONTROL
+            or opcode == _SPECIAL_TO_UNIFORM
+        ):
+            return ()
+        if opcode == _TO_UNIFORM:
+            return _ZERO_REGISTER, first
+        if opcode in _LOADS:
+            return result, first
+        if opcode in _MEMORY or opcode == _STORE_MATRIX:
+            return result, first, self.field(32, 8)
+        second = self.field(32, 8) if self.field(9, 3) == _ALL_REGISTERS else _ZERO_REGISTER
+        return result, first, second, self.field(64, 8)
 
     def successors(self, at: int, count: int) -> list[int]:
         """Of instruction `at` among `count`. A call both enters its function and goes on after it."""

@@ -1,4 +1,4 @@
-"""Take one kernel from TTIR to a binary through egg-triton, or as stock if that goes wrong."""
+"""Take one kernel from TTIR to a binary through egg-triton, check it, and take stock's if it fails."""
 
 import math
 from collections.abc import Callable
@@ -7,20 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from egg_triton.frontends.parser import mlir
 from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.reproducers import save_reproducer
+from egg_triton.plugin.hazards import HOPPER, hazards
+from egg_triton.plugin.regressions import Comparison
+from egg_triton.plugin.reproducers import describe_failure
 from egg_triton.plugin.stages import Compilation
+from egg_triton.plugin.waits import cured, serialized
 
 type Metadata = dict[str, Any]
 type Stages = dict[str, Callable[[Any, Metadata], Any]]
 
-# For one program, in KiB: the CUDA C++ Programming Guide's table of limits, and AMD's LDS sizes.
-_SHARED_MEMORY = {
-    "cuda:70": 96, "cuda:75": 64, "cuda:80": 163, "cuda:86": 99, "cuda:87": 163, "cuda:89": 99,
-    "cuda:90": 227, "cuda:100": 227, "cuda:103": 227, "cuda:120": 99, "cuda:121": 99,
-    "hip:gfx90a": 64, "hip:gfx942": 64, "hip:gfx950": 160,
-}  # fmt: skip
-_TENSOR_MEMORY_COLUMNS = 512
+_RACE = "would touch a register that an unfinished MMA still uses"
 
 
 class GraphsFound(Exception):
@@ -31,27 +29,32 @@ class GraphsFound(Exception):
 
 
 class Guard:
-    """Stands in for the stages from `ttgir` on, and keeps the TTIR so that stock can start again."""
+    """Stands in for the stages from `ttgir` on, and keeps the TTIR so that either side can start again."""
 
     def __init__(self, activation: Activation, backend: Any, options: Any, stages: Stages) -> None:
         self._activation = activation
         self._compilation = Compilation(activation.settings, backend, options)
         names = list(stages)
         self._stock = {name: stages[name] for name in names[names.index("ttgir") :]}
-        self._ttir: Any = None
-        """Untouched, for as long as the later stages work on IR that we changed."""
-        self._latest: Any = None
-        self._text = ""
+        self._is_ours = False
+        """Whether the later stages work on IR that we changed."""
+        self._is_timed = False
+        self._outputs: dict[str, Any] = {}
+        self._comparison: Comparison | None = None
+        self._ttir, self._kernel = "", ""
+        self._context: Any = None
         self._metadata: Metadata = {}
+        """As it was before the `ttgir` stage."""
 
     def stages(self) -> Stages:
         return {name: partial(self._later, name) for name in self._stock} | {"ttgir": self._make_ttgir}
 
     def _make_ttgir(self, module: Any, metadata: Metadata) -> Any:
         activation, compilation, stock = self._activation, self._compilation, self._stock["ttgir"]
-        metadata |= {"egg_triton_rules": [], "egg_triton_notes": [], "egg_triton_failure": ""}
-        self._text = module.str()
-        applies = compilation.applies(self._text)
+        metadata |= {"egg_triton_rules": [], "egg_triton_notes": []}
+        metadata |= {"egg_triton_failure": "", "egg_triton_warning": ""}
+        self._ttir = module.str()
+        applies = compilation.applies(self._ttir)
         if activation.probing:
             identity = compilation.identity(module)
             compilation.make_ttgir(stock, module, metadata)
@@ -64,74 +67,120 @@ class Guard:
         ):
             metadata["egg_triton_notes"] = ["chosen by the tuning record"]
             applies, constraints = winner.steering is not None, winner.steering or {}
-        if not applies:
+            self._is_timed = True
+        if not applies and not activation.is_rival:
             return stock(module, metadata)
         compilation.constraints = constraints
-        self._ttir, self._metadata = module, dict(metadata)
-        result = self._attempt("ttgir", partial(compilation.make_ttgir, stock, module, metadata), metadata)
-        if self._ttir is not None:
-            metadata["egg_triton_rules"] = compilation.rules_used
-            metadata["egg_triton_notes"] = [*metadata["egg_triton_notes"], *compilation.notes]
-        if not compilation.rules_used:
-            self._ttir = None
+        self._is_ours, self._metadata = True, dict(metadata)
+        self._context, self._kernel = module.context, module.get_entry_func_name()
+        result = self._attempt("ttgir", partial(self._ours, cured, metadata), metadata)
+        self._is_ours &= bool(compilation.rules_used) or activation.is_rival
         return result
+
+    def _ours(self, add_waits: Callable[[Any], Any], metadata: Metadata) -> Any:
+        compilation = self._compilation
+        ttgir = compilation.make_ttgir(self._stock["ttgir"], mlir.parse(self._ttir, self._context), metadata)
+        metadata["egg_triton_rules"] = compilation.rules_used
+        metadata["egg_triton_notes"] = [*metadata["egg_triton_notes"], *compilation.notes]
+        if not compilation.rules_used and not self._activation.is_rival:
+            return ttgir
+        if not (self._comparison or compilation.target.calibrated or self._is_chosen):
+            self._comparison = Comparison(
+                self._ttir, self._context, compilation.target, compilation.backend, compilation.options
+            )
+        return add_waits(ttgir)
+
+    @property
+    def _is_chosen(self) -> bool:
+        """Whether the user or a timing picked the form, so that only a wrong binary may overrule it."""
+        activation = self._activation
+        steered = self._compilation.constraints or activation.settings.constraints
+        return bool(steered or self._is_timed or activation.is_rival)
 
     def _later(self, name: str, module: Any, metadata: Metadata) -> Any:
-        if module is not self._latest:
-            # The user has overridden the last stage's output with a file.
-            self._ttir = None
-        if self._ttir is None:
+        if not self._is_ours or module is not [*self._outputs.values()][-1]:
+            # Unless it is stock's, the user has overridden the last stage's output with a file.
+            self._is_ours = False
             return self._stock[name](module, metadata)
-        result = self._attempt(name, partial(self._stock[name], module, metadata), metadata)
-        is_chosen = self._compilation.constraints or self._activation.settings.constraints
-        if name == "llir" and self._ttir is not None and not is_chosen and not self._fits(metadata):
-            # Where stock does not compile, ours stands, and Triton says at launch what it lacks.
-            with suppress(Exception):
-                result = self._as_stock(name, metadata)
-                metadata["egg_triton_notes"] = [
-                    "left as stock: the rules' form needs too much on-chip memory"
-                ]
-        return result
+        return self._attempt(name, partial(self._stock[name], module, metadata), metadata)
 
-    def _fits(self, metadata: Metadata) -> bool:
-        limit = _SHARED_MEMORY.get(self._compilation.chip, math.inf) * 1024
-        return bool(
-            metadata["shared"] <= limit and (metadata.get("tmem_size") or 0) <= _TENSOR_MEMORY_COLUMNS
-        )
-
-    def _attempt(self, name: str, ours: Callable[[], Any], metadata: Metadata) -> Any:
-        try:
-            self._latest = ours()
-            return self._latest
-        except BaseException as error:
-            # A panic in egglog is no Exception.
-            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-                raise
-            failure = error
+    def _attempt(self, name: str, stage: Callable[[], Any], metadata: Metadata) -> Any:
+        """Some of Triton's passes fail at random, so ours is tried a second time."""
+        again = partial(self._restart, partial(self._ours, cured), name, metadata)
+        for run in (stage, again):
+            try:
+                self._outputs[name] = run()
+                self._check(name, metadata)
+                return self._outputs[name]
+            except BaseException as error:
+                # A panic in egglog is no Exception.
+                if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+                    raise
+                failure = error
         # Outside the handler: if stock fails too, the error is its own, with nothing of ours attached.
-        kernel = self._ttir.get_entry_func_name()
         result = self._as_stock(name, metadata)
-        saved = save_reproducer(kernel, self._text, self._activation, self._compilation, failure)
-        cause = f"{type(failure).__name__}: {str(failure).strip().partition('\n')[0][:200]}"
-        metadata["egg_triton_failure"] = (
-            f"egg-triton failed on {kernel} while making its {name} ({cause}); {saved}"
+        metadata["egg_triton_failure"] = describe_failure(
+            self._kernel, name, self._ttir, self._activation, self._compilation, failure
         )
         if self._activation.strict:
             raise RuntimeError(metadata["egg_triton_failure"]) from failure
         return result
 
-    def _as_stock(self, last: str, metadata: Metadata) -> Any:
-        """Run stock's stages up to `last`. Only if they succeed is what ours left behind replaced."""
-        module, self._ttir = self._ttir, None
-        own, earlier = dict(self._metadata), {}
+    def _check(self, name: str, metadata: Metadata) -> None:
+        if name == "llir" and not self._is_chosen and not self._fits(metadata):
+            # Where stock does not compile, ours stands, and Triton says at launch what it lacks.
+            with suppress(Exception):
+                self._as_stock(name, metadata, "the rules' form needs too much on-chip memory")
+        if name == "cubin" and self._compilation.options.arch == HOPPER:
+            self._end_race(metadata)
+        comparison = self._is_ours and name == [*self._stock][-1] and self._comparison
+        if comparison and (worse := comparison.regression(self._outputs, metadata)):
+            chip = self._compilation.chip
+            self._as_stock(name, metadata, f"{chip} has no fitted costs, and the rules' form has {worse}")
+
+    def _fits(self, metadata: Metadata) -> bool:
+        chip = self._compilation.target.hardware
+        limit = math.inf if chip.shared_memory is None else chip.shared_memory
+        columns = metadata.get("tmem_size") or 0
+        return bool(metadata["shared"] <= limit and columns <= (chip.tensor_memory_columns or math.inf))
+
+    def _end_race(self, metadata: Metadata) -> None:
+        if not (found := hazards(self._outputs["cubin"])):
+            return
+        self._restart(partial(self._ours, serialized), "cubin", metadata)
+        if not hazards(self._outputs["cubin"]):
+            note = f"waits after each MMA, since its faster binary {_RACE} ({found[0]})"
+            metadata["egg_triton_notes"] = [*metadata["egg_triton_notes"], note]
+            return
+        reason = f"the rules' binary {_RACE} ({found[0]})"
+        warning = f"egg-triton compiled {self._kernel} as stock: {reason}."
+        if hazards(self._as_stock("cubin", metadata, reason)):
+            warning += " So does stock's, and its results may be wrong; num_stages=1 avoids that."
+        metadata["egg_triton_warning"] = warning
+
+    def _as_stock(self, last: str, metadata: Metadata, reason: str = "") -> Any:
+        start = partial(self._stock["ttgir"], mlir.parse(self._ttir, self._context))
+        result = self._restart(start, last, metadata)
+        self._is_ours = False
+        if reason:
+            metadata["egg_triton_notes"] = [f"left as stock: {reason}"]
+        return result
+
+    def _restart(self, make_ttgir: Callable[[Metadata], Any], last: str, metadata: Metadata) -> Any:
+        """Run the stages up to `last` afresh. Only if they succeed is what the last run left replaced."""
+        own = dict(self._metadata)
+        outputs: dict[str, Any] = {}
+        earlier: dict[str, str | bytes] = {}
         for name, stage in self._stock.items():
-            module = stage(module, own)
+            module = outputs[name] = stage([*outputs.values()][-1], own) if outputs else make_ttgir(own)
             if name == last:
                 break
+            # The next stage lowers a module in place.
             earlier[name] = module if isinstance(module, bytes) else str(module)
         _replace_cached(metadata["hash"], earlier)
         metadata.clear()
         metadata |= own
+        self._outputs = outputs
         return module
 
 

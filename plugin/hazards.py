@@ -1,9 +1,11 @@
-"""Find writes to a register that an unfinished Hopper MMA may still read (triton-lang/triton#9433).
+"""Find instructions that race with an unfinished Hopper MMA: they write its lhs, or touch its accumulator.
 
-From each MMA whose lhs is in registers, every path is followed until a wait has finished that MMA.
+From each warp-group MMA, every path is followed until a wait has finished that MMA. A wide operand is aligned
+to its width, so it overlaps an MMA's registers only if it begins among them.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,10 +13,10 @@ from egg_triton.plugin import cubins
 from egg_triton.plugin.cubins import INSTRUCTION_BYTES, Instruction
 
 HOPPER = "sm90"
-_LHS_REGISTERS = 4
 _UNCOMMITTED = -1
 _LINE = re.compile(r"/\*([0-9a-f]{4,})\*/\s+([^;]*?)\s*;")
 _RESULT = re.compile(r"(?:@\S+ )?\S+ (?:U?P\w+, )?R(\d+)\b")
+_REGISTER = re.compile(r"\bR(\d+)\b")
 
 
 def hazards_of(kernel: Any) -> list[str]:
@@ -24,40 +26,38 @@ def hazards_of(kernel: Any) -> list[str]:
 
 def hazards(cubin: bytes) -> list[str]:
     """The offending instructions of a Hopper binary, each with its address."""
-    suspects = {
-        (at * INSTRUCTION_BYTES, code[at].result)
-        for code in cubins.functions(cubin)
-        for at in overwrites(code)
-    }
-    # Only the disassembler knows every instruction that writes no register.
-    lines = _LINE.findall(cubins.listing(cubin)) if suspects else []
+    lhs, accumulators = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
+    for code in cubins.functions(cubin):
+        for at, register, is_lhs in suspects(code):
+            (lhs if is_lhs else accumulators)[at * INSTRUCTION_BYTES].add(register)
+    # Only the disassembler knows which fields of every instruction are registers.
+    lines = _LINE.findall(cubins.listing(cubin)) if lhs or accumulators else []
     return [
         f"{address}: {text}"
         for address, text in lines
-        if (result := _RESULT.match(text)) and (int(address, 16), int(result[1])) in suspects
+        if ((result := _RESULT.match(text)) and int(result[1]) in lhs[int(address, 16)])
+        or accumulators[int(address, 16)].intersection(map(int, _REGISTER.findall(text)))
     ]
 
 
-def overwrites(code: list[Instruction]) -> set[int]:
-    """A wide result is aligned to its width, so it overlaps an lhs only if it begins there."""
-    readers = {at: lhs for at, instruction in enumerate(code) if (lhs := instruction.lhs) is not None}
-    if not readers:
-        return set()
-    results = [instruction.result for instruction in code]
+def suspects(code: list[Instruction]) -> Iterator[tuple[int, int, bool]]:
+    """Each instruction that may race, with the register, and whether that is part of an lhs."""
+    mmas = [(at, each.lhs, accumulator) for at, each in enumerate(code) if (accumulator := each.accumulator)]
+    if not mmas:
+        return
+    registers = [each.registers for each in code]
     steps = [
         (
-            each.commits and each.always_runs,
+            each.always_runs and each.commits,
             each.pending if each.always_runs else None,
             each.successors(at, len(code)),
         )
         for at, each in enumerate(code)
     ]
-    return {
-        at
-        for start, lhs in readers.items()
-        for at in _while_in_flight(steps, start)
-        if (result := results[at]) is not None and lhs <= result < lhs + _LHS_REGISTERS
-    }
+    for start, lhs, accumulator in mmas:
+        for at in _while_in_flight(steps, start):
+            yield from ((at, each, True) for each in registers[at][:1] if each in lhs)
+            yield from ((at, each, False) for each in registers[at] if each in accumulator)
 
 
 def _while_in_flight(steps: list[tuple[bool, int | None, list[int]]], start: int) -> Iterator[int]:

@@ -15,7 +15,23 @@ from egg_triton.plugin.record import home
 from egg_triton.plugin.stages import Compilation
 
 
-def save_reproducer(
+def describe_failure(
+    kernel: str,
+    stage: str,
+    ttir: str,
+    activation: Activation,
+    compilation: Compilation,
+    failure: BaseException,
+) -> str:
+    """Save a reproducer, and say what happened and where it is."""
+    cause = f"{type(failure).__name__}: {str(failure).strip().partition('\n')[0][:200]}"
+    saved = _save_reproducer(kernel, ttir, activation, compilation, failure)
+    if "PassManager::run failed" in cause and "tt.warp_specialize" in ttir:
+        saved = f"Triton's warp specialisation fails at random, so stock may fail too; {saved}"
+    return f"egg-triton failed on {kernel} while making its {stage} ({cause}); {saved}"
+
+
+def _save_reproducer(
     kernel: str, ttir: str, activation: Activation, compilation: Compilation, failure: BaseException
 ) -> str:
     """Write the TTIR, and a report that opens with a command. Returns where they are, for a message."""
@@ -42,7 +58,10 @@ def _options(activation: Activation, compilation: Compilation) -> list[str]:
     given: dict[str, Any] = {"target": compilation.chip} | activation.arguments
     words = []
     for name, value in given.items():
-        flag = "--" + name.replace("rule_files", "rule_file").replace("_", "-")
+        flag = "--" + name.replace("rule_files", "rule_file").replace("packs", "pack").replace("_", "-")
+        if isinstance(value, bool):
+            words += [flag] * value
+            continue
         if name == "assume_range" and not isinstance(value, str):
             value = ":".join(map(str, value))
         if name == "rules" and not isinstance(value, str):

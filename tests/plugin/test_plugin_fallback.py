@@ -3,6 +3,7 @@
 import re
 import shlex
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from triton.backends.nvidia.compiler import CUDABackend
 
 import egg_triton
 from egg_triton.driver import engine
-from egg_triton.plugin import fallback, stages, triton_hooks
+from egg_triton.plugin import stages, triton_hooks
 
 pytestmark = needs_plugin
 FORMS = ("ttgir", "llir", "ptx", "cubin")
@@ -118,7 +119,13 @@ def test_a_home_that_cannot_be_written_costs_only_the_reproducer(monkeypatch, tm
 
 def test_a_form_too_large_for_the_chip_gives_way_to_stock_unless_it_is_forced(monkeypatch):
     stock = triton.compile(product_source(), SM80)
-    monkeypatch.setitem(fallback._SHARED_MEMORY, "cuda:80", 0)
+    as_compiled = stages.as_compiled
+
+    def without_memory(*arguments):
+        target = as_compiled(*arguments)
+        return replace(target, hardware=replace(target.hardware, shared_memory=0))
+
+    monkeypatch.setattr(stages, "as_compiled", without_memory)
     with egg_triton.enable(strict=True):
         ours = triton.compile(product_source(), SM80)
     assert ours.asm["ptx"] == stock.asm["ptx"]
