@@ -1,0 +1,1 @@
+"""The differential sweep. `make test-gpu` runs it, and `docs/safety.md` describes it."""

@@ -1,0 +1,233 @@
+"""What the sweep varies, and how it draws a case. Nothing here needs torch or a GPU."""
+
+import json
+from dataclasses import asdict, dataclass
+
+import triton
+import triton.language as tl
+
+from sweep import programs
+
+# Triton's name for what holds a format, its bytes, and how many values along K share one.
+STORAGE = {
+    "f32": ("fp32", 4, 1), "bf16": ("bf16", 2, 1), "fp16": ("fp16", 2, 1), "e4m3": ("fp8e4nv", 1, 1),
+    "e5m2": ("fp8e5", 1, 1), "e2m1": ("u8", 1, 2), "int8": ("i8", 1, 1), "int4": ("u8", 1, 2),
+    "int4-in-words": ("i32", 4, 8), "int4-along-n": ("i32", 4, 1),
+}  # fmt: skip
+FAMILIES = ("scaled", "plain", "quantized", "blocks", "attention")
+PERSISTENT = ("persistent", "flattened", "cleared")
+LOOPS = ("by-trip", "by-offset", "nested", "two-sums", "unrolled", "while", "specialised", *PERSISTENT)
+# Elements of NaN after each row of an operand, where a load that has lost its mask will find them.
+PADDING = 128
+_WIDE = ("bf16", "fp16")
+_SHARED_BYTES = 200_000
+
+
+@dataclass(frozen=True)
+class Matmul:
+    family: str
+    a: str
+    b: str
+    bm: int = 128
+    bn: int = 128
+    bk: int = 64
+    m: int = 3072
+    n: int = 5120
+    k: int = 4096
+    order: str = "k"
+    """The axis along which the rhs lies in memory."""
+    style: str = "pointers"
+    masks: str = "none"
+    loop: str = "by-offset"
+    precision: str = ""
+    unchecked: bool = False
+    """`dot_scaled`'s own `fast_math`."""
+    group: int = 128
+    scales: str = "tile"
+    """Whether quantized weights load a scale for each element of the tile, or one row."""
+    zeros: bool = False
+    in_f32: bool = False
+
+    kernel = programs.matmul
+    a_pack = property(lambda self: STORAGE[self.a][2])
+    b_pack = property(lambda self: STORAGE[self.b][2])
+    a_is_scaled = property(lambda self: self.a not in _WIDE)
+    b_is_scaled = property(lambda self: self.b not in _WIDE)
+
+    def pointers(self):
+        scales = {"scaled": "u8", "quantized": STORAGE[self.a][0]}.get(self.family, "fp32")
+        sums = "i32" if self.a == "int8" else "fp32"
+        return [STORAGE[self.a][0], scales, STORAGE[self.b][0], scales, "u8", sums]
+
+    def scalars(self):
+        """M, N, K, lda, ldb, lds and the group."""
+        n = self.n // 8 if self.b == "int4-along-n" else self.n
+        ldb = (self.k // self.b_pack if self.order == "k" else n) + PADDING
+        groups = triton.cdiv(self.k, 32 if self.family == "scaled" else self.group)
+        lds = self.n if self.family == "quantized" and self.order == "n" else groups
+        return [self.m, self.n, self.k, self.k // self.a_pack + PADDING, ldb, lds + PADDING, self.group]
+
+    def grid(self, processors):
+        tiles = triton.cdiv(self.m, self.bm) * triton.cdiv(self.n, self.bn)
+        return (min(tiles, processors) if self.loop in PERSISTENT else tiles), 1, 1
+
+
+@dataclass(frozen=True)
+class Attention:
+    element: str
+    bm: int = 128
+    bn: int = 64
+    depth: int = 64
+    length: int = 2048
+    causal: bool = False
+    adds_mask: bool = False
+
+    family, heads, kernel = "attention", 16, programs.attention
+    precision = property(lambda self: "tf32x3" if self.element == "f32" else None)
+
+    def pointers(self):
+        return [STORAGE[self.element][0]] * 3 + ["fp32"]
+
+    def scalars(self):
+        return [self.length, self.depth + PADDING, self.depth**-0.5]
+
+    def grid(self, processors):
+        return triton.cdiv(self.length, self.bm), self.heads, 1
+
+
+@dataclass(frozen=True)
+class Constants:
+    """A program's fields, as a kernel can pass them on."""
+
+    program: Matmul | Attention
+
+    def __getattr__(self, name):
+        return tl.constexpr(getattr(self.program, name))
+
+
+@dataclass(frozen=True)
+class Case:
+    program: Matmul | Attention
+    warps: int = 8
+    stages: int = 3
+    force: str = ""
+    max_error: float | None = None
+    fast_math: bool = False
+
+    def compile(self, target):
+        """As a launch would specialise it."""
+        program = self.program
+        scalars = program.scalars()
+        types = [f"*{name}" for name in program.pointers()]
+        aligned = [*(True for _ in types), *(each % 16 == 0 for each in scalars)]
+        types += ["i32" if isinstance(each, int) else "fp32" for each in scalars]
+        source = triton.compiler.ASTSource(
+            program.kernel,
+            dict(zip(program.kernel.arg_names, [*types, "constexpr"], strict=True)),
+            {"S": Constants(program)},
+            {(at,): [["tt.divisibility", 16]] for at, is_aligned in enumerate(aligned) if is_aligned},
+        )
+        return triton.compile(source, target, {"num_warps": self.warps, "num_stages": self.stages})
+
+    def settings(self):
+        """For `enable`."""
+        loose = {"max_error": self.max_error, "assume_range": (1e-4, 1e4)} if self.max_error else {}
+        loose |= {"fast_math": True} if self.fast_math else {}
+        return {"force": self.force, "strict": True, "tuning": "none", **loose}
+
+
+def to_json(case):
+    return json.dumps(asdict(case))
+
+
+def from_json(text):
+    fields = json.loads(text)
+    program = fields.pop("program")
+    return Case((Matmul if "family" in program else Attention)(**program), **fields)
+
+
+def draw(random, families=FAMILIES):
+    pick = random.choice
+    family = random.choices(families, [1 if each in ("blocks", "attention") else 3 for each in families])[0]
+    if family == "attention":
+        element, bm = pick(["f32", *_WIDE]), pick([64, 128])
+        widths = [32, 64] if element == "f32" else [32, 64, 128]
+        program = Attention(
+            element, bm, pick(widths), pick(widths), pick([2048, 2000, 1237, 100]), random.random() < 0.7,
+            random.random() < 0.3,
+        )  # fmt: skip
+        return Case(program, pick([4, bm // 16]), pick([1, 2, 3]), fast_math=random.random() < 0.3)
+    while True:
+        program, stages = _matmul(random, family), pick([1, 2, 3, 3, 3, 4, 5])
+        warps = 4 if program.loop == "specialised" else pick([4, 4, 8, 8, 2])
+        row_bytes = (STORAGE[program.a][1] * program.bm + STORAGE[program.b][1] * program.bn) * program.bk
+        # Larger tiles spill so much that they take minutes to compile, and nobody runs them.
+        fits = (program.bm * program.bn + max(program.bm, program.bn) * program.bk) <= 6144 * warps
+        if fits and row_bytes * stages <= _SHARED_BYTES:
+            max_error = pick([None] * 8 + [5e-5, 5e-3])
+            return Case(program, warps, stages, max_error=max_error, fast_math=random.random() < 0.1)
+
+
+def _matmul(random, family):
+    pick = random.choice
+    own = _FORMATS[family](random)
+    loop = pick(LOOPS[:2] * 4 + LOOPS)
+    styles = ["indices", "pointers"] + ["descriptors"] * (family != "quantized")
+    style = {"cleared": "indices", "specialised": styles[-1]}.get(loop, pick(styles))
+    masks = pick(["none", "bounds"] + ["wrapped"] * (style != "descriptors"))
+    bm, bn, bk = (
+        pick([16, 32, 64, 64, 128, 128, 128, 256]),
+        pick([32, 64, 128, 128, 256]),
+        pick([32, 64, 64, 128]),
+    )
+    m, n, k = (3072, 5120, 4096) if bm >= 64 else (4 * bm, 16384, 4096)
+    if random.random() < 0.25:
+        k = 2 * bk * pick([1, 2, 3, 5])
+    if masks != "none":
+        is_free = family == "plain" and style != "descriptors"
+        m, n = m - pick([0, 1, 37]), n - pick([0, 16, 48] + [3] * is_free)
+        k = max(k - pick([0, 32, 96] + [16, 5] * is_free), 32)
+    if family == "blocks" and loop == "two-sums":
+        loop = "by-trip"
+    order = "n" if own["b"] == "int4-along-n" else pick("kn")
+    if own.get("scales") == "row":
+        own["group"] = max(own["group"], bk)
+    return Matmul(
+        family, bm=bm, bn=bn, bk=bk, m=m, n=n, k=k, order=order, style=style, masks=masks, loop=loop, **own
+    )
+
+
+def _scaled(random):
+    narrow = ["e2m1", "e2m1", "e4m3", "e5m2"]
+    pair = [random.choice(narrow), random.choice([*narrow, "bf16", "bf16", "bf16", "fp16"])]
+    a, b = random.sample(pair, 2)
+    return {"a": a, "b": b, "unchecked": random.random() < 0.2}
+
+
+def _plain(random):
+    a, b, precision = random.choice(
+        [
+            ("f32", "f32", precision)
+            for precision in ("tf32x3", "tf32x3", "tf32x3", "tf32", "tf32", "bf16x3", "bf16x6")
+        ]
+        + [(*pair, "tf32x3") for pair in (("bf16", "f32"), ("f32", "bf16"), ("fp16", "f32"))]
+        + [("bf16", "f32", "tf32"), ("f32", "f32", "ieee")]
+        + [(both, both, "") for both in ("int8", "int8", "e4m3", "e5m2", *_WIDE)]
+    )
+    return {"a": a, "b": b, "precision": precision}
+
+
+def _quantized(random):
+    b = random.choice(["int4", "int4", "int4-in-words", "int4-along-n", "int8"])
+    return {
+        "a": random.choice(_WIDE), "b": b, "group": random.choice([32, 64, 128]),
+        "scales": random.choice(["tile", "row"]), "zeros": random.random() < 0.5,
+        "in_f32": random.random() < 0.5,
+    }  # fmt: skip
+
+
+def _blocks(random):
+    return {"a": "e4m3", "b": "e4m3", "group": random.choice([128, 128, 256])}
+
+
+_FORMATS = {"scaled": _scaled, "plain": _plain, "quantized": _quantized, "blocks": _blocks}

@@ -1,0 +1,147 @@
+"""Random inputs for a case, on the GPU, and its result in float64."""
+
+from dataclasses import dataclass
+
+import torch
+import triton
+
+from sweep.cases import PADDING
+
+_TYPES = {
+    "f32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "e4m3": torch.float8_e4m3fn,
+    "e5m2": torch.float8_e5m2,
+}  # fmt: skip
+_FP4 = [0, 0.5, 1, 1.5, 2, 3, 4, 6]
+# Of the sum of magnitudes. A tensor core's accumulator truncates, so its error grows with K.
+_TOLERANCE = {"tf32x3": 1e-6, "ieee": 2e-6, "bf16x3": 5e-5}
+_ACCUMULATOR = 2e-5
+_ROWS_AFTER = 256
+
+
+@dataclass
+class Problem:
+    inputs: list[torch.Tensor]
+    exact: torch.Tensor
+    magnitudes: torch.Tensor
+    """What an error is relative to."""
+    tolerance: float
+
+
+def problem_for(program):
+    torch.manual_seed(0)
+    if program.family == "attention":
+        return _attention(program)
+    inputs, a, b = _OPERANDS[program.family](program)
+    unused = torch.empty(16, device="cuda")
+    tolerance = 0 if program.a == "int8" else _TOLERANCE.get(program.precision, _ACCUMULATOR)
+    inputs = [unused if each is None else each for each in inputs]
+    return Problem(inputs, a @ b.T, a.abs() @ b.abs().T, tolerance)
+
+
+def _padded(rows, order="k", ld=None):
+    """A matrix of rows along K as it is stored, with NaN, or all ones, around it."""
+    stored = (rows if order == "k" else rows.T).contiguous()
+    shape = len(stored) + _ROWS_AFTER, (ld or stored.shape[1] + PADDING) * stored.element_size()
+    memory = torch.full(shape, 255, dtype=torch.uint8, device="cuda")
+    raw = stored.reshape(-1).view(torch.uint8).view(len(stored), -1)
+    memory[: len(raw), : raw.shape[1]] = raw
+    return memory
+
+
+def _integers(low, high, *shape):
+    return torch.randint(low, high, shape, device="cuda")
+
+
+def _normal(element, *shape):
+    """Never so small that it leaves the range that the approximations are promised."""
+    values = torch.randn(*shape, device="cuda")
+    return (values + values.sign() / 64).to(_TYPES[element])
+
+
+def _coarse(element, *shape):
+    """Hopper sums fp8 products in 14 bits, which hold sums of these exactly."""
+    return (_integers(-4, 5, *shape) / 2).to(_TYPES[element])
+
+
+def _packed(nibbles, count):
+    """Runs of `count` along the last axis, the first in the lowest bits."""
+    words = (nibbles.unflatten(-1, (-1, count)) << 4 * torch.arange(count, device="cuda")).sum(-1)
+    return words.to(torch.uint8 if count == 2 else torch.int32)
+
+
+def _spread(scales, run, length, axis=1):
+    return scales.repeat_interleave(run, axis).narrow(axis, 0, length)
+
+
+def _microscaled(element, rows, k):
+    if element == "e2m1":
+        codes = _integers(0, 16, rows, k)
+        table = torch.tensor(_FP4 + [-each for each in _FP4], device="cuda", dtype=torch.float64)
+        stored, values = _packed(codes, 2), table[codes]
+    else:
+        stored = _normal(element, rows, k)
+        values = stored.double()
+    if element in ("bf16", "fp16"):
+        return stored, None, values
+    scales = _integers(124, 131, rows, k // 32)
+    return stored, _padded(scales.to(torch.uint8)), values * _spread(2.0 ** (scales.double() - 127), 32, k)
+
+
+def _scaled(p):
+    (a, sa, a_values), (b, sb, b_values) = _microscaled(p.a, p.m, p.k), _microscaled(p.b, p.n, p.k)
+    return [_padded(a), sa, _padded(b, p.order), sb, None], a_values, b_values
+
+
+def _plain(p):
+    def operand(element, rows):
+        if element == "int8":
+            return _integers(-128, 128, rows, p.k).to(torch.int8)
+        if element in ("e4m3", "e5m2"):
+            return _coarse(element, rows, p.k)
+        # tf32 holds an f16 exactly, so its own rounding hides no fault.
+        return _normal("fp16" if p.precision == "tf32" else element, rows, p.k).to(_TYPES[element])
+
+    a, b = operand(p.a, p.m), operand(p.b, p.n)
+    return [_padded(a), None, _padded(b, p.order), None, None], a.double(), b.double()
+
+
+def _quantized(p):
+    groups, lds = triton.cdiv(p.k, p.group), p.scalars()[5]
+    a, scales = _normal(p.a, p.m, p.k), _normal(p.a, p.n, groups)
+    codes = _integers(*((-128, 128) if p.b == "int8" else (0, 16)), p.n, p.k)
+    zeros = _integers(0, 16, p.n, groups)
+    if p.b == "int4-along-n":
+        stored = _packed(codes.T, 8).T
+    else:
+        stored = codes.to(torch.int8) if p.b == "int8" else _packed(codes, p.b_pack)
+    zero = _spread(zeros, p.group, p.k) if p.zeros else 0 if p.b == "int8" else 8
+    # Both ways of writing it round once: the difference is exact in 16 bits, and the product in 32.
+    b = ((codes - zero) * _spread(scales, p.group, p.k).float()).to(a.dtype)
+    stored_zeros = _padded(_packed(zeros.T, 2).T, p.order, lds)
+    inputs = [_padded(a), None, _padded(stored, p.order), _padded(scales, p.order), stored_zeros]
+    return inputs, a.double(), b.double()
+
+
+def _blocks(p):
+    groups = triton.cdiv(p.k, p.group)
+    a, b = _coarse(p.a, p.m, p.k), _coarse(p.b, p.n, p.k)
+    sa, sb = _normal("f32", p.m, groups), _normal("f32", triton.cdiv(p.n, p.group), groups)
+    inputs = [_padded(a), _padded(sa), _padded(b, p.order), _padded(sb), None]
+    b_scales = _spread(_spread(sb, p.group, p.k), p.group, p.n, 0)
+    return inputs, a.double() * _spread(sa, p.group, p.k), b.double() * b_scales
+
+
+def _attention(p):
+    stored = _normal(p.element, 3, p.heads, p.length, p.depth)
+    q, k, v = stored.double()
+    scores = q @ k.mT * p.depth**-0.5
+    if p.causal:
+        scores += torch.full_like(scores[0], -torch.inf).triu(1)
+    weights = scores.softmax(-1)
+    # The weights are rounded to the operands' type.
+    tolerance = {"f32": 1e-5, "fp16": 2**-10, "bf16": 2**-7}[p.element]
+    inputs = [_padded(each.flatten(0, 1)) for each in stored]
+    return Problem(inputs, weights @ v, weights @ v.abs(), tolerance)
+
+
+_OPERANDS = {"scaled": _scaled, "plain": _plain, "quantized": _quantized, "blocks": _blocks}

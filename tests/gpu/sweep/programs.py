@@ -1,0 +1,255 @@
+"""The sweep's kernels. `S` is a `cases.Matmul` or a `cases.Attention`, and picks one way of writing them."""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def offsets(rows, ks, ld, ORDER: tl.constexpr):
+    """A tile of the lhs, or of an rhs whose memory runs along "k" or along "n"."""
+    if ORDER == "lhs":
+        at = rows[:, None] * ld + ks[None, :]
+    elif ORDER == "k":
+        at = ks[:, None] + rows[None, :] * ld
+    else:
+        at = ks[:, None] * ld + rows[None, :]
+    return at
+
+
+@triton.jit
+def source(P, extent, depth, ld, BR: tl.constexpr, BD: tl.constexpr, ORDER: tl.constexpr, S: tl.constexpr):
+    if S.style != "descriptors":
+        found = P
+    elif ORDER == "n":
+        found = tl.make_tensor_descriptor(P, [depth, extent], [ld, 1], [BD, BR])
+    else:
+        found = tl.make_tensor_descriptor(P, [extent, depth], [ld, 1], [BR, BD])
+    return found
+
+
+@triton.jit
+def indices(first, extent, BR: tl.constexpr, S: tl.constexpr):
+    rows = first + tl.arange(0, BR)
+    if S.masks == "wrapped":
+        rows %= extent
+    return rows
+
+
+@triton.jit
+def masked(pointers, rows, extent, k0, depth, BD: tl.constexpr, ORDER: tl.constexpr, S: tl.constexpr):
+    if S.masks == "none":
+        tile = tl.load(pointers)
+    elif S.masks == "wrapped":
+        live = tl.arange(0, BD) < depth - k0
+        tile = tl.load(pointers, mask=live[None, :] if ORDER == "lhs" else live[:, None], other=0.0)
+    elif ORDER == "lhs":
+        tile = tl.load(
+            pointers, mask=(rows < extent)[:, None] & (k0 + tl.arange(0, BD) < depth)[None, :], other=0.0
+        )
+    else:
+        tile = tl.load(
+            pointers, mask=(k0 + tl.arange(0, BD) < depth)[:, None] & (rows < extent)[None, :], other=0.0
+        )
+    return tile
+
+
+@triton.jit
+def operand(
+    P, cursor, first, rows, extent, k0, depth, ld, BD: tl.constexpr, ORDER: tl.constexpr, S: tl.constexpr
+):
+    if S.style == "pointers":
+        tile = masked(cursor, rows, extent, k0, depth, BD, ORDER, S)
+    elif S.style == "indices":
+        tile = masked(
+            P + offsets(rows, k0 + tl.arange(0, BD), ld, ORDER), rows, extent, k0, depth, BD, ORDER, S
+        )
+    elif ORDER == "lhs":
+        tile = P.load([first, k0])
+    elif ORDER == "k":
+        tile = P.load([first, k0]).T
+    else:
+        tile = P.load([k0, first])
+    return tile
+
+
+@triton.jit
+def microscales(P, rows, extent, k0, K, ld, S: tl.constexpr):
+    at = offsets(rows, k0 // 32 + tl.arange(0, S.bk // 32), ld, "lhs")
+    return masked(P + at, rows, extent, k0 // 32, K // 32, S.bk // 32, "lhs", S)
+
+
+@triton.jit
+def weights(B, cursor, n0, cols, N, k0, K, ldb, S: tl.constexpr):
+    """Integers from their bytes or words, in the ways that inference libraries write it."""
+    ks = tl.arange(0, S.bk)
+    if S.b == "int4-along-n":
+        words = n0 // 8 + tl.arange(0, S.bn // 8)
+        if S.masks == "wrapped":
+            words %= N // 8
+        w = masked(B + offsets(words, k0 + ks, ldb, "n"), words, N // 8, k0, K, S.bk, "n", S)
+        w = tl.interleave(w, w)
+        w = tl.interleave(w, w)
+        w = (tl.interleave(w, w) >> (tl.arange(0, S.bn) % 8 * 4)[None, :]) & 15
+    else:
+        if S.style == "indices":
+            cursor = B + offsets(cols, (k0 + ks) // S.b_pack, ldb, S.order)
+        w = masked(cursor, cols, N, k0, K, S.bk, S.order, S)
+        if S.b != "int8":
+            w = (w >> (ks % S.b_pack * 4)[:, None]) & 15
+    return w
+
+
+@triton.jit
+def dequantized(w, SB, ZB, cols, N, k0, K, lds, S: tl.constexpr):
+    TYPE: tl.constexpr = SB.dtype.element_ty
+    if S.scales == "tile":
+        groups = (k0 + tl.arange(0, S.bk)) // S.group
+        scale = masked(SB + offsets(cols, groups, lds, S.order), cols, N, k0, K, S.bk, S.order, S)
+    else:
+        groups = k0 // S.group + tl.arange(0, 1)
+        scale = masked(SB + offsets(cols, groups, lds, S.order), cols, N, k0, K, 1, S.order, S)
+    if S.zeros:
+        at = offsets(cols // 2, groups, lds, S.order)
+        zero = masked(ZB + at, cols, N, k0, K, groups.shape[0], S.order, S) >> (cols % 2 * 4)[None, :] & 15
+    else:
+        zero = 0 if S.b == "int8" else 8
+    if S.in_f32:
+        values = ((w.to(tl.float32) - zero) * scale).to(TYPE)
+    else:
+        values = (w.to(tl.int32) - zero).to(TYPE) * scale
+    return values
+
+
+@triton.jit
+def product(a, b, acc, SA, SB, ZB, rows, cols, M, N, k0, K, lds, group, S: tl.constexpr):
+    if S.family == "scaled":
+        sa = microscales(SA, rows, M, k0, K, lds, S) if S.a_is_scaled else None
+        sb = microscales(SB, cols, N, k0, K, lds, S) if S.b_is_scaled else None
+        acc = tl.dot_scaled(a, sa, S.a, b, sb, S.b, acc, fast_math=S.unchecked)
+    elif S.family == "quantized":
+        acc = tl.dot(a, dequantized(b, SB, ZB, cols, N, k0, K, lds, S), acc)
+    elif S.family == "blocks":
+        sa = tl.load(SA + rows % M * lds + k0 // group)
+        sb = tl.load(SB + cols % N // group * lds + k0 // group)
+        acc += tl.dot(a, b) * sa[:, None] * sb[None, :]
+    elif S.precision != "":
+        acc = tl.dot(a.to(tl.float32), b.to(tl.float32), acc, input_precision=S.precision)
+    else:
+        acc = tl.dot(a, b, acc, out_dtype=acc.dtype)
+    return acc
+
+
+@triton.jit
+def step(acc, pa, pb, k0, m0, n0, arguments, S: tl.constexpr):
+    """One tile of K. Returns the sum, and the pointers to the next tiles."""
+    A, SA, B, SB, ZB, M, N, K, lda, ldb, lds, group = arguments
+    rows, cols = indices(m0, M, S.bm, S), indices(n0, N, S.bn, S)
+    KA: tl.constexpr = S.bk // S.a_pack
+    KB: tl.constexpr = S.bk // S.b_pack
+    a = operand(A, pa, m0, rows, M, k0 // S.a_pack, K // S.a_pack, lda, KA, "lhs", S)
+    if S.family == "quantized":
+        b = weights(B, pb, n0, cols, N, k0, K, ldb, S)
+    else:
+        b = operand(B, pb, n0, cols, N, k0 // S.b_pack, K // S.b_pack, ldb, KB, S.order, S)
+    acc = product(a, b, acc, SA, SB, ZB, rows, cols, M, N, k0, K, lds, group, S)
+    return acc, pa + KA, pb + (KB if S.order == "k" else KB * ldb)
+
+
+@triton.jit
+def cursors(A, B, m0, n0, M, N, lda, ldb, S: tl.constexpr):
+    ks = tl.arange(0, S.bk) // S.b_pack if S.family == "quantized" else tl.arange(0, S.bk // S.b_pack)
+    pa = A + offsets(indices(m0, M, S.bm, S), tl.arange(0, S.bk // S.a_pack), lda, "lhs")
+    return pa, B + offsets(indices(n0, N, S.bn, S), ks, ldb, S.order)
+
+
+@triton.jit
+def store(C, acc, m0, n0, M, N, S: tl.constexpr):
+    rows, cols = m0 + tl.arange(0, S.bm)[:, None], n0 + tl.arange(0, S.bn)[None, :]
+    tl.store(C + rows * N + cols, acc, mask=None if S.masks == "none" else (rows < M) & (cols < N))
+
+
+@triton.jit
+def one_tile(A, B, C, tile, arguments, S: tl.constexpr):
+    _, _, _, _, _, M, N, K, lda, ldb, _, _ = arguments
+    m0, n0 = tile % tl.cdiv(M, S.bm) * S.bm, tile // tl.cdiv(M, S.bm) * S.bn
+    pa, pb = cursors(A, B, m0, n0, M, N, lda, ldb, S)
+    acc = tl.zeros((S.bm, S.bn), C.dtype.element_ty)
+    if S.loop == "two-sums":
+        other = tl.zeros_like(acc)
+        for k0 in range(0, K, 2 * S.bk):
+            acc, pa, pb = step(acc, pa, pb, k0, m0, n0, arguments, S)
+            other, pa, pb = step(other, pa, pb, k0 + S.bk, m0, n0, arguments, S)
+        acc += other
+    elif S.loop == "nested":
+        for outer in range(0, K, 8 * S.bk):
+            for k0 in range(outer, tl.minimum(outer + 8 * S.bk, K), S.bk):
+                acc, pa, pb = step(acc, pa, pb, k0, m0, n0, arguments, S)
+    elif S.loop == "while":
+        k0 = 0
+        while k0 < K:
+            acc, pa, pb = step(acc, pa, pb, k0, m0, n0, arguments, S)
+            k0 += S.bk
+    elif S.loop == "by-offset":
+        for k0 in range(0, K, S.bk):
+            acc, pa, pb = step(acc, pa, pb, k0, m0, n0, arguments, S)
+    else:
+        UNROLL: tl.constexpr = 2 if S.loop == "unrolled" else None
+        for trip in tl.range(
+            tl.cdiv(K, S.bk), warp_specialize=S.loop == "specialised", loop_unroll_factor=UNROLL
+        ):
+            acc, pa, pb = step(acc, pa, pb, trip * S.bk, m0, n0, arguments, S)
+    store(C, acc, m0, n0, M, N, S)
+
+
+@triton.jit
+def matmul(A, SA, B, SB, ZB, C, M, N, K, lda, ldb, lds, group, S: tl.constexpr):
+    a = source(A, M, K // S.a_pack, lda, S.bm, S.bk // S.a_pack, "lhs", S)
+    b = B if S.family == "quantized" else source(B, N, K // S.b_pack, ldb, S.bn, S.bk // S.b_pack, S.order, S)
+    arguments = (a, SA, b, SB, ZB, M, N, K, lda, ldb, lds, group)
+    me, programs = tl.program_id(0), tl.num_programs(0)
+    tiles = tl.cdiv(M, S.bm) * tl.cdiv(N, S.bn)
+    if S.loop == "persistent" or S.loop == "flattened":
+        for tile in tl.range(me, tiles, programs, flatten=S.loop == "flattened"):
+            one_tile(A, B, C, tile, arguments, S)
+    elif S.loop == "cleared":
+        trips = tl.cdiv(K, S.bk)
+        acc = tl.zeros((S.bm, S.bn), C.dtype.element_ty)
+        for trip in range(tl.cdiv(tiles - me, programs) * trips):
+            tile = me + trip // trips * programs
+            m0, n0 = tile % tl.cdiv(M, S.bm) * S.bm, tile // tl.cdiv(M, S.bm) * S.bn
+            pa, pb = cursors(A, B, m0, n0, M, N, lda, ldb, S)
+            acc, _, _ = step(acc, pa, pb, trip % trips * S.bk, m0, n0, arguments, S)
+            if trip % trips == trips - 1:
+                store(C, acc, m0, n0, M, N, S)
+                acc = tl.zeros_like(acc)
+    else:
+        one_tile(A, B, C, me, arguments, S)
+
+
+@triton.jit
+def attention(Q, K, V, Out, length, ld, scale, S: tl.constexpr):
+    head = tl.program_id(1) * length
+    first = tl.program_id(0) * S.bm
+    rows, dims = first + tl.arange(0, S.bm), tl.arange(0, S.depth)
+    q = tl.load(Q + (head + rows[:, None]) * ld + dims[None, :], mask=rows[:, None] < length, other=0.0)
+    peak, total = tl.full((S.bm,), -1e30, tl.float32), tl.zeros((S.bm,), tl.float32)
+    acc = tl.zeros((S.bm, S.depth), tl.float32)
+    end = tl.minimum(first + S.bm, length) if S.causal else length
+    for n0 in range(0, end, S.bn):
+        keys = n0 + tl.arange(0, S.bn)
+        k = tl.load(K + (head + keys[None, :]) * ld + dims[:, None], mask=keys[None, :] < length, other=0.0)
+        seen = keys[None, :] < length
+        if S.causal:
+            seen &= rows[:, None] >= keys[None, :]
+        score = tl.dot(q, k, input_precision=S.precision) * scale
+        if S.adds_mask:
+            score += tl.where(seen, 0, float("-inf"))
+        else:
+            score = tl.where(seen, score, float("-inf"))
+        new_peak = tl.maximum(peak, tl.max(score, 1))
+        p, decay = tl.exp(score - new_peak[:, None]), tl.exp(peak - new_peak)
+        v = tl.load(V + (head + keys[:, None]) * ld + dims[None, :], mask=keys[:, None] < length, other=0.0)
+        acc = tl.dot(p.to(v.dtype), v, acc * decay[:, None], input_precision=S.precision)
+        peak, total = new_peak, total * decay + tl.sum(p, 1)
+    at = (head + rows[:, None]) * S.depth + dims[None, :]
+    tl.store(Out + at, acc / total[:, None], mask=rows[:, None] < length)
