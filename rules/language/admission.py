@@ -18,6 +18,7 @@ from egg_triton.rules.language.rulesets import (
     builtin,
     importable_names,
     read_rule_set,
+    with_imports,
 )
 from egg_triton.rules.language.sexpr import Expr, as_written, scope_of
 
@@ -91,11 +92,11 @@ class _Scope:
         known = dict(_vocabulary())
         self.names: dict[str, str] = {}
         """What the database calls each name that the file declares or imports."""
-        for imported in rule_set.imports:
+        for imported in with_imports(rule_set.imports):
             declared = {as_written(name): sorts for name, sorts in _declared(imported.declarations).items()}
             for name in set(imported.header.exports).difference(self.own):
                 if name in self.names:
-                    at = rule_set.header.offsets["imports", imported.name]
+                    at = rule_set.header.offsets["imports", rule_set.header.imports[-1]]
                     raise self.refuse(Expr(at=at), f"two of the imported files export {name!r}")
                 known[name], self.names[name] = declared[name], imported.exported(name)
         known |= self.own
