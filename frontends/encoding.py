@@ -123,6 +123,8 @@ class _Encoder:
         if number is None:
             return
         self.transparent.add(op)
+        if op.name == FOR:
+            self.state("counter-of", number, op.regions[0][0].arguments[0])
         for slot in slots(op):
             if op.name == FOR:
                 for value, head in zip(slot.defines, (FINAL, CARRIED), strict=True):
