@@ -35,6 +35,7 @@ class _Encoder:
     def __init__(self, function: Op) -> None:
         self.terms = Terms(function)
         self.transparent: set[Op] = set()
+        self.constants: dict[Value, Op] = {}
         self.home: dict[Value, Block] = {}
         self.absent = self.stand_in(Term(ABSENT))
         self.true = self.stand_in(Term("arith.constant", (1, "i1", ())))
@@ -101,13 +102,16 @@ class _Encoder:
             self.state("hinted", op.result, bare)
 
     def pure(self, op: Op) -> bool:
-        if not (found := read_op(op)):
+        if not (found := read_op(op, self.constants)):
             return False
         spec, operands, fields = found
         self.terms.floating.add(op)
         for index, result in enumerate(op.results):
-            arguments = (*(v or self.absent for v in operands), *([index] if spec.results > 1 else fields))
+            arguments = (*(v or self.absent for v in operands), *fields)
+            arguments = (*arguments[:-1], index) if index else arguments
             self.terms.definitions[result] = Term(spec.term, arguments)
+        if op.name == "arith.constant":
+            self.constants[op.result] = op
         element = element_of(op.result.type)
         if op.name == "arith.constant" and isinstance(element, Scalar) and isinstance(fields[0], int):
             number = bits_to_number(fields[0], element)

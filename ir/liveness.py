@@ -42,7 +42,11 @@ def live_values(
     function: Op, floating: Set[Op], structures: Set[Op], also: Iterable[Value] = ()
 ) -> set[Value]:
     """What the skeleton and `also` depend on. `structures` are the loops and ifs to see through."""
-    needs: dict[Value, Iterable[Value]] = {result: op.operands for op in floating for result in op.results}
+    needs: dict[Value, Iterable[Value]] = {
+        result: [value for inner in op.walk() for value in inner.operands] if op.regions else op.operands
+        for op in floating
+        for result in op.results
+    }
     for op in structures:
         for slot in slots(op):
             needs.update(dict.fromkeys(slot.defines, slot.needs))

@@ -12,6 +12,7 @@ class Kind(Enum):
     DIMS = auto()
     BITS = auto()
     COMBINER = auto()
+    REGION = auto()
     RESULT_INDEX = auto()
     RESULT_ELEMENT = auto()
     RESULT_SHAPE = auto()
@@ -40,7 +41,8 @@ class PureOp:
     """One term constructor: operands first, then fields.
 
     `shape` and `element` are egglog expressions over the fields and, for an operand `x`, `x.shape` and
-    `x.element`. `cost` names an entry of a target's `[costs]`, or is empty for an op that is free.
+    `x.element`; an empty `element` gives each result that of its own operand. `cost` names an entry of a
+    target's `[costs]`, or is empty for an op that is free.
     """
 
     term: str
@@ -57,7 +59,7 @@ class PureOp:
 
     @property
     def name(self) -> str:
-        """The op's MLIR name. An op with any number of operands has a term for each, as `name/2`."""
+        """The op's MLIR name. An op may have several terms, such as `name/2` for two operands."""
         return self.term.partition("/")[0]
 
 
@@ -157,11 +159,20 @@ _OPS = [
     _shaping("tt.unsplat", _X, shape=_SCALAR),
     _shaping("tt.broadcast", _X, _SHAPE, shape="shape", cost="broadcast"),
     _shaping("tt.reshape", _X, _SHAPE, shape="shape"),
+    # A reduction with no axis flattens its operand with this, in whatever order costs nothing.
+    replace(_shaping("tt.reshape/unordered", _X, _SHAPE, shape="shape"), fixed=(("allow_reorder", ""),)),
     _shaping("tt.expand_dims", _X, _AXIS, shape="(with-axis x.shape axis 1)"),
     _shaping("tt.trans", _X, _ORDER, shape="(permuted x.shape order)", cost="transpose"),
     _shaping("tt.join", _XY, shape="(vec-push x.shape 2)"),
     replace(_shaping("tt.split", _X, _INDEX, shape="(vec-pop x.shape)"), results=2),
     _shaping("tt.reduce", _X, _AXIS, _COMBINER, shape="(vec-remove x.shape axis)", cost="special"),
+    *(
+        PureOp(
+            f"tt.reduce/{len(operands)}", operands, (_AXIS, Field("region", Kind.REGION), _INDEX),
+            "(vec-remove x.shape axis)", "", "special", elementwise=False, results=len(operands),
+        )
+        for operands in (_X, _XY, _XYZ, (*_XYZ, "w"))
+    ),
     _shaping("tt.scan", _X, _AXIS, _COMBINER, _switch("direction", "reverse", "forward", "reverse"),
              shape="x.shape", cost="special"),
     replace(_shaping("tt.gather", ("x", "at"), _AXIS, shape="at.shape", cost="special"), traps=True),

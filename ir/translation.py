@@ -1,7 +1,10 @@
 """Between a pure op and its term's fields, both ways, as `ops.py` describes them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
 
+from egg_triton.ir.combiners import read_region, write_region
 from egg_triton.ir.constants import read_constant, write_constant
 from egg_triton.ir.nodes import Block, Op, Value
 from egg_triton.ir.ops import PURE_OPS, Field, Kind, PureOp
@@ -11,12 +14,25 @@ from egg_triton.ir.types import Pointer, Scalar, Tensor, Type, element_of, layou
 
 _DEFAULTS = {("fastmath", "#arith.fastmath<none>"), ("overflowFlags", "#arith.overflow<none>")}
 _SEGMENTS = "operandSegmentSizes"
+_TERMS_OF = {
+    op.name: [each for each in PURE_OPS.values() if each.name == op.name] for op in PURE_OPS.values()
+}
+
+type Reading = tuple[PureOp, list[Value | None], list[Literal]]
 
 
-def read_op(op: Op) -> tuple[PureOp, list[Value | None], list[Literal]] | None:
-    """The op's term, operands and fields; None if it has anything that the term would lose."""
-    spec = PURE_OPS.get(f"{op.name}/{len(op.operands)}") or PURE_OPS.get(op.name)
-    if spec is None or op.attributes or op.successors or len(op.results) != spec.results:
+def read_op(op: Op, constants: Mapping[Value, Op] = MappingProxyType({})) -> Reading | None:
+    """The op's term, operands and fields; None if it has anything that the term would lose.
+
+    `constants` are those that its region may use.
+    """
+    return next(
+        (found for spec in _TERMS_OF.get(op.name, ()) if (found := _read_as(op, spec, constants))), None
+    )
+
+
+def _read_as(op: Op, spec: PureOp, constants: Mapping[Value, Op]) -> Reading | None:
+    if op.attributes or op.successors or len(op.results) != spec.results:
         return None
     if not all(isinstance(element_of(v.type), Scalar | Pointer) for v in (*op.operands, *op.results)):
         return None
@@ -27,7 +43,7 @@ def read_op(op: Op) -> tuple[PureOp, list[Value | None], list[Literal]] | None:
     operands: list[Value | None] = list(op.operands)
     if _SEGMENTS in op.properties:
         operands = [next(iter(segment), None) for segment in op.segments()]
-    fields = [value for field in spec.fields if (value := _read_field(op, field)) is not None]
+    fields = [value for field in spec.fields if (value := _read_field(op, field, constants)) is not None]
     if others - _DEFAULTS != set(spec.fixed) or (len(operands), len(fields)) != (
         len(spec.operands),
         len(spec.fields),
@@ -36,7 +52,7 @@ def read_op(op: Op) -> tuple[PureOp, list[Value | None], list[Literal]] | None:
     return spec, operands, fields
 
 
-def _read_field(op: Op, field: Field) -> Literal | None:
+def _read_field(op: Op, field: Field, constants: Mapping[Value, Op]) -> Literal | None:
     text, type_ = op.properties.get(field.key, ""), op.result.type
     if field.choices:
         return next((name for name, choice in field.choices if choice == text), None)
@@ -51,6 +67,8 @@ def _read_field(op: Op, field: Field) -> Literal | None:
             return read_constant(text, type_)
         case Kind.COMBINER:
             return _read_combiner(op)
+        case Kind.REGION:
+            return read_region(op, constants, read_op)
         case Kind.RESULT_INDEX:
             return 0
         case Kind.RESULT_ELEMENT:
@@ -83,6 +101,12 @@ def write_op(spec: PureOp, operands: Sequence[Value | None], fields: Sequence[Li
             left, right, result = (Value(element_of(type_)) for _ in range(3))
             body = [Op(str(value), [left, right], [result]), Op(f"{spec.name}.return", [result])]
             op.regions = [[Block([left, right], body)]]
+        elif field.kind == Kind.REGION:
+            elements = [element_of(operand.type) for operand in op.operands]
+            op.regions = [[write_region(str(value), spec.name, elements, write_op)]]
+            op.results = [
+                Value(replace(type_, element=e) if isinstance(type_, Tensor) else e) for e in elements
+            ]
         elif field.key and (text := _write_field(field, value, type_)):
             op.properties[field.key] = text
     return op

@@ -59,7 +59,7 @@ def assign(
     def each(source: object, result: object) -> tuple[list[Value], str]:
         return [operand.exactly(str(source)) for operand in operands], str(result)
 
-    match node.head:
+    match TERM_OPS[node.head].name:
         case "tt.dot":
             return _dot(shape, operands, hint, threads, replaced)
         case "tt.trans":
@@ -82,8 +82,8 @@ def assign(
         case "tt.scan":
             return each(source := blocked(wanted), source)
         case "tt.reduce":
-            value = first.near("")
-            return [value], slice_layout(node.integer(0), layout_of(value.type)) if shape else ""
+            layout = layout_of(first.near("").type)
+            return each(layout, slice_layout(node.integer(0), layout) if shape else "")
         case "ttg.convert_layout" | "ttg.local_load" | "ttg.local_alloc":
             return [first.near(str(node.fields[0]))], str(node.fields[0])
         case "ttg.memdesc_trans":

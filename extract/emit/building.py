@@ -54,6 +54,7 @@ class Builder:
         """The argument and the result of each carried value, by its loop, its init and its next."""
         self.unfinished: list[tuple[int, Node, Op, Value, Op]] = []
         self.converted: dict[tuple[Value, str], list[Value]] = defaultdict(list)
+        self.several: dict[tuple[object, ...], list[Op]] = defaultdict(list)
         self.source_of: dict[Value, Value] = {}
         self.new_ops: set[Op] = set()
 
@@ -158,7 +159,13 @@ class Builder:
             index = next(
                 (node.integer(at) for at, f in enumerate(spec.fields) if f.kind == Kind.RESULT_INDEX), 0
             )
-            return self._place(op, request, hoist=not spec.traps).results[index]
+            if spec.results == 1:
+                return self._place(op, request, hoist=not spec.traps).results[index]
+            # One op gives all of its results.
+            known = self.several[node.head, *values, *node.fields[:-1]]
+            if not (seen := self._seen([each.results[index] for each in known], request.point)):
+                known.append(self._place(op, request, hoist=True))
+            return seen[0] if seen else op.results[index]
         except LookupError:
             raise UnplaceableError from None
 
@@ -183,13 +190,13 @@ class Builder:
         old = self._structure(node, "tt.load")
         at = replace(request, point=self.places.before[old], replaced=old)
         present = [child for child in node.children if self.choice[child].head != ABSENT]
-        if not self.places.dominates(old.result, request.point) or not isinstance(type_, Tensor):
+        if not self.places.dominates(old.result, request.point):
             raise UnplaceableError
         layout = layout_of(self.near(node.children[0], at, "").type)
         sizes = write_array([int(child in present) for child in node.children])
         op = Op(
             old.name, [self.exactly(child, at, layout) for child in present],
-            [Value(replace(type_, layout=layout))],
+            [Value(replace(type_, layout=layout) if isinstance(type_, Tensor) else type_)],
             old.properties | {"operandSegmentSizes": sizes},
         )  # fmt: skip
         return self._place(op, at, hoist=False).result

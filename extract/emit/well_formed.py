@@ -29,7 +29,7 @@ def _fits(kind: Kind, value: Literal) -> bool:
         case Kind.DIMS:
             return isinstance(value, tuple) and sorted(value) == list(range(len(value)))
         case Kind.RESULT_INDEX:
-            return value in (0, 1)
+            return isinstance(value, int) and value >= 0
         case Kind.COMBINER:
             return text in PURE_OPS
         case Kind.RESULT_ELEMENT:

@@ -46,6 +46,24 @@ ELEMENTWISE = {
     "tt.fp_to_fp": ("f32 -> f8E5M2", "<{rounding = 1 : i32}>"),
 }
 COMBINE = "({{ ^bb0(%l: f32, %r: f32): %s = arith.addf %l, %r : f32\n tt.{}.return %s : f32 }})"
+MIXED = """({ ^bb0(%l: f32, %i: i32, %r: f32, %j: i32):
+  %top = arith.maxnumf %l, %r : f32
+  %at = arith.addi %i, %j : i32
+  tt.reduce.return %top, %at : f32, i32 })"""
+
+
+def maxima(count):
+    """A reduction over so many tensors, whose region is more than one op."""
+    arguments = ", ".join(f"%{side}{at}: i32" for side in "lr" for at in range(count))
+    body = "".join(
+        f"%most{at} = arith.maxsi %l{at}, %r{at} : i32\n%kept{at} = arith.maxsi %most{at}, %l{at} : i32\n"
+        for at in range(count)
+    )
+    end = f"tt.reduce.return {', '.join(f'%kept{at}' for at in range(count))} : {', '.join(['i32'] * count)}"
+    region = f"<{{axis = 1 : i32}}> ({{ ^bb0({arguments}):\n{body}{end} }})"
+    return f"{'32x16xi32 ' * count}->{' 32xi32' * count}", region
+
+
 SCALED = (
     "<{a_elem_type = 4 : i32, b_elem_type = 4 : i32, fastMath = false, lhs_k_pack = true, rhs_k_pack = true, "
     "operandSegmentSizes = array<i32: 1, 1, 1, 1, 0>}>"
@@ -60,6 +78,9 @@ SHAPING = {
     "tt.join": ("32xf32 32xf32 -> 32x2xf32", ""),
     "tt.split": ("32x2xf32 -> 32xf32 32xf32", ""),
     "tt.reduce": ("32x16xf32 -> 32xf32", f"<{{axis = 1 : i32}}> {COMBINE.format('reduce')}"),
+    "tt.reduce/2": ("32x16xf32 32x16xi32 -> 32xf32 32xi32", f"<{{axis = 1 : i32}}> {MIXED}"),
+    **{f"tt.reduce/{count}": maxima(count) for count in (1, 3, 4)},
+    "tt.reshape/unordered": ("32x16xf32 -> 512xf32", "<{allow_reorder}>"),
     "tt.scan": ("32x16xf32 -> 32x16xf32", f"<{{axis = 0 : i32, reverse = true}}> {COMBINE.format('scan')}"),
     "tt.gather": ("32x16xf32 8x16xi32 -> 8x16xf32", "<{axis = 0 : i32}>"),
     "tt.histogram": ("128xi32 -> 32xi32", ""),
