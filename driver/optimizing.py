@@ -2,6 +2,7 @@
 
 import re
 
+from egg_triton.driver.races import race_notes
 from egg_triton.driver.results import Result, verified_text
 from egg_triton.driver.settings import Settings
 from egg_triton.frontends.parser import worker
@@ -35,7 +36,7 @@ def optimize_text(text: str, source: str, settings: Settings, schedule: str | No
         before,
         done.cost if done.changed else before,
         done.target.name if done.target else "",
-        done.notes,
+        [*done.notes, *race_notes(module, done.target if done.rules_used else None)],
     )
 
 

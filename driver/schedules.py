@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from egg_triton.driver.engine import Rewritten, rewrite
+from egg_triton.driver.races import race_notes
 from egg_triton.driver.results import Result, verified_text
 from egg_triton.driver.settings import Settings, constraints_for
 from egg_triton.extract.solve.constraints import Constraints
@@ -110,5 +111,5 @@ def optimize_in_stages(text: str, source: str, settings: Settings, schedule: str
         sum(search.cost_before() for search, _ in start.functions),
         end.cost,
         end.target.name if end.target else "",
-        list(dict.fromkeys([*end.notes, *budgets])),
+        list(dict.fromkeys([*end.notes, *budgets, *race_notes(module, end.target if rules else None)])),
     )
