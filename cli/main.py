@@ -1,65 +1,100 @@
-"""The `egg-triton` command: each subcommand lives in a module of its own."""
+"""The `egg-triton` command's start and end: however it ends, it says one true thing and has the right status.
+
+It imports little, so that it is in charge before the slow imports begin.
+"""
 
 import gc
+import io
+import os
+import signal
 import sys
-from typing import Annotated
+from typing import Any, NoReturn, TextIO
 
-import typer
+from egg_triton.ir.errors import InputError
 
-from egg_triton import InputError, __version__
-from egg_triton.cli.calibrate import calibrate
-from egg_triton.cli.check import check
-from egg_triton.cli.compare import compare
-from egg_triton.cli.console import err, plain
-from egg_triton.cli.exec import exec_
-from egg_triton.cli.explain import explain
-from egg_triton.cli.explore import explore
-from egg_triton.cli.opt import opt
-from egg_triton.cli.rules import rules
-from egg_triton.cli.tune import tune
-from egg_triton.cli.uses import uses
-
-app = typer.Typer(
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode="rich" if sys.stdout.isatty() else None,
-)
-app.command()(opt)
-app.command()(uses)
-app.command()(check)
-app.command()(explain)
-app.command()(explore)
-app.command()(compare)
-app.command()(tune)
-app.command()(calibrate)
-app.command("exec", context_settings={"allow_interspersed_args": False})(exec_)
-app.add_typer(rules, name="rules")
+_BAD_INPUT = 2
 
 
-def _version(is_asked: bool) -> None:
-    if is_asked:
-        from importlib.metadata import version
+class _OutputLost(BaseException):
+    """No OSError, since typer and rich would end with status 1, which means that a check failed."""
 
-        from triton import __version__ as triton_version
-
-        print(f"egg-triton {__version__} (Triton {triton_version}, egglog {version('egglog')})")
-        raise typer.Exit
+    def __init__(self, error: OSError) -> None:
+        self.error = error
 
 
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version and exit.")
-    ] = False,
-) -> None:
-    """An equality-saturation optimiser for Triton IR."""
+class _Descriptor(io.FileIO):
+    """Standard output or error. Once a write has failed, the rest is dropped."""
+
+    has_failed = False
+
+    def write(self, data: Any) -> int:
+        try:
+            return len(data) if self.has_failed else super().write(data)
+        except OSError as error:
+            self.has_failed = True
+            if self.fileno() == 1:
+                raise _OutputLost(error) from None
+            return len(data)
 
 
-def main() -> None:
+def main() -> NoReturn:
+    interrupts: list[int] = []
+
+    def interrupt(number: int, frame: object) -> None:
+        interrupts.append(number)
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, interrupt)
+    sys.stdout, sys.stderr = _watched(sys.stdout, 1), _watched(sys.stderr, 2)
+    try:
+        _run()
+    except BaseException as error:
+        # A library that is being imported turns Ctrl-C into an error of its own.
+        sys.exit(_ending(KeyboardInterrupt() if interrupts else error))
+    sys.exit(0)
+
+
+def _watched(stream: TextIO | None, number: int) -> TextIO:
+    if stream is None:
+        # It is closed. One that refuses writes keeps its number from going to the next file that we open.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), number)
+    elif not isinstance(stream, io.TextIOWrapper) or stream not in (sys.__stdout__, sys.__stderr__):
+        return stream
+    return io.TextIOWrapper(
+        io.BufferedWriter(_Descriptor(number, "w", closefd=False)),
+        stream and stream.encoding,
+        stream and stream.errors,
+        line_buffering=not stream or stream.line_buffering or stream.write_through,
+    )
+
+
+def _run() -> None:
     # Importing egglog and building e-graphs make many objects and little garbage.
     gc.set_threshold(50_000)
+    from egg_triton.cli.commands import app
+
     try:
         app()
-    except InputError as error:
+    finally:
+        sys.stdout.flush()
+
+
+def _ending(error: BaseException) -> int | str | None:
+    """Say why the command ends, and give its status."""
+    if isinstance(error, SystemExit):
+        return error.code
+    if isinstance(error, KeyboardInterrupt):
+        return 128 + signal.SIGINT
+    if isinstance(error, _OutputLost):
+        if isinstance(error.error, BrokenPipeError):
+            # The reader has seen enough, as `head` has.
+            return 128 + signal.SIGPIPE
+        error = InputError(f"cannot write to standard output: {error.error.strerror}")
+    if isinstance(error, InputError):
+        from egg_triton.cli.console import err, plain
+
         err.print(plain(f"error: {error}"))
-        sys.exit(2)
+        return _BAD_INPUT
+    sys.excepthook(type(error), error, error.__traceback__)
+    return os.EX_SOFTWARE

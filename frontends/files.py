@@ -1,8 +1,11 @@
 """Reading and writing users' files."""
 
+import errno
 import os
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from egg_triton.frontends.parser.advice import PASS_TRITON_IR
@@ -56,7 +59,7 @@ def joined(texts: Iterable[str]) -> str:
 
 
 def write_text(path: str | Path, text: str) -> None:
-    """Write a file whole or not at all."""
+    """Write a file whole or not at all. One that exists keeps its permissions."""
     target = Path(path).resolve()
     try:
         if target.exists() and not target.is_file():
@@ -65,6 +68,20 @@ def write_text(path: str | Path, text: str) -> None:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".egg-triton-") as folder:
             draft = Path(folder, "draft")
             draft.write_text(text, encoding="utf-8")
+            if target.exists():
+                _take_permissions(target, draft)
             os.replace(draft, target)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _take_permissions(old: Path, new: Path) -> None:
+    # Renaming would get round a file that is read-only.
+    if not os.access(old, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    status = old.stat()
+    # Anyone may hand a file to one of their groups, but only root to another user.
+    with suppress(PermissionError):
+        os.chown(new, -1, status.st_gid)
+        os.chown(new, status.st_uid, -1)
+    new.chmod(stat.S_IMODE(status.st_mode))

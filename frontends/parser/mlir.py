@@ -68,6 +68,7 @@ def _serve() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     if soft == resource.RLIM_INFINITY or soft > MAX_MEMORY:
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, hard))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     context = new_context()
     for line in sys.stdin:
         form, text = json.loads(line)

@@ -13,9 +13,12 @@ from contextlib import suppress
 from typing import Literal
 
 from egg_triton.frontends.parser import mlir
+from egg_triton.ir.errors import InputError
 
 _POSITION = re.compile(rf'{mlir.TEXT_FILE}\d+"?:(\d+):(\d+)')
 _LONGEST_MESSAGE = 400
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGXCPU)
+"""Signals that say nothing against the IR."""
 
 
 class RejectedError(Exception):
@@ -47,7 +50,10 @@ class _Worker:
             print(json.dumps([form, text]), file=self.process.stdin, flush=True)
         if (reply := self.process.stdout.readline()).endswith("\n"):
             return str(json.loads(reply))
-        self.process.wait()
+        if -self.process.wait() in _FROM_OUTSIDE:
+            name = signal.Signals(-self.process.returncode).name
+            cause = ", perhaps because the machine is out of memory" * (name == "SIGKILL")
+            raise InputError(f"the process that runs Triton's parser was killed by {name}{cause}; try again")
         self.log.seek(0)
         raise _rejection(self.log.read(1 << 24), self.process.returncode)
 

@@ -34,6 +34,6 @@ def test_piped_help_and_errors_have_no_colours_or_boxes(arguments):
 
 
 def test_starting_imports_no_compiler_or_solver():
-    probe = "import sys, egg_triton.cli.main; print(*sys.modules)"
+    probe = "import sys, egg_triton.cli.commands; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert {"triton", "torch", "egglog", "highspy", "pygraphviz"}.isdisjoint(imported)
