@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from egg_triton.driver.settings import DEFAULT_TARGET, Settings, constraints_for
 from egg_triton.extract.cost.model import CostModel
@@ -14,6 +15,7 @@ from egg_triton.frontends.encoding import encode
 from egg_triton.ir.nodes import Block, Module, Op
 from egg_triton.ir.terms import APPROX, Term, Terms
 from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet, with_imports
+from egg_triton.rules.language.sexpr import as_written
 from egg_triton.rules.runner.saturation import Saturated, program_for, read, run
 from egg_triton.rules.uses.edits import address_only, split_and_tag
 
@@ -31,13 +33,13 @@ class Search:
         """Of the function as written. What cannot run so is priced as Triton's passes lower it."""
         graph = self.model.graph
         written = dict.fromkeys((graph.class_of[value], node) for value, node in graph.written.items())
-        if (cost := price(self.model, written)) < math.inf:
-            return cost
+        if price(self.model, written) < math.inf:
+            return self.model.price(self.model.usage_of_nodes(written))
         lowering = [s.name for s in self.rule_sets if s.header.preempts and s.leads]
         choice = choose(self.model, constraints_for(lowering, self.rule_sets))
         lowered = [item for item in choice.items() if not graph.classes[item[0]].values]
         lowered += [(at, choice.get(at, n) if self.model.cost(at, n) == math.inf else n) for at, n in written]
-        return sum(cost for item in lowered if (cost := self.model.cost(*item)) < math.inf)
+        return self.model.price(self.model.usage_of_nodes(lowered))
 
 
 @dataclass
@@ -120,8 +122,32 @@ def search(function: Op, settings: Settings, target: Target, threads: Threads) -
     free: set[Op] = set()
     if target.erases_addresses:
         free = address_only(function)
-    model = CostModel(saturated.graph, target, threads.warps, settings.tolerance, free)
+    model = CostModel(
+        saturated.graph,
+        target,
+        threads.warps,
+        settings.tolerance,
+        free,
+        stages=settings.stages,
+        op_costs=dict(cost for each in rule_sets for cost in each.header.costs),
+        steps=_steps(rule_sets),
+        reference=frozenset(rule.name for s in rule_sets for rule in s.rules if "reference" in rule.tags),
+    )
     return Search(saturated, model, threads, rule_sets)
+
+
+@lru_cache(maxsize=16)
+def _steps(rule_sets: tuple[RuleSet, ...]) -> dict[str, str]:
+    """The constructor that each rule lowers, by the name that its file gives it."""
+    declared = [each for s in rule_sets for each in s.declarations if each.head == "constructor"]
+    steps = {each.arguments[0].atom for each in declared}
+    return {
+        rule.name: as_written(part.head)
+        for rule in (rule for s in rule_sets for rule in s.rules if rule.rewrites)
+        for fact in reversed(rule.query)
+        for part in fact.walk()
+        if part.head in steps
+    }
 
 
 def _out_of_range(model: CostModel) -> Iterator[tuple[str, float, float]]:

@@ -40,6 +40,7 @@ class Settings:
     budget: Budget = field(default_factory=Budget)
     notes: tuple[str, ...] = ()
     warps: int = 4
+    stages: int = 3
     """What TTIR, which does not say, will run on."""
     fast_math: bool = False
     prunes: bool = True

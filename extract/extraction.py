@@ -2,16 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
-from egg_triton.extract.cost.model import CostModel
+from egg_triton.extract.cost.model import CostModel, Usage
 from egg_triton.extract.emit.assignment import Threads
 from egg_triton.extract.emit.emission import emit
-from egg_triton.extract.solve.checker import price, validate
-from egg_triton.extract.solve.constraints import Constraints, constrain
-from egg_triton.extract.solve.greedy import greedy
-from egg_triton.extract.solve.ilp import improve
-from egg_triton.extract.solve.problem import Problem, Rank, build_problem, needed
+from egg_triton.extract.solve.choosing import choose as choose
+from egg_triton.extract.solve.choosing import unconstrained as unconstrained
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.terms import Choice, EGraph, Node
 
@@ -28,46 +25,7 @@ class Extraction:
     rules_used: list[str]
     unrunnable: list[Value]
     """The input's values that the target cannot compute as written, and that no rule could lower."""
-
-
-_starts: WeakKeyDictionary[CostModel, tuple[Choice, Problem]] = WeakKeyDictionary()
-
-
-def unconstrained(model: CostModel) -> tuple[Choice, Problem]:
-    """Every choice from one model starts here."""
-    if model not in _starts:
-        _starts[model] = greedy(build_problem(model.graph, model, frozenset()))
-    return _starts[model]
-
-
-def choose(
-    model: CostModel, constraints: Constraints, banned: frozenset[tuple[int, Node]] = frozenset()
-) -> Choice:
-    graph = model.graph
-    start, problem = greedy(build_problem(graph, model, banned)) if banned else unconstrained(model)
-    if constraints:
-        start, problem = greedy(constrain(problem, graph, constraints))
-    choices = [needed(start, graph.roots), improve(problem, start)]
-    if (
-        not constraints
-        and not graph.originals.issuperset(choices[1].items())
-        and (written := _as_written(graph, problem))
-    ):
-        choices.append(written)
-    for choice in choices:
-        validate(graph, choice)
-    costs = {(index, c.node): c.cost for index, found in problem.candidates.items() for c in found}
-    return min(choices, key=lambda choice: sum(costs[item] for item in choice.items()))
-
-
-def _as_written(graph: EGraph, problem: Problem) -> Choice | None:
-    """The input itself, if it can run: past the ILP's limits, the greedy choice can be dearer."""
-    own = {
-        index: [c for c in found if (index, c.node) in graph.originals and c.rank == Rank.WANTED]
-        for index, found in problem.candidates.items()
-    }
-    choice, _ = greedy(Problem(own, problem.roots))
-    return needed(choice, graph.roots) if all(root in choice for root in graph.roots) else None
+    usage: Usage
 
 
 def extract(model: CostModel, constraints: Constraints, threads: Threads) -> Extraction:
@@ -89,10 +47,11 @@ def extract(model: CostModel, constraints: Constraints, threads: Threads) -> Ext
     return Extraction(
         emitted.function or graph.terms.function,
         choice,
-        price(model, (item for item in choice.items() if item[0] not in stuck)),
+        model.price(usage := model.usage_of(choice)),
         emitted.replaced,
         sorted({rule for rules in credits(graph, choice, emitted.replaced).values() for rule in rules}),
         [value for index in sorted(stuck) for value in graph.classes[index].values],
+        usage,
     )
 
 

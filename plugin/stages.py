@@ -140,7 +140,9 @@ class Compilation:
 
         self.last_input = text
         settings = replace(
-            self._resolved.only(self._rule_sets(stage)), constraints=self.constraints_at(stage)
+            self._resolved.only(self._rule_sets(stage)),
+            constraints=self.constraints_at(stage),
+            stages=self.options.num_stages,
         )
         threads = Threads(self.options.num_warps, self.options.warp_size, self.options.num_ctas)
         module = from_generic_form(mlir.generic_form(text, context), f"<{stage}>")

@@ -1,137 +1,250 @@
-"""What the cost model knows of each e-class beyond its type: how often it is computed, and how it lies."""
+"""What the cost model knows of a value beyond its type. It follows from the nodes that a program chose."""
 
-from collections import defaultdict, deque
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import gcd
 
-from egg_triton.ir.layouts import parse_layout
-from egg_triton.ir.liveness import FOR, WHILE
+from egg_triton.extract.cost import axes, tiles
+from egg_triton.extract.cost.axes import Axes, Axis
+from egg_triton.extract.cost.loops import Loops, Scope
+from egg_triton.extract.cost.machine import WIDEST_ACCESS, Machine
+from egg_triton.extract.cost.matrices import result_tile
+from egg_triton.extract.cost.tiles import Tile
+from egg_triton.ir.layouts import Dims, parse_layout
 from egg_triton.ir.nodes import Op, Value
-from egg_triton.ir.terms import BRANCH, CARRIED, FINAL, REFINED, RELOADED, SITE, START, EGraph, Node
-from egg_triton.ir.types import bits_of, layout_of, shape_of, size_of
+from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.terms import (
+    APPROX,
+    BITS,
+    BRANCH,
+    CARRIED,
+    FINAL,
+    NUMBER,
+    REFINED,
+    RELOADED,
+    SITE,
+    START,
+    STORED,
+    EGraph,
+    Node,
+)
+from egg_triton.ir.types import Pointer, Type, bits_of, element_of, layout_of, shape_of, size_of
 
-UNKNOWN_TRIPS = 32
-_MOST_TRIPS = 1e5
-_AT_AN_OP = (CARRIED, FINAL, BRANCH, START, RELOADED)
-_VIEWS = (REFINED, "tt.trans", "ttg.convert_layout", "tt.bitcast", "arith.bitcast")
+_AT_AN_OP = (CARRIED, FINAL, BRANCH, START, RELOADED, STORED)
+_REARRANGING = frozenset(
+    ("tt.trans", "tt.reshape", "tt.expand_dims", "tt.broadcast", "tt.split", "tt.join")
+) | {"tt.bitcast", "arith.bitcast", "ttg.convert_layout"}
+_MOST_TILES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Traits:
+    scope: Scope
+    """Where it is computed, once what is invariant has left its loops."""
+    axes: Axes = (Axis(),)
+    constant: int | None = None
+    """The bits of every element, if they are all the same."""
+    tiles: tuple[Tile, ...] = ()
+    """The loads and dots that it is made from, largest first."""
+    computed: bool = True
+    """False for what was only loaded and rearranged."""
+    is_product: bool = False
+    """A sum with it is part of the same fma."""
 
 
 @dataclass(frozen=True)
-class Traits:
-    trips: float = 1.0
-    """How many times one program computes it, once what is invariant has left its loops."""
-    fastest: int | None = None
-    """The axis along which its elements, or the addresses they came from, are neighbours."""
-    computed: bool = True
-    """False for what comes straight from memory, which can reach a tensor core without a register."""
-    bytes_in_order: int = 0
-    """How many loaded bytes it is made from, if nothing has regrouped them into words."""
+class Access:
+    """How Triton will load or store through a tensor of pointers."""
+
+    order: tuple[int, ...]
+    """The axes, from the one along which addresses are closest."""
+    run: int
+    """How many elements are neighbours in memory."""
+    share: int
+    """How many neighbours a thread has."""
+    vector: int
+    """How many of those one instruction moves."""
+
+
+def access(type_: Type, pointers: Axes, mask: Axes | None, threads: int) -> Access:
+    shape = shape_of(type_)
+    pointers = pointers if len(pointers) == len(shape) else axes.unknown(shape)
+    order = sorted(range(len(shape)), key=lambda axis: (-pointers[axis].contiguity, -axis))
+    along = pointers[order[0]]
+    widest = min(max(WIDEST_ACCESS // bits_of(type_), 1), max(size_of(type_) // threads, 1))
+    share = gcd(along.contiguity, along.divisibility, widest)
+    unmasked = mask[order[0]].constancy if mask and len(mask) == len(shape) else share
+    return Access(tuple(order), along.contiguity, share, gcd(share, unmasked))
 
 
 class Analysis:
-    def __init__(self, graph: EGraph) -> None:
-        self.graph = graph
-        self.traits: dict[int, Traits] = {}
-        self.definer: dict[Value, Op] = {}
-        self.around: dict[Op | Value, float] = {graph.terms.function: 1.0}
-        self.inside: dict[Op, float] = {}
-        for op in graph.terms.function.walk():
-            trips = self.inside[op] = min(self.around[op] * self._trip_count(op), _MOST_TRIPS)
-            self.definer.update(dict.fromkeys(op.results, op))
-            self.around.update(dict.fromkeys(op.results, self.around[op]))
-            for block in op.blocks():
-                self.around.update(dict.fromkeys([*block.arguments, *block.ops], trips))
+    def __init__(self, graph: EGraph, machine: Machine) -> None:
+        self.graph, self.machine = graph, machine
+        self.loops = Loops(graph.terms.function)
+        self.definer, self.trip_count = self.loops.definer, self.loops.trip_count
+        self.nothing = Traits(self.loops.outermost)
+        self._promises: dict[Value, dict[str, tuple[object, ...]]] = defaultdict(dict)
+        for fact in graph.terms.facts:
+            if fact.head in ("counts", "declared-multiple", "hinted") and isinstance(
+                fact.arguments[0], Value
+            ):
+                self._promises[fact.arguments[0]][fact.head] = fact.arguments[1:]
+        self._known: dict[tuple[int, Node, tuple[Traits, ...]], Traits] = {}
+        self.written: dict[int, Traits] = {}
+        """Those of the input's values, as the input computes them."""
         for value, node in graph.written.items():
-            if graph.class_of[value] not in self.traits:
-                self._record(graph.class_of[value], node)
-        self._new_classes()
-        self.reduced = self._reduced()
-        """The dots whose results are reduced, and all that lies between."""
+            if (index := graph.class_of[value]) not in self.written:
+                self.written[index] = self.traits(index, node, self.operands(node, self.written))
 
-    def __getitem__(self, e_class: int) -> Traits:
-        return self.traits.get(e_class) or Traits()
+    def operands(self, node: Node, known: dict[int, Traits]) -> tuple[Traits, ...]:
+        return tuple([known.get(child, self.nothing) for child in node.earlier])
+
+    def traits(self, index: int, node: Node, operands: tuple[Traits, ...]) -> Traits:
+        if (found := self._known.get(key := (index, node, operands))) is None:
+            found = self._known[key] = self._derive(index, node, operands)
+        return found
 
     def op_at(self, node: Node) -> Op | None:
         """The op that a site is a result of. None for an argument, and for any other node."""
-        return self.definer.get(self.graph.terms.values[node.integer(0)]) if node.head == SITE else None
-
-    def trips(self, node: Node) -> float:
-        terms = self.graph.terms
-        if node.head == SITE:
-            return self.around.get(terms.values[node.integer(0)], 1.0)
-        if node.head in _AT_AN_OP and 0 <= node.integer(0) < len(terms.structures):
-            return (self.inside if node.head == CARRIED else self.around)[terms.structures[node.integer(0)]]
-        return max((self[child].trips for child in node.children), default=1.0)
-
-    def _reduced(self) -> set[int]:
-        graph, found = self.graph, set[int]()
-        pending = [op.operands[0] for op in graph.terms.function.walk() if op.name == "tt.reduce"]
-        while pending:
-            if (value := pending.pop()) in graph.class_of and graph.class_of[value] not in found:
-                found.add(graph.class_of[value])
-                op = self.definer.get(value)
-                pending += op.operands if op in graph.terms.floating and op and "dot" not in op.name else ()
-        return found
-
-    def _trip_count(self, op: Op) -> float:
-        if op.name != FOR:
-            return UNKNOWN_TRIPS if op.name == WHILE else 1
-        bounds = [self.definer.get(value) for value in op.operands[:3]]
-        numbers = [bound.integer("value") for bound in bounds if bound and bound.name == "arith.constant"]
-        if len(numbers) < 3 or numbers[2] <= 0:
-            return UNKNOWN_TRIPS
-        return max(-((numbers[0] - numbers[1]) // numbers[2]), 1)
-
-    def _new_classes(self) -> None:
-        waiting: dict[int, list[tuple[int, Node]]] = defaultdict(list)
-        ready = deque(
-            (index, node)
-            for index, e_class in enumerate(self.graph.classes)
-            if index not in self.traits
-            for node in e_class.nodes
-        )
-        while ready:
-            index, node = ready.popleft()
-            if missing := [child for child in node.earlier if child not in self.traits]:
-                waiting[missing[0]].append((index, node))
-            elif index not in self.traits:
-                self._record(index, node)
-                ready += waiting.pop(index, ())
-
-    def _record(self, index: int, node: Node) -> None:
-        if node.head == SITE:
-            op = self.op_at(node)
-            computed = op is not None and "load" not in op.name
-        elif node.head == RELOADED:
-            computed = False
-        else:
-            computed = node.head not in _VIEWS or self[node.children[0]].computed
-        type_ = self.graph.classes[index].type
-        if node.head == SITE or not node.children:
-            in_order = size_of(type_) if type_ and bits_of(type_) == 8 else 0
-        else:
-            regroups = node.head == "tt.broadcast" or (node.head == "tt.trans" and len(node.dims(0)) > 3)
-            source = node.children[-1 if node.head == "arith.select" else 0]
-            in_order = 0 if regroups else self[source].bytes_in_order
-        self.traits[index] = Traits(self.trips(node), self._fastest(index, node), computed, in_order)
-
-    def _fastest(self, index: int, node: Node) -> int | None:
-        type_ = self.graph.classes[index].type
-        last = len(shape_of(type_)) - 1 if type_ else -1
-        if node.head == SITE:
-            value = self.graph.terms.values[node.integer(0)]
-            op = self.definer.get(value)
-            if order := parse_layout(layout_of(value.type)).dims("order"):
-                return order[0]
-            if op and op.name == "tt.load":
-                return self[self.graph.class_of[op.operands[0]]].fastest
-            return last if last > 0 else None
-        if node.head in ("tt.make_range", "tt.dot", "tt.dot_scaled"):
-            return last
-        axis = next((found for child in node.earlier if (found := self[child].fastest) is not None), None)
-        if axis is None or node.head in ("arith.muli", "arith.shli", "tt.reduce", "tt.reshape"):
+        if node.head != SITE:
             return None
+        value = self.graph.terms.values[node.integer(0)]
+        return self.definer.get(value) or self.graph.terms.stores.get(value)
+
+    def is_load(self, node: Node) -> bool:
+        """Whether it loads through a tensor of pointers, which is its first child."""
+        return node.head == RELOADED or (
+            node.head == SITE and self.op_at(node) in self.graph.terms.loads and bool(node.children)
+        )
+
+    def is_identity(self, index: int, node: Node) -> bool:
+        """Whether the node only hands on its first child. Triton folds such an op away."""
         if node.head == "tt.trans":
-            return node.dims(0).index(axis) if axis in node.dims(0) else None
-        if node.head == "tt.expand_dims":
-            return axis + (node.integer(0) <= axis)
-        return axis if axis <= last else None
+            return node.dims(0) == tuple(range(len(node.dims(0))))
+        if node.head in ("tt.reshape", "tt.broadcast"):
+            return self.graph.classes[index].type == self.graph.classes[node.children[0]].type
+        return node.head in (APPROX, REFINED)
+
+    def _scope(self, node: Node, operands: Sequence[Traits]) -> Scope:
+        terms, loops = self.graph.terms, self.loops
+        if node.head == SITE:
+            value = terms.values[node.integer(0)]
+            return loops.around.get(terms.stores.get(value, value), loops.outermost)
+        if node.head in _AT_AN_OP and 0 <= node.integer(0) < len(terms.structures):
+            return (loops.inside if node.head == CARRIED else loops.around)[terms.structures[node.integer(0)]]
+        return max((each.scope for each in operands), key=lambda scope: scope.depth, default=loops.outermost)
+
+    def _derive(self, index: int, node: Node, operands: tuple[Traits, ...]) -> Traits:
+        if self.is_identity(index, node):
+            return operands[0]
+        scope, type_ = self._scope(node, operands), self.graph.classes[index].type
+        if type_ is None:
+            return Traits(scope)
+        shape = shape_of(type_)
+        if self.is_load(node):
+            return self._loaded(index, type_, scope, node, operands)
+        if node.head == SITE:
+            return self._site(index, type_, scope, node)
+        if node.head in ("arith.constant", BITS, NUMBER):
+            bits = None if node.head == NUMBER else node.integer(0)
+            return Traits(self.loops.outermost, axes.uniform(shape, 1 if bits is None else bits), bits)
+        if node.head == CARRIED:
+            return Traits(scope, operands[0].axes if _is_index(type_) else axes.unknown(shape))
+        if node.head == FINAL:
+            return Traits(scope, axes.unknown(shape), tiles=operands[1].tiles)
+        if node.head in ("tt.dot", "tt.dot_scaled"):
+            return Traits(scope, axes.unknown(shape), tiles=result_tile(index, shape, self.machine))
+        if node.head not in TERM_OPS:
+            return Traits(scope, axes.unknown(shape))
+        return self._op(shape, scope, node, operands)
+
+    def _op(self, shape: Dims, scope: Scope, node: Node, operands: tuple[Traits, ...]) -> Traits:
+        types = [self.graph.classes[child].type for child in node.children]
+        shapes = [shape_of(each) if each else () for each in types]
+        if node.head == "tt.broadcast":
+            along = axes.broadcast(operands[0].axes, shapes[0], shape)
+        elif node.head in ("tt.reshape", "tt.split", "tt.join", "tt.scan", "tt.gather"):
+            along = axes.unknown(shape)
+        else:
+            divisor = operands[1].constant if len(operands) > 1 else None
+            along = axes.axes_of(node, shape, [each.axes for each in operands], divisor)
+        found: dict[int, Tile] = {}
+        for each, before in zip(operands, shapes, strict=True) if tiles.is_regular(shape) else ():
+            for tile in tiles.moved(each.tiles, node, before, shape) if each.tiles else ():
+                found.setdefault(tile.origin, tile)
+        largest = sorted(found.values(), key=lambda tile: (-len(tile.places), tile.is_loaded))
+        is_view = node.head in _REARRANGING and not any(each.computed for each in operands)
+        constant = operands[0].constant if node.head in ("tt.splat", "tt.broadcast") else None
+        return Traits(
+            scope, along, constant, tuple(largest[:_MOST_TILES]), not is_view, node.head == "arith.mulf"
+        )
+
+    def _loaded(
+        self, index: int, type_: Type, scope: Scope, node: Node, operands: Sequence[Traits]
+    ) -> Traits:
+        shape = shape_of(type_)
+        if not tiles.is_regular(shape):
+            return Traits(scope, axes.unknown(shape), computed=False)
+        how = self.access(type_, node, operands)
+        tile = tiles.coalesced(
+            index, shape, how.order, bits_of(type_), how.run, how.share, self.machine.warps
+        )
+        along = tuple(Axis(1, axis.constancy) for axis in operands[0].axes)
+        return Traits(scope, along if len(along) == len(shape) else axes.unknown(shape), None, (tile,), False)
+
+    def access(self, type_: Type, node: Node, operands: Sequence[Traits], mask_at: int = 1) -> Access:
+        is_masked = self.graph.classes[node.children[mask_at]].type is not None
+        return access(
+            type_, operands[0].axes, operands[mask_at].axes if is_masked else None, self.machine.threads
+        )
+
+    def _site(self, index: int, type_: Type, scope: Scope, node: Node) -> Traits:
+        value, op, shape = self.graph.terms.values[node.integer(0)], self.op_at(node), shape_of(type_)
+        promises = self._promises.get(value, {})
+        known = {
+            head: [
+                self.written.get(self.graph.class_of[v], self.nothing) for v in row if isinstance(v, Value)
+            ]
+            for head, row in promises.items()
+        }
+        if op and "hinted" in known:
+            return replace(known["hinted"][0], scope=scope, axes=_hinted(op, known["hinted"][0].axes, type_))
+        if not shape:
+            multiple = next((n for n in promises.get("declared-multiple", ()) if isinstance(n, int)), 1)
+            multiple = max(multiple // _pointee_bytes(type_), 1)
+            if "counts" in known:
+                multiple = gcd(*(each.axes[0].divisibility for each in known["counts"][::2]))
+            return Traits(scope, axes.uniform((), multiple))
+        if (op and "load" not in op.name) or not tiles.is_regular(shape):
+            return Traits(scope, axes.unknown(shape))
+        # An argument, or a load through a descriptor, lies by rows unless its layout says otherwise.
+        order = parse_layout(layout_of(value.type)).dims("order")
+        order = order if sorted(order) == list(range(len(shape))) else tuple(reversed(range(len(shape))))
+        run, bits = shape[order[0]], bits_of(type_)
+        vector = min(run, max(WIDEST_ACCESS // bits, 1), max(size_of(type_) // self.machine.threads, 1))
+        tile = tiles.coalesced(index, shape, order, bits, run, vector, self.machine.warps)
+        return Traits(scope, axes.unknown(shape), None, (tile,), False)
+
+
+def _is_index(type_: Type) -> bool:
+    return isinstance(element_of(type_), Pointer) or str(element_of(type_)).startswith("i")
+
+
+def _pointee_bytes(type_: Type) -> int:
+    element = element_of(type_)
+    return max(bits_of(element.pointee) // 8, 1) if isinstance(element, Pointer) else 1
+
+
+def _hinted(op: Op, along: Axes, type_: Type) -> Axes:
+    """With what `tl.max_contiguous`, `tl.max_constancy` and `tl.multiple_of` say."""
+    for name in Axis._fields:
+        numbers = [int(n) for n in re.findall(r"\d+", (op.get(f"tt.{name}") or "").partition(":")[0])]
+        unit = _pointee_bytes(type_) if name == "divisibility" else 1
+        if numbers:
+            numbers *= len(along)
+            along = tuple(
+                a._replace(**{name: max(n // unit, 1)}) for a, n in zip(along, numbers, strict=False)
+            )
+    return along

@@ -1,6 +1,5 @@
 """Validate and price a choice. It shares no code with the extractors, whose work it judges."""
 
-from collections import Counter
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
@@ -24,7 +23,4 @@ def price(model: CostModel, nodes: Iterable[tuple[int, Node]]) -> float:
 
 
 def total_usage(model: CostModel, choice: Choice) -> Usage:
-    total: Counter[str] = Counter()
-    for index, node in choice.items():
-        total.update(model.usage(index, node))
-    return dict(total)
+    return model.usage_of(choice)

@@ -1,7 +1,8 @@
 """Exact extraction of DAG cost by integer programming, on each part of the graph that has a real choice."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from graphlib import CycleError, TopologicalSorter
 
 from egg_triton.extract.solve.problem import Candidate, Problem, Rank, needed
@@ -11,9 +12,11 @@ from egg_triton.ir.terms import Choice
 MOST_CANDIDATES, _MOST_BRANCHES, _MOST_ROUNDS = 2000, 200, 20
 
 type Cycle = tuple[int, ...]
+type Solved = dict[Hashable, Choice]
+"""The parts that were solved before. Most are the same from one choice of an e-graph to the next."""
 
 
-def improve(problem: Problem, start: Choice) -> Choice:
+def improve(problem: Problem, start: Choice, solved: Solved | None = None) -> Choice:
     """`problem` and `start` are what `greedy` returned. Cycles are forbidden only once they turn up."""
     candidates = {
         index: [c for c in found if c.rank == Rank.WANTED or c.node == start[index]]
@@ -22,11 +25,12 @@ def improve(problem: Problem, start: Choice) -> Choice:
     problem = Problem(candidates, problem.roots)
     certain = problem.certain
     cycles = _short_cycles(problem)
-    solved: dict[tuple[tuple[int, ...], int], Choice] = {}
+    solved = {} if solved is None else solved
     for _ in range(_MOST_ROUNDS):
         choice = dict(start)
         for part, cuts in _parts(problem, certain, cycles):
-            if (key := (tuple(part), len(cuts))) not in solved:
+            key = (*((index, index in certain, *candidates[index]) for index in part), *cuts)
+            if key not in solved:
                 solved[key] = _solve({index: candidates[index] for index in part}, certain, cuts)
             choice |= solved[key]
         choice = needed(choice, problem.roots)
@@ -104,7 +108,10 @@ def _solve(part: dict[int, list[Candidate]], certain: set[int], cycles: list[Cyc
         edges = zip(cycle, (*cycle[1:], cycle[0]), strict=True)
         along = [at for a, b in edges for at in of_class[a] if b in columns[at][1].node.earlier]
         rows.append((0.0, len(cycle) - 1.0, dict.fromkeys(along, 1.0)))
-    taken = _binary_minimum([candidate.cost for _, candidate in columns], rows)
+    # HiGHS keeps a pool of workers for each thread that calls it, and a forked child waits for ever for the
+    # pool that it inherits. A thread of our own has no part in the pool of the user's own calls.
+    with ThreadPoolExecutor(1) as own:
+        taken = own.submit(_binary_minimum, [candidate.cost for _, candidate in columns], rows).result()
     return {columns[column][0]: columns[column][1].node for column in taken}
 
 
@@ -125,7 +132,7 @@ def _binary_minimum(costs: list[float], rows: list[tuple[float, float, dict[int,
     matrix.index_ = [column for *_, entries in rows for column in entries]
     matrix.value_ = [value for *_, entries in rows for value in entries.values()]
     solver = highspy.Highs()  # type: ignore[no-untyped-call]
-    options = {"output_flag": False, "mip_rel_gap": 0.0, "mip_max_nodes": _MOST_BRANCHES}
+    options = {"output_flag": False, "threads": 1, "mip_rel_gap": 0.0, "mip_max_nodes": _MOST_BRANCHES}
     for name, value in (options | {"mip_heuristic_run_feasibility_jump": False}).items():
         solver.setOptionValue(name, value)
     solver.passModel(model)

@@ -1,7 +1,7 @@
 """An extraction problem: each e-class's candidate nodes, with their costs. Both extractors read this."""
 
 import math
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -63,6 +63,21 @@ def build_problem(graph: EGraph, model: CostModel, banned: Set[tuple[int, Node]]
         found[:] = [candidate for candidate in found if index not in candidate.node.earlier]
         pending += [child for candidate in found for child in candidate.node.children]
     return Problem(candidates, graph.roots)
+
+
+def tie_break(graph: EGraph, index: int, node: Node) -> float:
+    return _KEPT if (index, node) in graph.originals else _NEW
+
+
+def repriced(problem: Problem, graph: EGraph, cost: Callable[[int, Node], float]) -> Problem:
+    def again(index: int, old: Candidate) -> Candidate:
+        new = cost(index, old.node)
+        return (
+            old if new == math.inf else Candidate(old.node, new + tie_break(graph, index, old.node), old.rank)
+        )
+
+    candidates = {index: [again(index, c) for c in found] for index, found in problem.candidates.items()}
+    return Problem(candidates, problem.roots)
 
 
 def needed(choice: Choice, roots: Iterable[int]) -> Choice:

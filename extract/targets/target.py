@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from egg_triton.extract.targets.chips import Chip, chip_named
-from egg_triton.extract.targets.prices import COSTS, INSTRUCTIONS
+from egg_triton.extract.targets.prices import COSTS, FORMAT_VERSION, INSTRUCTIONS
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.ops import FORMATS
 from egg_triton.ir.terms import Term
@@ -34,6 +34,8 @@ class Target:
     """Whether the costs were fitted to timings of this very chip."""
     erases_addresses: bool = False
     """Whether the back end rebuilds addresses as strides, so that the use analysis runs for it."""
+    op_costs: dict[str, float] = field(default_factory=dict)
+    """The user's own prices of ops and constructors, for each element."""
 
     @property
     def chip(self) -> str:
@@ -96,7 +98,7 @@ def read_target(text: str, source: str) -> Target:
     base = builtin(header.base) if header.base else Target("", {})
     chip = chip_named(base.chip if header.chip is None else header.chip)
     inherited = {key: cost for key, cost in base.costs.items() if not chip.name or _runs(chip, key)}
-    costs = {key: 0.0 for key in COSTS if key not in INSTRUCTIONS} | inherited | prices
+    costs = {key: 0.0 for key in COSTS if key not in INSTRUCTIONS} | inherited | prices.costs
     costs = {key: cost for key, cost in costs.items() if cost != math.inf}
     chip = (chip if chip.name else _as_priced(costs)).without(*header.lacks)
     chip = replace(chip, lanes=header.lanes or chip.lanes, registers=header.registers or chip.registers)
@@ -109,6 +111,7 @@ def read_target(text: str, source: str) -> Target:
         tuple(header.aliases),
         header.calibrated,
         base.erases_addresses if header.erases_addresses is None else header.erases_addresses,
+        base.op_costs | prices.ops,
     )
 
 
@@ -122,8 +125,6 @@ def _as_priced(costs: dict[str, float]) -> Chip:
 
 def write_target(target: Target, heading: str, sources: dict[str, str]) -> str:
     """A file that reads back as the target. `sources` are comments for the costs."""
-    from egg_triton.extract.targets.target_file import FORMAT_VERSION
-
     settings = {key: getattr(target, key) for key in ("chip", "aliases", "calibrated", "erases_addresses")}
     settings |= _overrides(target.hardware)
     lines = [*(f"# {line}" for line in heading.splitlines()), f"version = {FORMAT_VERSION}"]
@@ -131,6 +132,8 @@ def write_target(target: Target, heading: str, sources: dict[str, str]) -> str:
     for key, cost in target.costs.items():
         name = key if key.isidentifier() else json.dumps(key)
         lines.append(f"{f'{name} = {cost:g}':30} # {sources[key]}")
+    if target.op_costs:
+        lines += ["", "[ops]", *(f"{json.dumps(key)} = {cost:g}" for key, cost in target.op_costs.items())]
     return "\n".join(lines) + "\n"
 
 

@@ -2,36 +2,19 @@
 
 import re
 import tomllib
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
 from egg_triton.extract.targets.chips import FEATURES
-from egg_triton.extract.targets.prices import COSTS, INSTRUCTIONS
+from egg_triton.extract.targets.prices import FORMAT_VERSION, Prices, read_prices
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.ops import FORMATS
 
-FORMAT_VERSION = 1
 _CHIP = re.compile(r"(cuda:\d{2,3}|hip:gfx\w+(-\w+)?)?")
-_DEAREST = 1e9
 
 type _Count = Annotated[int, Field(ge=1, le=4096)]
-
-
-def read_prices(tables: dict[str, Any], version: int) -> dict[str, float]:
-    """The prices in a file's tables. A mistake is `ValueError(key, message)`."""
-    for name in tables.keys() - {"costs"}:
-        raise ValueError(name, unknown_name("table", name, ["costs"]))
-    for key, value in tables.get("costs", {}).items():
-        if key not in COSTS:
-            raise ValueError(key, unknown_name("cost", key, list(COSTS)))
-        if type(value) not in (int, float) or not (
-            0 <= value <= _DEAREST or (value == float("inf") and key in INSTRUCTIONS)
-        ):
-            message = f"{key} must be a number from 0 to {_DEAREST:g}, or inf if it is an instruction"
-            raise ValueError(key, message)
-    return {key: float(value) for key, value in tables.get("costs", {}).items()}
 
 
 class Header(BaseModel):
@@ -76,8 +59,8 @@ class Header(BaseModel):
         return value
 
 
-def parse(text: str, source: str, bases: list[str]) -> tuple[Header, dict[str, float]]:
-    """A file's header and its prices. A price is infinite where the file forbids an instruction."""
+def parse(text: str, source: str, bases: list[str]) -> tuple[Header, Prices]:
+    """A file's header and its prices."""
     try:
         content = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

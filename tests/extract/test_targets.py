@@ -86,7 +86,7 @@ def test_a_written_target_reads_back(name):
     [
         ("", "needs a [costs] table"),
         ('version = "1"', "t.toml:1: version must be a whole number"),
-        ("version = 2", "t.toml:1: target format 2 is unknown"),
+        ("version = 3", "t.toml:1: target format 3 is unknown"),
         ('base = "sm9"', "t.toml:1: unknown base 'sm9'; did you mean 'sm90'"),
         ("[costs]\n\nallu = 1", "t.toml:3: unknown cost 'allu'; did you mean 'alu'"),
         ("[costs]\nalu = -1", "t.toml:2: alu must be a number"),
