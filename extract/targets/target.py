@@ -3,15 +3,17 @@
 import json
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
 from egg_triton.extract.targets.chips import Chip, chip_named
 from egg_triton.extract.targets.prices import COSTS, FORMAT_VERSION, INSTRUCTIONS
+from egg_triton.extract.targets.scaled_dots import scaled_dot
 from egg_triton.ir.errors import InputError, unknown_name
-from egg_triton.ir.ops import FORMATS
-from egg_triton.ir.terms import Term
+from egg_triton.ir.terms import Literal, Term
+from egg_triton.ir.types import Type
 
 FOLDER = Path(__file__).parent
 
@@ -36,6 +38,8 @@ class Target:
     """Whether the back end rebuilds addresses as strides, so that the use analysis runs for it."""
     op_costs: dict[str, float] = field(default_factory=dict)
     """The user's own prices of ops and constructors, for each element."""
+    is_compiled: bool = False
+    """Whether its programs go on through Triton's pipeline, whose back end may decode a scaled dot."""
 
     @property
     def chip(self) -> str:
@@ -51,12 +55,21 @@ class Target:
         return self.hardware.registers
 
     def runs_scaled(self, a_format: str, b_format: str) -> bool:
-        return "dot_scaled" in self.costs and {a_format, b_format} <= set(self.hardware.scaled)
+        return "dot_scaled" in self.costs and (a_format, b_format) in self.hardware.native_pairs
+
+    def runs_as_written(self, fields: Sequence[Literal], operands: Sequence[Type | None]) -> bool:
+        """Whether a `tt.dot_scaled` term needs no lowering of ours. An absent scale's type is None."""
+        dot, chip = scaled_dot(fields, operands), self.hardware
+        is_run = chip.runs_natively(dot) or (self.is_compiled and chip.decodes(dot))
+        return is_run and "dot_scaled" in self.costs
 
     def facts(self) -> list[Term]:
-        pairs = [f"{a} x {b}" for a in FORMATS for b in FORMATS if not self.runs_scaled(a, b)]
+        """An instruction that the costs forbid is as good as missing."""
         chip = self.hardware if "dot_tf32" in self.costs else self.hardware.without("tf32")
-        return [*chip.facts(), *(Term("lacks", (pair,)) for pair in pairs)]
+        return (chip if "dot_scaled" in self.costs else replace(chip, native=())).facts()
+
+    def launched_with(self, warps: int, ctas: int) -> "Target":
+        return replace(self, hardware=replace(self.hardware, warps=warps, ctas=ctas))
 
     def on(self, chip: Chip) -> "Target":
         """These costs on another chip, which alone decides what can run.
@@ -75,7 +88,7 @@ class Target:
 
 
 def _runs(chip: Chip, price: str) -> bool:
-    return bool(chip.scaled) if price == "dot_scaled" else price not in _NEEDS or chip.has(_NEEDS[price])
+    return bool(chip.native) if price == "dot_scaled" else price not in _NEEDS or chip.has(_NEEDS[price])
 
 
 @cache
@@ -103,7 +116,7 @@ def read_target(text: str, source: str) -> Target:
     chip = (chip if chip.name else _as_priced(costs)).without(*header.lacks)
     chip = replace(chip, lanes=header.lanes or chip.lanes, registers=header.registers or chip.registers)
     if header.native_scaled is not None:
-        chip = replace(chip, scaled=tuple(header.native_scaled))
+        chip = chip.with_native_formats(header.native_scaled)
     return Target(
         Path(source).stem,
         costs,
@@ -143,7 +156,7 @@ def _overrides(chip: Chip) -> dict[str, object]:
     settings = {
         "lanes": (chip.lanes, usual.lanes),
         "registers": (chip.registers, usual.registers),
-        "native_scaled": (chip.scaled, usual.scaled),
+        "native_scaled": (chip.native_formats, usual.native_formats),
         "lacks": ([each for each in usual.features if not chip.has(each)], []),
     }
     return {key: own for key, (own, described) in settings.items() if own != described}
