@@ -103,11 +103,8 @@ class NodeWork:
         return next((self.op_costs[key] for key in keys if key in self.op_costs), None)
 
     def _scaled_dot(self, node: Node, type_: Type, types: Sequence[Type]) -> Work:
-        if (
-            not types
-            or not shape_of(type_)
-            or not self.target.runs_scaled(str(node.fields[0]), str(node.fields[1]))
-        ):
+        operands = [self.graph.classes[child].type for child in node.children]
+        if not types or not shape_of(type_) or not self.target.runs_as_written(node.fields, operands):
             return _IMPOSSIBLE
         depth = size_of(types[0]) * (2 if node.fields[0] == "e2m1" else 1)
         return Work({"dot_scaled": depth * shape_of(type_)[-1]})

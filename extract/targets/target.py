@@ -54,9 +54,6 @@ class Target:
     def registers(self) -> int:
         return self.hardware.registers
 
-    def runs_scaled(self, a_format: str, b_format: str) -> bool:
-        return "dot_scaled" in self.costs and (a_format, b_format) in self.hardware.native_pairs
-
     def runs_as_written(self, fields: Sequence[Literal], operands: Sequence[Type | None]) -> bool:
         """Whether a `tt.dot_scaled` term needs no lowering of ours. An absent scale's type is None."""
         dot, chip = scaled_dot(fields, operands), self.hardware
