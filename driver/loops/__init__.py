@@ -1,0 +1,1 @@
+"""Edits to a function's loops, which rules propose and costs choose among."""

@@ -1,0 +1,114 @@
+"""Integer tensors as a scalar plus constant slopes, from which their extremes and their next trips follow."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+from egg_triton.driver.loops.anatomy import is_integer, pure_spec
+from egg_triton.driver.loops.building import Builder, Preheader, shaped
+from egg_triton.ir.nodes import Op, Value
+from egg_triton.ir.types import bits_of, element_of, shape_of
+
+_VIEWS = ("tt.splat", "tt.expand_dims", "tt.broadcast")
+
+
+@dataclass(frozen=True)
+class Linear:
+    """On trip t, element i is `base + per_trip * t + sum(per_index * i)`, wrapped to the type."""
+
+    base: Value
+    per_trip: int = 0
+    per_index: tuple[int, ...] = ()
+
+
+class Linearizer:
+    def __init__(self, before: Preheader) -> None:
+        self.before, self.loop, self.build = before, before.loop, before.build
+        self.form = cache(self._form)
+
+    def _form(self, value: Value) -> Linear | None:
+        loop, shape = self.loop, shape_of(value.type)
+        if not is_integer(value) or bits_of(value.type) == 1:
+            return None
+        if (known := self.build.known(value)) is not None:
+            return Linear(self.build.constant(known, element_of(value.type)), 0, (0,) * len(shape))
+        if value is loop.counter:
+            return Linear(loop.lower, loop.step)
+        if value in loop.initial:
+            start, increment = self.form(loop.initial[value]), loop.increment(value)
+            step = self.build.known(increment) if increment else None
+            return replace(start, per_trip=step) if start and step is not None else None
+        op = loop.definitions.get(value)
+        if not shape and value not in loop.varying:
+            return Linear(self.before.first(value))
+        return self._of_op(op, shape) if op and pure_spec(op) and not op.attributes else None
+
+    def _of_op(self, op: Op, shape: tuple[int, ...]) -> Linear | None:
+        build = self.build
+        if op.name == "tt.make_range":
+            return Linear(build.constant(op.integer("start"), element_of(op.result.type)), 0, (1,))
+        if op.name not in (*_VIEWS, "arith.addi", "arith.subi", "arith.muli", "arith.extsi"):
+            return None
+        forms = [form for operand in op.operands if (form := self.form(operand))]
+        if len(forms) < len(op.operands):
+            return None
+        x, y = forms[0], forms[-1]
+        match op.name:
+            case "tt.splat":
+                return replace(x, per_index=(0,) * len(shape))
+            case "tt.expand_dims":
+                axis = op.integer("axis")
+                return replace(x, per_index=(*x.per_index[:axis], 0, *x.per_index[axis:]))
+            case "tt.broadcast":
+                extents = zip(x.per_index, shape_of(op.operands[0].type), strict=True)
+                return replace(x, per_index=tuple(slope * (extent > 1) for slope, extent in extents))
+            case "arith.extsi":
+                base, (least, most) = build.known(x.base), _reach(x, shape)
+                limit = 1 << bits_of(x.base.type) - 1
+                if x.per_trip or base is None or not -limit <= base + least <= base + most < limit:
+                    return None
+                return replace(x, base=build.constant(base, element_of(op.result.type)))
+            case "arith.muli":
+                for form, other in ((x, op.operands[1]), (y, op.operands[0])):
+                    if (factor := build.known(other)) is not None:
+                        slopes = tuple(slope * factor for slope in form.per_index)
+                        return Linear(build.arith("muli", form.base, factor), form.per_trip * factor, slopes)
+                return None
+        sign = 1 if op.name == "arith.addi" else -1
+        return Linear(
+            build.arith(op.name.removeprefix("arith."), x.base, y.base),
+            x.per_trip + sign * y.per_trip,
+            tuple(a + sign * b for a, b in zip(x.per_index, y.per_index, strict=True)),
+        )
+
+    def bound(self, value: Value, *, upper: bool) -> Value:
+        """A scalar that no element passes on the first trip, as signed numbers."""
+        build, form = self.build, self.form(value)
+        least, most = _reach(form, shape_of(value.type)) if form else (0, 0)
+        largest = (1 << bits_of(value.type) - 1) - 1
+        if not form or most - least > largest:
+            return extreme(build, self.before.first(value), upper=upper)
+        lowest = build.arith("addi", form.base, least)
+        if most == least:
+            return lowest
+        fits = build.arith("sle", lowest, largest - (most - least))
+        if upper:
+            return build.select(fits, build.arith("addi", lowest, most - least), largest)
+        return build.select(fits, lowest, -largest - 1)
+
+
+def _reach(form: Linear, shape: tuple[int, ...]) -> tuple[int, int]:
+    """How far below and above the base the elements lie."""
+    spans = [slope * (extent - 1) for slope, extent in zip(form.per_index, shape, strict=True)]
+    return sum(min(span, 0) for span in spans), sum(max(span, 0) for span in spans)
+
+
+def extreme(build: Builder, value: Value, *, upper: bool) -> Value:
+    """The largest or the smallest element, found at run time."""
+    while (op := build.definitions.get(value)) and op.name in _VIEWS:
+        value = op.operands[0]
+    combiner = "arith.maxsi" if upper else "arith.minsi"
+    while shape := shape_of(value.type):
+        value = build.pure(
+            "tt.reduce", shaped(shape[:-1], value.type), value, fields=[len(shape) - 1, combiner]
+        )
+    return value
