@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from egg_triton.extract.cost.loops import EXPECTED_TRIPS
 from egg_triton.frontends.promises import HINTS
 from egg_triton.ir.constants import bits_to_number, read_constant
 from egg_triton.ir.liveness import BOUNDS, FOR, WHILE
@@ -14,8 +15,6 @@ from egg_triton.ir.types import Scalar, Tensor, element_of, shape_of
 
 type Definitions = dict[Value, Op]
 
-EXPECTED_TRIPS = "tt.expected_trips"
-"""The attribute that tells the cost model how often an edited loop runs. It also marks the loop as edited."""
 DOTS = ("tt.dot", "tt.dot_scaled")
 _COPYABLE = ("tt.num_stages", "tt.loop_unroll_factor", "tt.disallow_acc_multi_buffer", "tt.disable_licm")
 _SHAPES_THE_NEST = ("tt.flatten", "tt.warp_specialize")

@@ -3,7 +3,6 @@
 Each plan is first priced as it is written, which is quick. Only the most promising are optimised in full.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -12,9 +11,9 @@ from egg_triton.driver.loops.anatomy import CannotEditError
 from egg_triton.driver.loops.editing import edited
 from egg_triton.driver.loops.proposals import GROUPINGS, SPLIT, VERSIONS, Plan, Proposal, proposals_in
 from egg_triton.driver.loops.screening import unsaturated
-from egg_triton.extract.cost.model import CostModel
+from egg_triton.extract.cost.margin import is_clearly_better
+from egg_triton.extract.cost.model import CostModel, Usage
 from egg_triton.extract.extraction import Extraction
-from egg_triton.extract.solve.checker import price
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.ir.nodes import Op
 from egg_triton.ir.terms import EGraph
@@ -23,8 +22,7 @@ type Plans = dict[Op, Plan]
 
 _FEWEST_TRIPS = 8
 """A shorter loop would not repay a second copy of itself."""
-_PROMISING = 0.96
-"""What a plan must bring the cost down to, as written, to be worth optimising."""
+_OVERFLOW = "shared_overflow"
 
 
 @dataclass(frozen=True)
@@ -64,13 +62,13 @@ class _Chooser:
         optimiser: Optimiser,
         proposals: dict[Op, list[Proposal]],
     ) -> None:
-        self.graph, self.unedited, self.constraints = model.graph, unedited, constraints
+        self.model, self.unedited, self.constraints = model, unedited, constraints
         self.optimiser, self.proposals = optimiser, proposals
-        self.trips = {loop: model.analysis._trip_count(loop) for loop in proposals}
+        self.trips = {loop: model.analysis.loops.trip_count(loop) for loop in proposals}
         self.reasons: dict[tuple[Op, str], str] = {}
         self.taken: Plans = {}
-        self._functions: dict[tuple[tuple[Op, Plan], ...], Op] = {(): self.graph.terms.function}
-        self._costs: dict[Op, float] = {}
+        self._functions: dict[tuple[tuple[Op, Plan], ...], Op] = {(): model.graph.terms.function}
+        self._usages: dict[Op, Usage] = {}
 
     def best(self) -> Extraction:
         required = {loop: self._required(loop) for loop in self.proposals}
@@ -86,17 +84,19 @@ class _Chooser:
                 continue
             tried.append(plans)
             rival = self._optimised(plans)
-            if len(rival.unrunnable) <= len(best.unrunnable) and rival.cost < best.cost * 0.97:
+            objection = self._objection(rival.usage, best.usage)
+            if len(rival.unrunnable) > len(best.unrunnable):
+                objection = "the target could not run the result"
+            for loop, plan in plans.items():
+                self._give(loop, [each for each in plan if each not in self.taken[loop]], objection)
+            if not objection:
                 self.taken, best = plans, rival
-            else:
-                for loop, plan in plans.items():
-                    new = [each for each in plan if each not in self.taken[loop]]
-                    self._give(loop, new, _not_enough(rival.cost, best.cost))
         if best is self.unedited:
             return best
         rules = {*best.rules_used, *(each.rule for plan in self.taken.values() for each in plan)}
-        kept = {name: getattr(self.unedited, name) for name in ("choice", "replaced", "unrunnable")}
-        return replace(best, rules_used=sorted(rules), **kept)
+        return replace(
+            self.unedited, function=best.function, cost=best.cost, usage=best.usage, rules_used=sorted(rules)
+        )
 
     def verdicts(self) -> Iterator[LoopVerdict]:
         for loop, proposals in self.proposals.items():
@@ -107,7 +107,7 @@ class _Chooser:
                     )
                 else:
                     yield LoopVerdict(
-                        loop, rule, False, self.reasons.get((loop, rule), "another edit is taken")
+                        loop, rule, False, self.reasons.get((loop, rule)) or "another edit is taken"
                     )
 
     def _give(self, loop: Op, proposals: list[Proposal], reason: str) -> None:
@@ -171,11 +171,9 @@ class _Chooser:
     def _cheaper(self, loop: Op, plan: Plan, rival: Plan) -> Plan:
         if rival == plan:
             return plan
-        old, new = self._written_cost(loop, plan), self._written_cost(loop, rival)
-        if new < old * _PROMISING:
-            return rival
-        self._give(loop, [each for each in rival if each not in plan], _not_enough(new, old))
-        return plan
+        objection = self._objection(self._as_written(loop, rival), self._as_written(loop, plan))
+        self._give(loop, [each for each in rival if each not in plan], objection)
+        return plan if objection else rival
 
     def _fitting(self, loop: Op, plan: Plan, more: list[Proposal]) -> Plan:
         """The plan with as many more proposals as the loop takes."""
@@ -197,23 +195,24 @@ class _Chooser:
     def _function(self, plans: Plans) -> Op:
         key = tuple((loop, plan) for loop, plan in plans.items() if plan)
         if key not in self._functions:
-            self._functions[key] = edited(self.graph.terms, plans, self.trips)
+            self._functions[key] = edited(self.model.graph.terms, plans, self.trips)
         return self._functions[key]
 
-    def _written_cost(self, loop: Op, plan: Plan) -> float:
-        if (function := self._function({loop: plan})) not in self._costs:
+    def _as_written(self, loop: Op, plan: Plan) -> Usage:
+        if (function := self._function({loop: plan})) not in self._usages:
             graph = unsaturated(function)
-            nodes = [(index, e_class.nodes[0]) for index, e_class in enumerate(graph.classes)]
-            self._costs[function] = price(self.optimiser.priced(graph), nodes)
-        return self._costs[function]
+            choice = {index: e_class.nodes[0] for index, e_class in enumerate(graph.classes)}
+            self._usages[function] = self.optimiser.priced(graph).usage_of(choice)
+        return self._usages[function]
 
     def _optimised(self, plans: Plans) -> Extraction:
         return self.optimiser.optimised(self._function(plans))
 
-
-def _not_enough(new: float, old: float) -> str:
-    if not math.isfinite(old):
-        return "the target cannot run the loop as it is written, so no edit can be priced"
-    if not math.isfinite(new):
-        return "the target cannot run the result"
-    return f"it would change the estimated cost by {new / (old or 1) - 1:+.0%}, which is no clear gain"
+    def _objection(self, new: Usage, old: Usage) -> str:
+        """Why the new program is not to replace the old, if it is not."""
+        if new.get(_OVERFLOW, 0) > old.get(_OVERFLOW, 0):
+            return "it would not fit in shared memory"
+        if is_clearly_better(self.model.target, new, old):
+            return ""
+        change = self.model.price(new) / (self.model.price(old) or 1) - 1
+        return f"it would change the estimated cost by {change:+.0%}, which is no clear gain"

@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from egg_triton.driver.loops.anatomy import (
-    EXPECTED_TRIPS,
     CannotEditError,
     Loop,
     definitions_in,
@@ -24,6 +23,7 @@ from egg_triton.driver.loops.proposals import GROUPINGS, JOINED, SPLIT, VERSIONS
 from egg_triton.driver.loops.versions import copy_with, guess, versioned
 from egg_triton.driver.loops.widening import Widener, advanced
 from egg_triton.driver.loops.windows import comparison, trip_count, window
+from egg_triton.extract.cost.loops import EXPECTED_TRIPS
 from egg_triton.extract.emit.pruning import prune
 from egg_triton.ir.liveness import BOUNDS, FOR, IF
 from egg_triton.ir.nodes import Block, Op, Value, clone
