@@ -5,13 +5,23 @@ PYTEST_ARGS ?= -n auto
 # The oldest that we read, the one we develop on, and the newest.
 TRITONS ?= 3.5.1 3.6.0 3.9.0
 
-.PHONY: demo test test-versions test-install lint
+# One that has torch for the GPU, and egg-triton with its `dev` extra.
+GPU_PYTHON ?= python3
+SWEEP_ARGS ?= --binaries 400 --seconds 1800
+
+.PHONY: demo test test-gpu test-versions test-install lint
 
 demo: .venv/installed
 	$(BIN)/egg-triton opt examples/mxfp4_matmul.ttir --target sm90 -o .venv/mxfp4_matmul.ttir
 
 test: .venv/installed
 	$(BIN)/pytest -q $(PYTEST_ARGS)
+
+test-gpu:
+	@$(GPU_PYTHON) -c 'import sys, egg_triton, torch; sys.exit(not torch.cuda.is_available())' || { \
+		echo "This needs a GPU, torch and egg-triton: run make test-gpu GPU_PYTHON=/path/to/python"; exit 2; }
+	$(GPU_PYTHON) -m pytest -q tests/gpu
+	PYTHONPATH=tests/gpu:$$PYTHONPATH $(GPU_PYTHON) -m sweep $(SWEEP_ARGS)
 
 test-versions: $(TRITONS:%=.venv/tritons/%/triton)
 	@failed=; for version in $(TRITONS); do \

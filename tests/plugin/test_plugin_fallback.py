@@ -10,6 +10,7 @@ import pytest
 import triton
 from corpus import run_cli
 from plugged import GFX942, SM80, is_split, isolated, needs_plugin, product_source, rules_of  # noqa: F401
+from sweep.cases import Case, Matmul
 from triton.backends.nvidia.compiler import CUDABackend
 
 import egg_triton
@@ -132,3 +133,33 @@ def test_a_form_too_large_for_the_chip_gives_way_to_stock_unless_it_is_forced(mo
     assert "too much on-chip memory" in ours.metadata.egg_triton_notes[0]
     with egg_triton.enable(force="tf32x3"):
         assert is_split(triton.compile(product_source(), SM80))
+
+
+@pytest.mark.parametrize("stage", ["make_ttgir", "make_llir"])
+def test_a_pass_that_fails_at_random_is_tried_again(stage, monkeypatch):
+    with egg_triton.enable(force="tf32x3", tuning="none"):
+        steady = triton.compile(product_source(), SM80)
+    own, failures = getattr(stages.Compilation if stage == "make_ttgir" else CUDABackend, stage), [1]
+
+    def flaky(*arguments):
+        result = own(*arguments)
+        if failures and failures.pop():
+            raise RuntimeError("PassManager::run failed")
+        return result
+
+    monkeypatch.setattr(stages.Compilation if stage == "make_ttgir" else CUDABackend, stage, flaky)
+    with egg_triton.enable(force="tf32x3", strict=True):
+        kernel = triton.compile(product_source(), SM80)
+    assert not failures
+    assert rules_of(kernel) == rules_of(steady)
+    assert [kernel.asm[form] for form in FORMS] == [steady.asm[form] for form in FORMS]
+
+
+def test_a_failure_under_warp_specialisation_says_that_stock_may_fail_too(monkeypatch):
+    def failing(*arguments):
+        raise RuntimeError("PassManager::run failed")
+
+    monkeypatch.setattr(stages.Compilation, "make_ttgir", failing)
+    case = Case(Matmul("plain", "f32", "f32", 16, 16, 16, precision="tf32x3", loop="specialised"), 4)
+    with egg_triton.enable(), pytest.warns(RuntimeWarning, match="fails at random, so stock may fail too"):
+        assert rules_of(case.compile(SM80)) == []
