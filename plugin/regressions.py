@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from functools import cached_property
 from typing import Any
 
+from egg_triton.extract.targets.stock import stock_is_wrong
 from egg_triton.extract.targets.target import Target
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
@@ -54,6 +55,8 @@ def _refuses(backend: Any, ttir: str) -> bool:
 
 
 def _may_be_wrong(module: Module, target: Target) -> bool:
+    if stock_is_wrong(module, target):
+        return True
     return target.hardware.mma == "tcgen05" and _misleads_accumulator_init(module)
 
 
