@@ -22,6 +22,7 @@ def optimize(
     fast_math: bool = False,
     schedule: str | None = None,
     num_warps: int = 4,
+    num_stages: int = 3,
     source: str = "<input>",
 ) -> Result:
     """The best program for a target that equals the TTIR or TTGIR in `text`.
@@ -32,4 +33,4 @@ def optimize(
     settings = resolve(
         target, rules, force, rule_files, max_error, assume_range, max_nodes, max_iterations, packs, fast_math
     )
-    return optimize_text(text, source, with_warps(settings, num_warps), schedule)
+    return optimize_text(text, source, with_warps(settings, num_warps, num_stages), schedule)

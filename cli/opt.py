@@ -5,10 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from egg_triton.cli.console import deliver, err
-from egg_triton.cli.options import Input, Output, Rules, Split, grouped
+from egg_triton.cli.options import Input, Launch, Output, Rules, Split, grouped
 from egg_triton.driver.optimizing import optimize_text
 from egg_triton.driver.results import Result
-from egg_triton.driver.settings import with_warps
 from egg_triton.frontends.files import joined
 
 
@@ -16,17 +15,17 @@ from egg_triton.frontends.files import joined
 def opt(
     source: Input,
     options: Rules,
+    launch: Launch,
     output: Output = None,
     split: Split = False,
     schedule: Annotated[
         str | None,
         Option("--schedule", metavar="A,B+C", help="Run these stages in turn, or triton for its own order."),
     ] = None,
-    num_warps: Annotated[int, Option("--num-warps", metavar="N", help="What TTIR will run on.")] = 4,
     quiet: Annotated[bool, Option("-q", "--quiet", help="Leave out the summary.")] = False,
 ) -> None:
     """Print the best program for a target."""
-    settings = with_warps(options.settings(), num_warps)
+    settings = launch.applied(options.settings())
     results = [optimize_text(text, source.name, settings, schedule) for text in source.texts(settings, split)]
     deliver(joined(result.text for result in results), output)
     for result in results:

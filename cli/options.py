@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from egg_triton.driver.settings import Settings, resolve
+from egg_triton.driver.settings import Settings, resolve, with_warps
 from egg_triton.driver.sources import read_source
 from egg_triton.frontends.files import modules_in, source_name
 
@@ -101,6 +101,19 @@ class Rules:
 
     def settings(self) -> Settings:
         return resolve(**self.arguments())
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What TTIR does not say of itself. They change the choice, never the values."""
+
+    num_warps: Annotated[int, Option("--num-warps", metavar="N", help="What TTIR will run on.")] = 4
+    num_stages: Annotated[
+        int, Option("--num-stages", metavar="N", help="How deeply its loops will be pipelined.")
+    ] = 3
+
+    def applied(self, settings: Settings) -> Settings:
+        return with_warps(settings, self.num_warps, self.num_stages)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

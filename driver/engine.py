@@ -3,8 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 
+from egg_triton.driver.loops.choosing import LoopVerdict, Optimiser, with_best_loops
+from egg_triton.driver.loops.facts import loop_facts
+from egg_triton.driver.loops.screening import unsaturated
 from egg_triton.driver.settings import DEFAULT_TARGET, Settings, constraints_for
 from egg_triton.extract.cost.model import CostModel
 from egg_triton.extract.emit.assignment import Threads
@@ -12,8 +15,9 @@ from egg_triton.extract.extraction import Extraction, choose, extract
 from egg_triton.extract.solve.checker import price
 from egg_triton.extract.targets.target import Target, builtin, module_target
 from egg_triton.frontends.encoding import encode
+from egg_triton.frontends.invariants import invariants
 from egg_triton.ir.nodes import Block, Module, Op
-from egg_triton.ir.terms import APPROX, Term, Terms
+from egg_triton.ir.terms import APPROX, EGraph, Term, Terms
 from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet, with_imports
 from egg_triton.rules.language.sexpr import as_written
 from egg_triton.rules.runner.saturation import Saturated, program_for, read, run
@@ -49,6 +53,8 @@ class Rewritten:
     functions: list[tuple[Search, Extraction]] = field(default_factory=list)
     target: Target | None = None
     notes: list[str] = field(default_factory=list)
+    loops: list[LoopVerdict] = field(default_factory=list)
+    """What became of the edits that rules proposed. A function's search is always of the unedited one."""
 
     @property
     def rules_used(self) -> list[str]:
@@ -56,7 +62,8 @@ class Rewritten:
 
     @property
     def changed(self) -> bool:
-        return any(extraction.replaced for _, extraction in self.functions)
+        is_edited = any(verdict.is_taken for verdict in self.loops)
+        return is_edited or any(extraction.replaced for _, extraction in self.functions)
 
     @property
     def cost(self) -> float:
@@ -84,6 +91,12 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
         ):
             continue
         extraction = extract(found.model, settings.constraints, found.threads)
+        optimiser = Optimiser(
+            partial(_priced, settings, target, found.threads),
+            partial(_optimised, settings, target, found.threads),
+        )
+        extraction, verdicts = with_best_loops(found.model, extraction, settings.constraints, optimiser)
+        done.loops += verdicts
         block.ops[index] = extraction.function
         done.functions.append((found, extraction))
         done.note(note)
@@ -103,10 +116,12 @@ def search(function: Op, settings: Settings, target: Target, threads: Threads) -
     """None if no rule can match the function; or, in a compile, if no leading rule does."""
     terms = encode(function)
     words = _words(terms)
-    if not any(rule_set.may_match(words) for rule_set in settings.rule_sets):
+    if not any(settings.may_match(rule_set, words) for rule_set in settings.rule_sets):
         return None
     rule_sets = with_imports(settings.rule_sets)
+    target = target.launched_with(threads.warps, threads.ctas)
     facts = [*target.facts(), Term("threads", (threads.warps * threads.lanes,))]
+    facts += [*loop_facts(terms), *invariants(terms)]
     if settings.tolerance.is_given:
         facts.append(Term("approximating", (float(settings.tolerance.max_error or 0),)))
     if settings.fast_math:
@@ -119,21 +134,28 @@ def search(function: Op, settings: Settings, target: Target, threads: Threads) -
     if settings.compiling and leading.isdisjoint(done.matches) and not done.stopped:
         return None
     saturated = read(done)
-    free: set[Op] = set()
-    if target.erases_addresses:
-        free = address_only(function)
-    model = CostModel(
-        saturated.graph,
+    return Search(saturated, _priced(settings, target, threads, saturated.graph), threads, rule_sets)
+
+
+def _priced(settings: Settings, target: Target, threads: Threads, graph: EGraph) -> CostModel:
+    rule_sets = with_imports(settings.rule_sets)
+    return CostModel(
+        graph,
         target,
         threads.warps,
         settings.tolerance,
-        free,
+        address_only(graph.terms.function) if target.erases_addresses else set[Op](),
         stages=settings.stages,
         op_costs=dict(cost for each in rule_sets for cost in each.header.costs),
         steps=_steps(rule_sets),
         reference=frozenset(rule.name for s in rule_sets for rule in s.rules if "reference" in rule.tags),
     )
-    return Search(saturated, model, threads, rule_sets)
+
+
+def _optimised(settings: Settings, target: Target, threads: Threads, edited: Op) -> Extraction:
+    found = search(edited, settings, target, threads)
+    model = found.model if found else _priced(settings, target, threads, unsaturated(edited))
+    return extract(model, settings.constraints, threads)
 
 
 @lru_cache(maxsize=16)

@@ -44,4 +44,4 @@ def _cannot_change(text: str, settings: Settings) -> bool:
     erases_addresses = settings.target.erases_addresses if settings.target else _OTHER_CHIP.search(text)
     if settings.use_analysis or (settings.use_analysis is None and erases_addresses):
         return False
-    return '"tt.dot"' not in text and not any(rule_set.may_match(text) for rule_set in settings.rule_sets)
+    return '"tt.dot"' not in text and not any(settings.may_match(each, text) for each in settings.rule_sets)

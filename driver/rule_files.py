@@ -1,10 +1,12 @@
 """Users' rule files and packs: find them, link each to its imports, and load them with the built-in sets."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from egg_triton.extract.targets.prices import op_problem
 from egg_triton.frontends.files import read_text
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.rules.language import rulesets
@@ -14,8 +16,8 @@ PACKS = "egg_triton.rules"
 """The entry-point group in which a package names itself."""
 
 
-def pack_files(name: str) -> list[str]:
-    """Every rule file in an installed pack, in its folders too."""
+def pack_files(name: str) -> dict[str, str]:
+    """Every rule file in an installed pack, with its name inside the pack."""
     from importlib.metadata import entry_points
     from importlib.util import find_spec
 
@@ -35,8 +37,13 @@ def pack_files(name: str) -> list[str]:
         raise InputError(
             f"--pack {name}: its entry point names {packages[0]!r}, which is no installed package"
         )
-    found = (path for folder in spec.submodule_search_locations for path in Path(folder).rglob("[!.]*.egg"))
-    if not (paths := sorted(str(path) for path in found if path.is_file())):
+    paths = {
+        str(path): path.relative_to(folder).with_suffix("").as_posix()
+        for folder in spec.submodule_search_locations
+        for path in sorted(Path(folder).rglob("[!.]*.egg"))
+        if path.is_file()
+    }
+    if not paths:
         raise InputError(f"--pack {name}: {packages[0]} has no .egg file; are they in its package data?")
     return paths
 
@@ -44,7 +51,8 @@ def pack_files(name: str) -> list[str]:
 def read_rule_files(paths: Iterable[str]) -> list[RuleSet]:
     """`@imports NAME` means one of these files, or else NAME.egg beside the importer, or else a built-in."""
     given = {Path(path).resolve(): path for path in reversed(list(paths))}
-    by_name = {Path(path).stem: path for path in given.values()}
+    stems = Counter(Path(path).stem for path in given.values())
+    by_name = {Path(path).stem: path for path in given.values() if stems[Path(path).stem] == 1}
     done: dict[Path, RuleSet] = {}
 
     def read(path: str, importers: tuple[Path, ...]) -> RuleSet:
@@ -67,7 +75,7 @@ def read_rule_files(paths: Iterable[str]) -> list[RuleSet]:
             if Path(other).is_file() and Path(other).resolve() != file:
                 beside.append(read(other, (*importers, file)))
         admitted = admit(text, path, tuple(beside))
-        _check_passes(admitted)
+        _check_header(admitted)
         is_wanted = file in given and (
             any(rule.rewrites for rule in admitted.rules) or not admitted.header.exports
         )
@@ -77,8 +85,33 @@ def read_rule_files(paths: Iterable[str]) -> list[RuleSet]:
     return [read(path, ()) for path in reversed(given.values())]
 
 
-def _check_passes(rule_set: RuleSet) -> None:
-    """A misspelt pass would go on running, and its stand-in would get the credit."""
+def read_packs(names: Iterable[str], paths: Iterable[str]) -> list[RuleSet]:
+    """The files at `paths`, and those of the packs.
+
+    A pack's files cannot be renamed, so one whose name is taken is called PACK/NAME, or PACK/FOLDER/NAME.
+    """
+    packed = {path: f"{name}/{inside}" for name in names for path, inside in pack_files(name).items()}
+    own = read_rule_files([*paths, *packed])
+    taken = Counter([*(each.name for each in own), *rulesets.set_names()])
+    return [_renamed(s, packed[s.source]) if s.source in packed and taken[s.name] > 1 else s for s in own]
+
+
+def _renamed(rule_set: RuleSet, name: str) -> RuleSet:
+    unnamed = f"{rule_set.name}:"
+    rules = (
+        replace(rule, name=f"{name}:{rule.name.removeprefix(unnamed)}")
+        if rule.name.startswith(unnamed)
+        else rule
+        for rule in rule_set.rules
+    )
+    return replace(rule_set, name=name, rules=tuple(rules))
+
+
+def _check_header(rule_set: RuleSet) -> None:
+    """A misspelt op would keep its price. A misspelt pass would go on running, unseen beside its stand-in."""
+    for name, _ in rule_set.header.costs:
+        if problem := op_problem(name):
+            raise InputError(f"{rule_set.place(rule_set.header.offsets['cost', name])}: {problem}")
     for keyword, names in (("replaces", rule_set.header.replaces), ("preempts", rule_set.header.preempts)):
         for name in names:
             if name not in _triton_passes():

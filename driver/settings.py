@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from egg_triton.driver.rule_files import pack_files, read_rule_files, together
+from egg_triton.driver.rule_files import read_packs, read_rule_files, together
 from egg_triton.driver.version import __version__
 from egg_triton.extract.cost.model import Tolerance
 from egg_triton.extract.solve.constraints import Constraints
@@ -17,7 +17,7 @@ from egg_triton.extract.targets.target import Target
 from egg_triton.frontends.files import read_text
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.rules.language import rulesets
-from egg_triton.rules.language.rulesets import USE_ANALYSIS, RuleSet, with_imports
+from egg_triton.rules.language.rulesets import FAST_MATH, USE_ANALYSIS, RuleSet, with_imports
 from egg_triton.rules.runner.budget import DEFAULT_ITERATIONS, Budget
 
 type Names = str | Iterable[str]
@@ -52,6 +52,10 @@ class Settings:
     def named_sets(self) -> tuple[RuleSet, ...]:
         """Without the libraries that they import."""
         return tuple(each for each in self.rule_sets if not each.is_library)
+
+    def may_match(self, rule_set: RuleSet, ir_text: str) -> bool:
+        """False only if none of its rewrites can be the first to fire."""
+        return rule_set.may_match(ir_text) and (self.fast_math or not rule_set.is_fast_math)
 
     def only(self, rule_sets: Iterable[RuleSet]) -> "Settings":
         """With these of its rule sets, and what they import."""
@@ -90,7 +94,7 @@ def resolve(
     builtin = rulesets.set_names()
     wanted = builtin if rules is None else [name for name in _names(rules) if name != "none"]
     paths = [rule_files] if isinstance(rule_files, str | os.PathLike) else rule_files
-    own = read_rule_files([*map(os.fspath, paths), *(p for name in _names(packs) for p in pack_files(name))])
+    own = read_packs(_names(packs), map(os.fspath, paths))
     known = [*builtin, USE_ANALYSIS, *(rule_set.name for rule_set in own)]
     for name in wanted:
         if name not in known:
@@ -101,6 +105,11 @@ def resolve(
         if limit is not None and limit < 0:
             raise InputError(f"{name} {limit}: expected zero or more")
     chosen, note = (None, "") if target is None else find_target(os.fspath(target))
+    notes = [note] if note else []
+    asked = {*forced, *(() if rules is None else wanted)}
+    for each in rule_sets if not fast_math else ():
+        names = [each.name] * each.is_fast_math + [r.name for r in each.rules if r.exactness == FAST_MATH]
+        notes += [f"{name} applies only with --fast-math" for name in names if name in asked]
     return Settings(
         chosen,
         rule_sets,
@@ -108,15 +117,17 @@ def resolve(
         constraints_for([name for name in forced if name != USE_ANALYSIS], rule_sets),
         tolerance_for(max_error, assume_range),
         Budget(max_nodes, DEFAULT_ITERATIONS if max_iterations is None else max_iterations),
-        (note,) if note else (),
+        tuple(notes),
         fast_math=fast_math,
     )
 
 
-def with_warps(settings: Settings, warps: int) -> Settings:
+def with_warps(settings: Settings, warps: int, stages: int = 3) -> Settings:
+    if not 0 <= stages <= 32:
+        raise InputError(f"--num-stages {stages}: expected a number from 0 to 32")
     if warps not in (1, 2, 4, 8, 16, 32):
         raise InputError(f"--num-warps {warps}: expected a power of two up to 32")
-    return replace(settings, warps=warps)
+    return replace(settings, warps=warps, stages=stages)
 
 
 def read_rule_file(path: str) -> RuleSet:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.emit.assignment import Threads
 from egg_triton.extract.solve.constraints import Constraints
-from egg_triton.extract.targets.back_ends import as_compiled, refused_rules
+from egg_triton.extract.targets.back_ends import as_compiled
 from egg_triton.extract.targets.target import Target, named_target
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
@@ -119,7 +119,7 @@ class Compilation:
         return [each for each in self._rule_sets(stage) if each.leads]
 
     def _may_match(self, stage: str, text: str) -> bool:
-        return any(each.may_match(text) for each in self._leading(stage))
+        return any(self.settings.may_match(each, text) for each in self._leading(stage))
 
     def leading_rules(self, stage: str) -> set[str]:
         """Those worth a stage of ours. Triton does a mere cleanup itself."""
@@ -127,10 +127,7 @@ class Compilation:
         return {rule.name for each in sets if not each.header.supports for rule in each.rules}
 
     def constraints_at(self, stage: str) -> Constraints:
-        constraints = self.constraints.get(stage, self.settings.constraints)
-        return replace(
-            constraints, avoided=constraints.avoided | (refused_rules(self.chip) & self.leading_rules(stage))
-        )
+        return self.constraints.get(stage, self.settings.constraints)
 
     def run(self, stage: str, text: str, context: Any) -> str | None:
         """The module after a stage, or None if it is no better."""

@@ -53,6 +53,7 @@ def read_header(text: str, source: str) -> Header:
         elif keyword == "cost":
             if len(words) == 2 and _CYCLES.fullmatch(words[1][0]):
                 costs.append((words[0][0], float(words[1][0])))
+                offsets[keyword, words[0][0]] = words[0].start()
             else:
                 problem = "expected a name and its cycles for each element, as in @cost math.exp 0.08"
         elif keyword not in _LISTS:

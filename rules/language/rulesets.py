@@ -85,6 +85,12 @@ class RuleSet:
         return not (self.header.supports or self.is_library)
 
     @cached_property
+    def is_fast_math(self) -> bool:
+        """Whether it rewrites only under `--fast-math`."""
+        tagged = [FAST_MATH in r.tags for each in with_imports([self]) for r in each.rules if r.rewrites]
+        return bool(tagged) and all(tagged)
+
+    @cached_property
     def places(self) -> tuple[str, ...]:
         """A file that does not say runs on the TTIR, and later too if it speaks of layouts or MMAs."""
         if self.header.runs:
@@ -123,7 +129,8 @@ def with_imports(rule_sets: Iterable[RuleSet], among: Iterable[RuleSet] = ()) ->
 
 def builtin_names() -> list[str]:
     """The built-in files that rewrite: the rule sets, and the libraries in folders beside them."""
-    return sorted(path.stem for path in FOLDER.glob("rewrites/**/*.egg"))
+    names = sorted(path.stem for path in FOLDER.glob("rewrites/**/*.egg"))
+    return [name for name in names if any(rule.rewrites for rule in builtin(name).rules)]
 
 
 def set_names() -> list[str]:
@@ -132,7 +139,7 @@ def set_names() -> list[str]:
 
 
 def importable_names() -> list[str]:
-    return sorted([*builtin_names(), *(path.stem for path in FOLDER.glob("analyses/**/*.egg"))])
+    return sorted(path.stem for kind in ("rewrites", "analyses") for path in FOLDER.glob(f"{kind}/**/*.egg"))
 
 
 def builtin_path(name: str) -> Path:

@@ -88,7 +88,9 @@ def _introductions(classes: list[EClass], built_by: Provenance) -> dict[int, str
     """A rule keeps the credit for a term that it built even when a later rule folds away its outer op."""
     rules: dict[int, set[str]] = defaultdict(set)
     for (index, node), names in built_by.items():
-        for child in node.children if classes[index].values else ():
+        refining = classes[node.children[0]].nodes if node.head == REFINED else []
+        children = [child for each in (node, *refining) for child in each.children]
+        for child in children if classes[index].values else ():
             rules[child].update(names)
     return {at: min(names) for at, names in rules.items() if len(names) == 1 and not classes[at].values}
 

@@ -1,0 +1,1 @@
+"""Rules for egg-triton. The .egg files beside this one are the whole pack."""
