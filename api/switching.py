@@ -1,11 +1,10 @@
 """Switch Triton to compiling through egg-triton, and back."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from egg_triton.driver.settings import Names, PathLike, Range
-from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.switching import Switch, activation_for, require_triton
+from egg_triton.measure.racing.tuner import activation_of
+from egg_triton.plugin.switching import Switch, require_triton
 
 
 def enable(
@@ -22,6 +21,8 @@ def enable(
     fast_math: bool = False,
     only: Names | None = None,
     exclude: Names = (),
+    tune: bool = False,
+    tune_budget: float | None = None,
     tuning: PathLike | None = None,
     strict: bool = False,
     verbose: bool = False,
@@ -48,7 +49,10 @@ def enable(
         fast_math: Admit reassociation, reciprocals and `exp2` for `exp`.
         only: Glob patterns of kernel names. A kernel that matches none is compiled as stock.
         exclude: Glob patterns too. A kernel that matches one is compiled as stock, whatever `only` says.
-        tuning: The record that `tune` wrote, or "none". By default, the one that `tune` writes by default.
+        tune: At a kernel's first launch in each class of sizes, time stock and rival binaries on the
+            launch's own tensors, and keep the fastest right one in the tuning record.
+        tune_budget: The seconds after which that stops compiling rivals; 18 by default.
+        tuning: The tuning record, or "none". By default, `~/.egg-triton/tuning.json`.
         strict: Raise `RuntimeError` instead of falling back to stock, and `InputError` for a bad record.
         verbose: Say on standard error what was done to each kernel.
 
@@ -60,8 +64,8 @@ def enable(
         activation_of(
             target=target, rules=rules, force=force, rule_files=rule_files, max_error=max_error,
             assume_range=assume_range, max_nodes=max_nodes, max_iterations=max_iterations,
-            packs=packs or None, fast_math=fast_math or None, only=only, exclude=exclude, tuning=tuning,
-            strict=strict, verbose=verbose,
+            packs=packs or None, fast_math=fast_math or None, only=only, exclude=exclude, tune=tune,
+            tune_budget=tune_budget, tuning=tuning, strict=strict, verbose=verbose,
         )
     )  # fmt: skip
 
@@ -72,8 +76,3 @@ def disable() -> Switch:
     Triton is left as it was before `enable`, and each kernel goes back to its stock binary.
     """
     return Switch(None)
-
-
-def activation_of(**options: Any) -> Activation:
-    """`enable`'s arguments, checked. Triton is not imported."""
-    return activation_for(**options)

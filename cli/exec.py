@@ -15,6 +15,13 @@ from egg_triton.cli.options import Rules, grouped
 ScriptArguments = Annotated[
     list[str] | None, Argument(metavar="ARGS", help="The script's own arguments.", show_default=False)
 ]
+Tune = Annotated[
+    bool, Option("--tune", help="Time rival binaries at each kernel's first launch, and keep the fastest.")
+]
+TuneBudget = Annotated[
+    float | None,
+    Option("--tune-budget", metavar="SECONDS", help="The time for tuning a kernel.", show_default="18"),
+]
 Tuning = Annotated[
     str | None,
     Option(
@@ -41,6 +48,8 @@ def exec_(
         list[str] | None,
         Option("--exclude", metavar="GLOB", help="Leave as stock each kernel whose name matches."),
     ] = None,
+    tune: Tune = False,
+    tune_budget: TuneBudget = None,
     tuning: Tuning = None,
     strict: Annotated[bool, Option("--strict", help="Raise instead of falling back to stock.")] = False,
     verbose: Annotated[bool, Option("-v", "--verbose", help="Say what is done to each kernel.")] = False,
@@ -50,14 +59,14 @@ def exec_(
     Options go before SCRIPT; whatever follows it is the script's.
     """
     _become(
-        script, arguments or (), is_module, only=only, exclude=exclude or (), tuning=tuning, strict=strict,
-        verbose=verbose, **options.arguments(),
+        script, arguments or (), is_module, only=only, exclude=exclude or (), tune=tune,
+        tune_budget=tune_budget, tuning=tuning, strict=strict, verbose=verbose, **options.arguments(),
     )  # fmt: skip
 
 
 def _become(script: str, arguments: Sequence[str], is_module: bool, **options: Any) -> NoReturn:
     """Become `python script arguments`, under `enable(**options)`. Its Python children are enabled too."""
-    from egg_triton.api.switching import activation_of
+    from egg_triton.measure.racing.tuner import activation_of
     from egg_triton.plugin.scripts import existing
     from egg_triton.plugin.switching import require_triton
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from egg_triton.extract.cost.model import CostModel
 from egg_triton.extract.extraction import choose, unconstrained
-from egg_triton.extract.solve.checker import price
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.ir.terms import Choice
 
@@ -22,11 +21,18 @@ class Variant:
 
 
 def variants(
-    model: CostModel, base: Constraints, rules: Set[str], limit: int, *, broad: bool = False
+    model: CostModel,
+    base: Constraints,
+    rules: Set[str],
+    limit: int,
+    *,
+    broad: bool = False,
+    one_rule: bool = False,
 ) -> list[Variant]:
     """Cheapest first, starting with `base`'s own program. Only `rules` are varied, one at a time.
 
-    With `broad`, all that differ from the first in one rule come next, however dear they are.
+    With `broad`, all that differ from the first in one rule come next, however dear they are. With
+    `one_rule`, those are all.
     """
     graph = model.graph
     _, problem = unconstrained(model)
@@ -49,7 +55,7 @@ def variants(
         )
         if used not in seen:
             seen.add(used)
-            cost = price(model, choice.items())
+            cost = model.estimate(choice)
             heapq.heappush(
                 heap, (broad and len(found) > 1, cost, len(seen), Variant(constraints, used, choice, cost))
             )
@@ -59,6 +65,8 @@ def variants(
         found.append(best := heapq.heappop(heap)[-1])
         if len(found) >= limit:
             break
+        if one_rule and len(found) > 1:
+            continue
         forced, avoided = best.constraints.forced, best.constraints.avoided
         for rule in sorted(contested - forced - avoided):
             if rule in best.rules:

@@ -15,8 +15,8 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from egg_triton.frontends.stores import only_stored_to
 from egg_triton.ir.errors import InputError, unknown_name
+from egg_triton.measure.effects import effects_of
 from egg_triton.measure.launches import Subject
 from egg_triton.measure.timing import ROUNDS, time_in_turn
 from egg_triton.plugin.activation import Activation
@@ -123,7 +123,7 @@ def _run(
 ) -> None:
     from egg_triton.measure.outputs import Memory, errors, rounding, says_something
 
-    memory = Memory(subject.arguments or {}, only_stored_to(ttir) if ttir else set())
+    memory = Memory(subject.arguments or {}, effects_of(ttir) if ttir else None)
     try:
         reference = _expected(standard.expected or {}, memory.tensors)
         is_given = bool(reference)

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from statistics import median
+from typing import Any
 
 ROUNDS = 5
 _WARM_UP_MS, _ROUND_MS = 5, 25
+_HEAD_START = 3
 
 
 def has_gpu() -> bool:
@@ -34,3 +36,29 @@ def time_in_turn(
             tick()
         turns.reverse()
     return [float(median(own)) for own in times]
+
+
+def time_runs(
+    launches: Sequence[Callable[[], object]], runs: int, prepare: Callable[[], object]
+) -> list[list[float]]:
+    """The milliseconds of each run of each. They take turns, and `prepare` comes untimed before every run."""
+    import torch
+
+    def event() -> Any:
+        return torch.cuda.Event(enable_timing=True)
+
+    events = [[(event(), event()) for _ in range(runs)] for _ in launches]
+    turns = list(zip(launches, events, strict=True))
+    # With work queued ahead, the GPU never waits for Python between two events.
+    for _ in range(_HEAD_START):
+        prepare()
+    for run in range(runs):
+        for launch, own in turns:
+            start, end = own[run]
+            prepare()
+            start.record()
+            launch()
+            end.record()
+        turns.reverse()
+    torch.cuda.synchronize()
+    return [[start.elapsed_time(end) for start, end in own] for own in events]

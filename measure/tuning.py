@@ -7,15 +7,14 @@ from typing import Any
 
 from egg_triton.driver.settings import PathLike
 from egg_triton.extract.solve.constraints import Constraints
-from egg_triton.extract.variants import variants
 from egg_triton.ir.errors import InputError
 from egg_triton.measure.builds import Build, Standard, measure
 from egg_triton.measure.launches import Subject, for_each_launch
+from egg_triton.measure.programs import other_programs, probe
 from egg_triton.measure.tables import table_of
 from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.fallback import GraphsFound
 from egg_triton.plugin.record import Winner, keep_winner, read_record, record_path
-from egg_triton.plugin.switching import activation_for, require_triton, reread_record, using
+from egg_triton.plugin.switching import activation_for, require_triton, reread_record
 
 _NOISE = 1.01
 """The cost model's choice stands unless another is this much faster."""
@@ -109,27 +108,13 @@ def candidates(
 ) -> tuple[str, list[dict[str, Constraints]]]:
     """The kernel's identity, and how to steer to its best programs. Each varies one stage from the best."""
     try:
-        with using(replace(activation, probing=True)):
-            subject.compile()
-    except GraphsFound as probe:
-        compilation, identity = probe.compilation, probe.identity
+        found = probe(subject.compile, activation)
     except Exception as error:
         raise InputError(f"{subject.name}: egg-triton fails on this kernel: {error}; see compare") from error
-    else:
+    if not found:
         return "", []
-    others: list[tuple[float, dict[str, Constraints]]] = []
-    for stage, done in compilation.stages.items():
-        base = compilation.constraints_at(stage)
-        for search, _ in done.functions:
-            best, *rest = variants(
-                search.model, base, compilation.leading_rules(stage) - base.reference, limit
-            )
-            others += [(each.cost - best.cost, {stage: each.constraints}) for each in rest]
-    if not others and not compilation.rules_used:
-        return identity, []
-    return identity, [{}, *(constraints for _, constraints in sorted(others, key=lambda each: each[0]))][
-        :limit
-    ]
+    others = other_programs(found, limit)
+    return found.identity, [{}, *others][:limit] if others or found.compilation.rules_used else []
 
 
 def fastest(builds: Mapping[str, Build]) -> str | None:

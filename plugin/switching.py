@@ -15,7 +15,7 @@ from egg_triton.extract.targets.back_ends import triton_version
 from egg_triton.ir.errors import InputError
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.patches import Patches
-from egg_triton.plugin.record import Winner, read_record, record_path
+from egg_triton.plugin.record import Record, read_record, record_path
 from egg_triton.plugin.selection import selection_of
 from egg_triton.plugin.torch_hooks import forget_backend, torch_patches
 from egg_triton.plugin.triton_hooks import triton_patches
@@ -63,6 +63,7 @@ def activation_for(
     only: Names | None = None,
     exclude: Names = (),
     tuning: PathLike | None = None,
+    adds_to_record: bool = False,
     strict: bool = False,
     verbose: bool = False,
     **options: Any,
@@ -74,16 +75,18 @@ def activation_for(
         if value is not None
     }
     settings, record = resolve(**arguments), record_path(tuning)
-    winners: dict[str, Winner] = {}
+    held = Record({})
     try:
-        if record and tuning is not None and not os.path.exists(record):
+        if record and tuning is not None and not adds_to_record and not os.path.exists(record):
             raise InputError(f"{record}: there is no such tuning record; tune writes it")
-        winners = read_record(record) if record else {}
+        held = read_record(record) if record else held
     except InputError as error:
         if strict:
             raise
-        warnings.warn(f"egg-triton goes on without tuning: {error}", RuntimeWarning, stacklevel=4)
-    return Activation(settings, strict, verbose, arguments, record, winners, selection_of(only, exclude))
+        warnings.warn(f"egg-triton goes on without its record: {error}", RuntimeWarning, stacklevel=4)
+    return Activation(
+        settings, strict, verbose, arguments, record, held.kernels, held.launches, selection_of(only, exclude)
+    )
 
 
 def reread_record(record: Path) -> None:
@@ -91,7 +94,7 @@ def reread_record(record: Path) -> None:
     with _changing():
         for switch in _switches:
             if switch._activation and switch._activation.record == record:
-                switch._activation = replace(switch._activation, winners=read_record(record))
+                switch._activation = replace(switch._activation, winners=read_record(record).kernels)
 
 
 def current() -> Activation | None:
@@ -126,4 +129,4 @@ def _changing() -> Iterator[None]:
         forget_backend()
 
 
-_patches = Patches([*triton_patches(current), *torch_patches(current, using)])
+_patches = Patches([*triton_patches(current, using), *torch_patches(current, using)])

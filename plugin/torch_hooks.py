@@ -1,20 +1,21 @@
-"""Where the plug-in takes hold of `torch.compile`: its caches and its compile workers."""
+"""Where the plug-in takes hold of `torch.compile`: its caches, its compile workers and its launches."""
 
 import io
 import sys
 import warnings
 from collections.abc import Callable
-from contextlib import AbstractContextManager, redirect_stderr
-from dataclasses import dataclass
+from contextlib import redirect_stderr
+from dataclasses import dataclass, replace
 from functools import partial, wraps
 from typing import Any
 
 from egg_triton.plugin.activation import Activation
+from egg_triton.plugin.inductor import OFFERED, first_launch
 from egg_triton.plugin.patches import Patch
-
-type Using = Callable[[Activation | None], AbstractContextManager[None]]
+from egg_triton.plugin.triton_hooks import Using
 
 _CACHES, _WORKERS = "torch._inductor.codecache", "torch._inductor.async_compile"
+_KERNELS = "torch._inductor.runtime.triton_heuristics"
 
 
 def torch_patches(current: Callable[[], Activation | None], using: Using) -> list[Patch]:
@@ -28,6 +29,18 @@ def torch_patches(current: Callable[[], Activation | None], using: Using) -> lis
 
         return gather
 
+    def launching(stock: Any) -> Any:
+        @wraps(stock)
+        def run(autotuner: Any, *arguments: Any, **options: Any) -> Any:
+            if not hasattr(autotuner, OFFERED) and (activation := current()) and activation.tuner:
+                is_plain = options.keys() == {"stream"} and not autotuner.triton_interpret
+                if is_plain and activation.tuner.wants(autotuner.fn.__name__):
+                    launch = partial(stock, autotuner, *arguments, **options)
+                    return first_launch(autotuner, activation, launch, arguments)
+            return stock(autotuner, *arguments, **options)
+
+        return run
+
     @dataclass
     class Job:
         """Takes along what is in force when it is pickled, so it is no matter when the pool began."""
@@ -38,10 +51,14 @@ def torch_patches(current: Callable[[], Activation | None], using: Using) -> lis
             return self.stock(*arguments)
 
         def __reduce__(self) -> Any:
-            return partial, (_compile_in_worker, using, current(), self.stock)
+            activation = current()
+            if activation and activation.tuner:
+                activation = replace(activation, launches={}, tuner=None)
+            return partial, (_compile_in_worker, using, activation, self.stock)
 
     return [
         Patch(_CACHES, f"{_CACHES}:FxGraphHashDetails", "__init__", hash_details),
+        Patch(_KERNELS, f"{_KERNELS}:CachingAutotuner", "run", launching),
         # It lasts, because a worker that was forked while we were enabled must be told when we are not.
         Patch(_WORKERS, _WORKERS, "_worker_compile_triton", Job, lasting=True),
     ]

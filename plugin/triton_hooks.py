@@ -8,36 +8,40 @@ import re
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
 
 from egg_triton.plugin.activation import KEY_MARK, Activation
+from egg_triton.plugin.autotuning import trial
 from egg_triton.plugin.fallback import Guard, Stages
 from egg_triton.plugin.patches import Patch
 from egg_triton.plugin.selection import overridden_stage
 
 type Current = Callable[[], Activation | None]
+type Using = Callable[[Activation | None], AbstractContextManager[None]]
 
+_LEFT_OUT = "egg_triton_left_out"
 _warned: set[tuple[str, str]] = set()
 
 
-def triton_patches(current: Current) -> list[Patch]:
+def triton_patches(current: Current, using: Using) -> list[Patch]:
     def make_backend(stock: Any) -> Any:
         return wraps(stock)(lambda target: _adapted(stock(target), current()))
 
     def compute_cache_key(stock: Any) -> Any:
         def key(known: Any, specialization: Any, options: Any) -> Any:
             own = stock(known, specialization, options)
-            return own + activation.key if (activation := current()) else own
+            return own + activation.launch_key if (activation := current()) else own
 
         return key
 
-    # A back end is not told what it compiles, and this is where the two first meet.
+    # A back end is not told what it compiles, nor a kernel its options. This is where the three meet.
     def get_cache_key(stock: Any) -> Any:
-        def key(source: Any, backend: Any, *arguments: Any, **options: Any) -> Any:
-            backend.egg_triton_source = source
-            return stock(source, backend, *arguments, **options)
+        def key(source: Any, backend: Any, options: Any, *arguments: Any, **rest: Any) -> Any:
+            backend.egg_triton_source, source.egg_triton_options = source, options
+            return stock(source, backend, options, *arguments, **rest)
 
         return key
 
@@ -52,11 +56,32 @@ def triton_patches(current: Current) -> list[Patch]:
     def do_compile(stock: Any) -> Any:
         @wraps(stock)
         def compile_(function: Any, key: str, *arguments: Any, **options: Any) -> Any:
-            if activation := current():
-                key = key.partition(KEY_MARK)[0] + activation.key
-            return stock(function, key, *arguments, **options)
+            if not (activation := current()):
+                return stock(function, key, *arguments, **options)
+            kernel = stock(
+                function, key.partition(KEY_MARK)[0] + activation.launch_key, *arguments, **options
+            )
+            if future := getattr(kernel, "future", None):
+                future.add_done_callback(lambda done: done.exception() or offer(done.result(), activation))
+            elif kernel is not None:
+                offer(kernel, activation)
+            return kernel
 
         return compile_
+
+    # A configuration counts for the better of its two binaries, so that stock's best is always in the race.
+    def bench(stock: Any) -> Any:
+        @wraps(stock)
+        def time(*arguments: Any, **options: Any) -> Any:
+            with trial() as ours:
+                times = stock(*arguments, **options)
+            if (activation := current()) and activation.tunes and not ours.ran_stock:
+                # Stock may refuse what our rules lower.
+                with using(None), trial(), suppress(Exception):
+                    return min(times, stock(*arguments, **options))
+            return times
+
+        return time
 
     def finish_kernel(stock: Any) -> Any:
         @wraps(stock)
@@ -68,14 +93,15 @@ def triton_patches(current: Current) -> list[Patch]:
         return finish
 
     # The best tile for stock's program need not be the best for ours, so each activation has its own.
+    def cache_name() -> str:
+        return f"cache{activation.key}{activation.tunes}" if (activation := current()) else "cache"
+
     def best_configs(tuner: Any) -> Any:
-        activation = current()
-        return tuner.__dict__.setdefault(f"cache{activation.key}" if activation else "cache", {})
+        return tuner.__dict__.setdefault(cache_name(), {})
 
     def set_best_configs(tuner: Any, configs: Any) -> None:
-        activation = current()
         tuner.__dict__.setdefault("cache", {})
-        tuner.__dict__[f"cache{activation.key}" if activation else "cache"] = configs
+        tuner.__dict__[cache_name()] = configs
 
     configs = property(best_configs, set_best_configs)
     return [
@@ -86,7 +112,17 @@ def triton_patches(current: Current) -> list[Patch]:
         Patch("triton", "triton.runtime.jit", "serialize_specialization_data", serialize),
         Patch("triton", "triton.runtime.jit.JITFunction", "_do_compile", do_compile),
         Patch("triton", "triton.runtime.autotuner.Autotuner", "cache", lambda _: configs, adds=True),
+        Patch("triton", "triton.runtime.autotuner.Autotuner", "_bench", bench),
     ]
+
+
+def offer(kernel: Any, activation: Activation) -> bool:
+    """Whether the tuner takes it over. Gluon's kernels, and those that are left out, are not offered."""
+    is_ours = hasattr(kernel.metadata, "egg_triton_rules") and not hasattr(kernel.metadata, _LEFT_OUT)
+    if not (is_ours and activation.tuner and activation.tuner.wants(kernel.name)):
+        return False
+    activation.tuner.adopt(kernel, activation)
+    return True
 
 
 def _adapted(backend: Any, activation: Activation | None) -> Any:
@@ -98,9 +134,9 @@ def _adapted(backend: Any, activation: Activation | None) -> Any:
     def parse_options(given: dict[str, Any]) -> Any:
         options = stock_options(given)
         allowed = options.allowed_dot_input_precisions
-        if "tf32x3" in allowed or all(each.name != "tf32x3" for each in activation.settings.rule_sets):
-            return options
-        return replace(options, allowed_dot_input_precisions=(*allowed, "tf32x3"))
+        lowered = {precision for each in activation.settings.rule_sets for precision in each.header.accepts}
+        more = sorted(lowered.difference(allowed))
+        return replace(options, allowed_dot_input_precisions=(*allowed, *more)) if more else options
 
     def add_stages(stages: Stages, options: Any, language: Any) -> None:
         stock_stages(stages, options, language)
@@ -126,6 +162,7 @@ def _selected(activation: Activation, backend: Any, options: Any, stages: Stages
         if reason:
             _refuse_as_stock(module, backend, reason)
             taken.update(stock)
+            metadata[_LEFT_OUT] = True
             notes = [f"left as stock: {reason}"]
             metadata |= {"egg_triton_rules": [], "egg_triton_notes": notes, "egg_triton_failure": ""}
         return taken["ttgir"](module, metadata)

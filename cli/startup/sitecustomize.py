@@ -11,7 +11,7 @@ def _enable_later(options: str) -> None:
     from egg_triton.plugin.imports import AfterImport
 
     def enable(name: str) -> None:
-        from egg_triton.api.switching import activation_of
+        from egg_triton.measure.racing.tuner import activation_of
         from egg_triton.plugin.switching import Switch
 
         hook.remove()

@@ -2,12 +2,11 @@
 
 import pytest
 import triton
-from corpus import KERNEL_IR, ROOT, kernel_ir, run_cli
+from corpus import KERNEL_IR, ROOT, run_cli
 from plugged import GFX942, SM90, isolated, needs_plugin, product, product_source  # noqa: F401
 from test_workbench_docs import commands_of, without_figures
 
 import egg_triton
-from egg_triton.frontends.stores import only_stored_to
 from egg_triton.measure.timing import has_gpu
 from egg_triton.plugin.assembly import main_loop
 from egg_triton.plugin.resource_usage import resource_usage_of
@@ -82,14 +81,6 @@ def test_spills_are_seen():
         ).spills
         > 0
     )
-
-
-@needs_plugin
-@pytest.mark.parametrize(
-    ("name", "outputs"), [("layer_norm", {"Y", "Mean", "Rstd"}), ("histogram", set()), ("matmul_f16", {"C"})]
-)
-def test_parameters_that_are_only_stored_to_are_found(name, outputs):
-    assert only_stored_to(kernel_ir(f"{name}.ttir")) == outputs
 
 
 @needs_plugin

@@ -93,7 +93,7 @@ def test_the_fastest_right_build_wins(times, wrong, winner):
 def _write_many(path, writer):
     def write(number):
         keep_winner(path, f"{writer}-{number}", WINNER)
-        assert f"{writer}-{number}" in read_record(path)
+        assert f"{writer}-{number}" in read_record(path).kernels
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(write, range(12)))
@@ -103,7 +103,9 @@ def test_writers_in_threads_and_processes_lose_nothing(tmp_path):
     path = tmp_path / "new folder" / "tuning.json"
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes:
         list(processes.map(partial(_write_many, path), range(4)))
-    assert read_record(path) == {f"{writer}-{number}": WINNER for writer in range(4) for number in range(12)}
+    assert read_record(path).kernels == {
+        f"{writer}-{number}": WINNER for writer in range(4) for number in range(12)
+    }
 
 
 @needs_plugin
@@ -113,8 +115,8 @@ def test_writers_in_threads_and_processes_lose_nothing(tmp_path):
         (b'{"version": 1,\n "kernels": {', r"tuning.json:2:14: this tuning record is damaged"),
         (b"", "damaged"),
         (b"[" * 100_000, "too long or too deep"),
-        (b'{"version": 2, "kernels": {}}', "tuning format 2 is unknown"),
-        (b'{"version": 1, "kernels": {"x": {}}}', "entry 'x' must have just the fields"),
+        (b'{"version": 3, "kernels": {}}', "tuning format 3 is unknown"),
+        (b'{"version": 1, "kernels": {"x": {}}}', "kernels.x.kernel: Field required"),
         (b"\xff\xfe", "not UTF-8"),
     ],
     ids=["cut", "empty", "deep", "newer", "entry", "bytes"],
@@ -142,14 +144,14 @@ def test_a_record_that_is_named_and_missing_is_reported(tmp_path):
 def test_the_manuals_record_is_read(tmp_path):
     manual = (ROOT / "docs/plugin.md").read_text(encoding="utf-8")
     (path := tmp_path / "tuning.json").write_text(manual.split("```json")[1].split("```")[0])
-    [winner] = read_record(path).values()
+    [winner] = read_record(path).kernels.values()
     assert winner.steering == {"ttir": Constraints(avoided=frozenset({"transpose-tf32x3"}))}
 
 
 def test_a_record_saved_on_windows_is_read(tmp_path):
     keep_winner(path := tmp_path / "tuning.json", "k", WINNER)
     path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
-    assert read_record(path) == {"k": WINNER}
+    assert read_record(path).kernels == {"k": WINNER}
 
 
 def _with_another_value(value, rng):
@@ -171,11 +173,11 @@ def test_a_mutated_record_is_refused_or_survives_being_added_to(tmp_path):
             mutated = json.dumps(_with_another_value(json.loads(good), rng)).encode()
         path.write_bytes(mutated)
         try:
-            before = read_record(path)
+            before = read_record(path).kernels
         except egg_triton.InputError as error:
             refused += 1
             assert str(error).startswith(str(path))
             continue
         keep_winner(path, "new", WINNER)
-        assert read_record(path) == before | {"new": WINNER}
+        assert read_record(path).kernels == before | {"new": WINNER}
     assert 500 < refused < 950
