@@ -19,7 +19,8 @@ def as_compiled(target: Target, chip: str, options: Any = None) -> Target:
     hardware, costs = target.hardware.without(*target.hardware.pipeline_lacks), target.costs
     if getattr(options, "allow_flush_denorm", False):
         hardware = replace(hardware, flushes=tuple(sorted({*hardware.flushes, *_FLUSHED_BY_OPTION})))
-    if hardware.decoded and "dot_16bit" in costs:
+    if "dot_16bit" in costs:
+        # A scaled dot that is left to the back end is priced as a bare one.
         costs = {"dot_scaled": costs["dot_16bit"]} | costs
     compiled = replace(target, hardware=hardware, costs=costs, is_compiled=True)
     return compiled.launched_with(options.num_warps, options.num_ctas) if options else compiled

@@ -22,6 +22,10 @@ _NEEDS = {
     "dot_tf32": "tf32",
 }  # fmt: skip
 """The feature that a chip must have for a price to mean anything."""
+_NEED_LAYOUTS = (
+    "tt.dot", "tt.dot_scaled", "tt.join", "tt.split", "tt.reshape", "tt.trans", "tt.expand_dims",
+    "tt.broadcast", "tt.reduce",
+)  # fmt: skip
 _NEWEST = "sm100"
 """It prices every instruction."""
 
@@ -57,8 +61,12 @@ class Target:
     def runs_as_written(self, fields: Sequence[Literal], operands: Sequence[Type | None]) -> bool:
         """Whether a `tt.dot_scaled` term needs no lowering of ours. An absent scale's type is None."""
         dot, chip = scaled_dot(fields, operands), self.hardware
-        is_run = chip.runs_natively(dot) or (self.is_compiled and chip.decodes(dot))
-        return is_run and "dot_scaled" in self.costs
+        is_left = (self.is_compiled and chip.decodes(dot)) or not self.can_add("tt.dot")
+        return (chip.runs_natively(dot) or is_left) and "dot_scaled" in self.costs
+
+    def can_add(self, op: str) -> bool:
+        """Whether a rule may bring the op in. Over several CTAs, Triton cannot lay out most new shapes."""
+        return not (self.is_compiled and self.hardware.ctas > 1 and op.partition("/")[0] in _NEED_LAYOUTS)
 
     def facts(self) -> list[Term]:
         """An instruction that the costs forbid is as good as missing."""
