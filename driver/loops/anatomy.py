@@ -15,6 +15,7 @@ from egg_triton.ir.types import Scalar, Tensor, element_of, shape_of
 
 type Definitions = dict[Value, Op]
 
+ASSUME = "llvm.intr.assume"
 DOTS = ("tt.dot", "tt.dot_scaled")
 _COPYABLE = ("tt.num_stages", "tt.loop_unroll_factor", "tt.disallow_acc_multi_buffer", "tt.disable_licm")
 _SHAPES_THE_NEST = ("tt.flatten", "tt.warp_specialize")
@@ -133,9 +134,7 @@ class Loop:
     @cached_property
     def only_reads(self) -> bool:
         """Whether the body is straight-line code whose only accesses are plain loads."""
-        return all(
-            pure_spec(op) or is_plain_load(op) or op.name == "llvm.intr.assume" for op in self.body.ops[:-1]
-        )
+        return all(pure_spec(op) or is_plain_load(op) or op.name == ASSUME for op in self.body.ops[:-1])
 
     @property
     def is_innermost(self) -> bool:

@@ -25,10 +25,10 @@ from egg_triton.driver.loops.widening import Widener, advanced
 from egg_triton.driver.loops.windows import comparison, trip_count, window
 from egg_triton.extract.cost.loops import EXPECTED_TRIPS
 from egg_triton.extract.emit.pruning import prune
-from egg_triton.ir.liveness import BOUNDS, FOR, IF
+from egg_triton.ir.liveness import FOR, IF
 from egg_triton.ir.nodes import Block, Op, Value, clone
 from egg_triton.ir.terms import Terms
-from egg_triton.ir.types import bits_of
+from egg_triton.ir.types import Pointer, Tensor, bits_of
 
 MOST_TRIPS_GROUPED = 16
 _PARTIAL_TILES = 1.0
@@ -65,6 +65,10 @@ def edited(terms: Terms, plans: Mapping[Op, Plan], trips: Mapping[Op, float]) ->
 
 def _defined(op: Op) -> list[Value]:
     return [*op.results, *(argument for block in op.blocks() for argument in block.arguments)]
+
+
+def _is_pointer_tensor(value: Value) -> bool:
+    return isinstance(value.type, Tensor) and isinstance(value.type.element, Pointer)
 
 
 def _is_plain(op: Op) -> bool:
@@ -118,7 +122,7 @@ class _Edit:
             main = self._in_parts()
         else:
             main = self._add_main(clone(loop.op), self.expected)
-            self.carried = main.results
+            self.carried = list(main.results)
         at = loop.block.ops.index(loop.op)
         loop.block.ops[at : at + 1] = self.build.ops
         results = dict(zip(loop.op.results, self.carried, strict=True))
@@ -128,6 +132,8 @@ class _Edit:
 
     def _in_parts(self) -> Op:
         build, factor = self.build, self.factor
+        if any(_is_pointer_tensor(value) and not self.loop.increment(value) for value in self.loop.initial):
+            raise CannotEditError("the loop carries a tensor of pointers that has no fixed stride")
         trips = trip_count(self.loop, build)
         start, end = window(self.comparisons, self.linear, trips)
         closes = any(each.closing > 0 for each in self.comparisons)
@@ -146,14 +152,16 @@ class _Edit:
         late *= end is not trips
         if early:
             self._add_part(clone(self.loop.op), build.constant(0, trips.type), start, trips, early)
+            self._stride_to(start)
         expected = self._expect(groups, max(self.expected - early - late, 0) / factor)
         if not self.grouping:
             main = self._add_main(self._spanning(self._decided_copy(), start, end, trips), expected)
-            self.carried = main.results
+            self.carried = list(main.results)
         elif self.grouping.kind == JOINED:
-            main = self._join(start, end, groups, expected)
+            main = self._join(start, groups, expected)
         else:
             main = self._unroll(start, groups, expected)
+        self._stride_to(end)
         if late:
             self._add_part(clone(self.loop.op), end, trips, trips, late)
         return main
@@ -185,7 +193,8 @@ class _Edit:
         return op
 
     def _add_part(self, op: Op, start: Value, end: Value, trips: Value, expected: float) -> None:
-        self.carried = self.build.append(_expecting(self._spanning(op, start, end, trips), expected)).results
+        self.build.append(_expecting(self._spanning(op, start, end, trips), expected))
+        self.carried = list(op.results)
 
     def _add_main(self, op: Op, expected: float) -> Op:
         if not self.versions:
@@ -232,10 +241,10 @@ class _Edit:
             values = block.ops[-1].operands
         body.append(Op("scf.yield", list(values)))
         main = self._add_main(self._counted(groups, [group, *arguments], self.carried, body), expected)
-        self.carried = main.results
+        self.carried = list(main.results)
         return main
 
-    def _join(self, start: Value, end: Value, groups: Value, expected: float) -> Op:
+    def _join(self, start: Value, groups: Value, expected: float) -> Op:
         loop, body = self.loop, self.build.nested()
         if not loop.only_reads:
             raise CannotEditError("the loop does more than load and compute, so its loads cannot move")
@@ -255,11 +264,17 @@ class _Edit:
         body.append(Op("scf.yield", following))
         main = self._add_main(self._counted(groups, [group, *arguments], initial, body), expected)
         current.update(zip(sums, main.results, strict=False))
-        for value, first in zip(loop.initial, loop.op.operands[BOUNDS:], strict=True):
-            if increment := loop.increment(value):
-                current[value] = advanced(self.build, first, self.before.first(increment), end)
         self.carried = list(current.values())
         return main
+
+    def _stride_to(self, trip: Value) -> None:
+        """Work out the values that only stride, as they are on that trip.
+
+        Handed from one loop to the next, a tensor of pointers would lose its layout in Triton, and spill.
+        """
+        for at, (value, first) in enumerate(self.loop.initial.items()):
+            if increment := self.loop.increment(value):
+                self.carried[at] = advanced(self.build, first, self.before.first(increment), trip)
 
 
 def _expecting(loop: Op, trips: float) -> Op:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from egg_triton.driver.loops.anatomy import CannotEditError, Loop, is_integer, pure_spec
+from egg_triton.driver.loops.anatomy import ASSUME, CannotEditError, Loop, is_integer, pure_spec
 from egg_triton.driver.loops.building import Builder, Preheader, substitute
 from egg_triton.driver.loops.linear import extreme
 from egg_triton.driver.loops.proposals import AT_LEAST, UNIFORM, VERSIONED, Proposal
@@ -10,6 +10,7 @@ from egg_triton.ir.liveness import IF
 from egg_triton.ir.nodes import Block, Op, Value, clone
 from egg_triton.ir.types import I1, shape_of
 
+_NO_BUNDLES = {"op_bundle_sizes": "array<i32>"}
 _CHANCE = {VERSIONED: 0.6, UNIFORM: 0.8, AT_LEAST: 0.99}
 """How often each kind of test is taken to pass."""
 
@@ -74,6 +75,9 @@ def versioned(loop: Op, guessed: Guess, build: Builder) -> tuple[Op, list[Op]]:
     for known in (guessed.passed, guessed.failed):
         arm = build.nested()
         loops.append(arm.append(_specialised(loop, known, arm)))
+        if known is guessed.passed:
+            # Triton merges arms that end alike, and then takes both loops' buffers to be live at once.
+            arm.append(Op(ASSUME, [guessed.test], properties=dict(_NO_BUNDLES)))
         arm.append(Op("scf.yield", list(loops[-1].results)))
         arms.append([Block([], arm.ops)])
     results = [Value(result.type) for result in loop.results]
