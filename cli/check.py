@@ -12,7 +12,7 @@ from egg_triton.cli.options import Input, Rules, Split, grouped
 from egg_triton.driver.optimizing import optimize_text
 
 _EXIT_STATUS = {"equal": 0, "different": 1, "inconclusive": 2}
-_ALSO_FOR_TWO_FILES = {"target", "max_error", "assume_range"}
+_ALSO_FOR_TWO_FILES = {"target", "max_error", "assume_range", "fast_math", "num_warps", "num_stages"}
 
 
 def _option(name: str, metavar: str, text: str) -> Any:
@@ -29,6 +29,9 @@ class Search:
     inputs: Annotated[str | None, _option("--inputs", "F.npz", "Fix parameters to these arrays.")] = None
     save: Annotated[str | None, _option("--save", "F.npz", "Save an input that shows a difference.")] = None
     grid: Annotated[str | None, _option("--grid", "X,Y,Z", "Fix the grid.")] = None
+    programs: Annotated[
+        list[str] | None, _option("--program", "X,Y,Z", "Run only this program of the grid.")
+    ] = None
     function: Annotated[str | None, _option("--function", "NAME", "Compare only this function.")] = None
     seed: Annotated[int, _option("--seed", "N", "Try other random inputs.")] = 0
     effort: Annotated[float, _option("--effort", "X", "Search this many times as long.")] = 1.0
@@ -56,9 +59,12 @@ def check(
     if after is not None and not options.arguments().keys() <= _ALSO_FOR_TWO_FILES:
         raise InputError(f"{after} is compared as it is; leave it out to check what these rules give")
     settings = options.settings()
-    arguments, grid = checking.load_inputs(search.inputs) if search.inputs else ({}, None)
+    arguments, saved_grid, saved_programs = (
+        checking.load_inputs(search.inputs) if search.inputs else ({}, None, None)
+    )
     arguments |= map(checking.parse_argument, search.arguments or ())
-    grid = grid if search.grid is None else checking.parse_grid(search.grid)
+    grid = saved_grid if search.grid is None else checking.parse_grid(search.grid)
+    programs = [checking.parse_grid(text, "--program") for text in search.programs or ()]
     texts = list(source.texts(settings, split))
     if after is None:
         others, other_name = [], "<optimised>"
@@ -74,7 +80,8 @@ def check(
     verdict = checking.combined(
         checking.check(
             text, other, max_error=options.max_error, assume_range=options.assume_range, arguments=arguments,
-            grid=grid, function=search.function, seed=search.seed, effort=search.effort,
+            fast_math=settings.fast_math, grid=grid, programs=programs or saved_programs,
+            function=search.function, seed=search.seed, effort=search.effort,
             sources=(source.name, other_name),
         )
         for text, other in zip(texts, others, strict=True)

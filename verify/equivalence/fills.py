@@ -47,6 +47,8 @@ class Style:
     density: float = 0.0
     scales: str = "near one"
     """A key of `_SCALES`, for E8M0 bytes."""
+    among: tuple[float, ...] = ()
+    """If given, most elements are one of these instead, so that comparisons meet with ties."""
 
 
 def _between(rng: Random, count: int, low: float, high: float) -> Array:
@@ -57,6 +59,7 @@ def _between(rng: Random, count: int, low: float, high: float) -> Array:
 # Each takes the least and the greatest magnitude allowed, and an ordinary one.
 _VALUES: dict[str, Callable[[Random, int, float, float, float], Array]] = {
     "normal": lambda rng, n, low, one, high: one * rng.standard_normal(n),
+    "small": lambda rng, n, low, one, high: one / 16 * rng.standard_normal(n),
     "positive": lambda rng, n, low, one, high: one * rng.uniform(0.5, 2, n),
     "wide": lambda rng, n, low, one, high: _between(
         rng, n, one * (low / one) ** 0.2, one * (high / one) ** 0.2
@@ -100,6 +103,8 @@ def floats(rng: Random, count: int, dtype: DType, style: Style, assumed: Magnitu
     one = float(np.clip(1.0, min(8 * low, np.sqrt(low * high)), max(high / 4, np.sqrt(low * high))))
     one = one if assumed else 1.0
     values = _VALUES[style.values](rng, count, low, one, high)
+    if style.among:
+        values = np.where(rng.random(count) < 0.75, rng.choice(style.among, count), values)
     if style.rare:
         rare = rng.random(count) < style.density
         rare[rng.integers(min(count, 16))] = True
@@ -122,22 +127,8 @@ def _scale_bytes(rng: Random, count: int, style: Style, assumed: Magnitudes | No
     return np.asarray(codes)
 
 
-def _indices(rng: Random, count: int) -> Array:
-    """Offsets, the starts of segments, or the links of a list that ends in -1."""
-    match rng.integers(4):
-        case 0:
-            return rng.integers(0, 64, count)
-        case 1:
-            return np.asarray(np.cumsum(rng.integers(0, rng.choice([3, 24, 60]), count)) % PERIOD)
-        case 2:
-            return np.arange(count) // 64 * 64 + np.resize(rng.permutation(64), count)
-        case _:
-            links = np.arange(count) + rng.integers(1, 3, count)
-            return np.where(rng.random(count) < 0.4, -1, links)
-
-
 def integers(rng: Random, count: int, dtype: DType, thresholds: list[float]) -> Array:
-    match rng.integers(4):
+    match rng.integers(6):
         case 0:
             return rng.integers(-8, 9, count)
         case 1:
@@ -165,15 +156,12 @@ def fill(
     thresholds: list[float],
     assumed: Magnitudes | None,
 ) -> Array:
-    """A flat array for a parameter that has these uses."""
+    """A flat array of data, for a parameter that has these uses."""
     formats = [
         type_ for name, type_ in _FORMAT_TYPES.items() if name in uses and type_.itemsize == dtype.itemsize
     ]
     if is_float(dtype):
-        values = floats(rng, count, dtype, style, assumed)
-        return np.abs(values) if roles.SCALE in uses else values
-    if uses & {roles.ADDRESS, roles.TRIPS}:
-        return wrap(_indices(rng, count), dtype)
+        return floats(rng, count, dtype, style, assumed)
     if roles.SCALE in uses:
         return wrap(_scale_bytes(rng, count, style, assumed).astype(np.int64), dtype)
     if not formats:

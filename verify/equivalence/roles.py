@@ -1,130 +1,111 @@
-"""What a program does with each parameter, which decides the values worth trying for it."""
+"""What two programs do with each parameter, which decides the values worth trying for it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from egg_triton.ir.nodes import Block, Op, Value
+from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.types import shape_of
+from egg_triton.verify.equivalence import flows
 from egg_triton.verify.interpreter import tolerance
-from egg_triton.verify.interpreter.control import CALLS, callee_name
-from egg_triton.verify.interpreter.machine import RETURNS
+from egg_triton.verify.interpreter.machine import promised_multiple
+from egg_triton.verify.interpreter.numerics import is_float
 from egg_triton.verify.interpreter.running import Program
 
-ADDRESS, TRIPS, TESTED, SCALE = "address", "trips", "tested", "scale"
+ADDRESS, TRIPS, TESTED, DIVISOR, SCALE = "address", "trips", "tested", "divisor", "scale"
+STEERING = frozenset({ADDRESS, TRIPS, TESTED})
 
-_TESTS = ("arith.cmpi", "arith.cmpf", "arith.divsi", "arith.divui", "arith.remsi", "arith.remui")
-# A pointer stands for what it points to, so these pass on their first operand and index with the rest.
-_INDEXING = (
-    "tt.addptr", "tt.advance", "tt.gather", "tensor.extract", "ttg.memdesc_index", "tt.descriptor_load",
-)  # fmt: skip
-_WINDOWS = ("tt.make_tensor_ptr", "tt.make_tensor_descriptor")
+EXTREMA = ("arith.minsi", "arith.maxsi", "arith.minui", "arith.maxui")
+DIVISIONS = tuple(
+    f"arith.{x}" for x in ("divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui")
+)
+RIGHT_SHIFTS = ("arith.shrsi", "arith.shrui")
 
 
 @dataclass(frozen=True)
 class Roles:
     uses: list[set[str]]
     """For each parameter, what its value or its contents reach: the names above, and MX element formats."""
-    thresholds: list[float]
-    """The constants that take part in conditions and loop bounds."""
-    widest: int
-    """The longest axis of any tensor. A stride of this size keeps rows apart."""
-    grid_axes: set[int]
+    thresholds: list[float] = field(default_factory=list)
+    """The integer constants that take part in conditions and loop bounds."""
+    floats: list[float] = field(default_factory=list)
+    """The float constants that are compared with."""
+    multiples: list[int] = field(default_factory=list)
+    """What `tl.multiple_of` promises of scalars."""
+    widths: list[int] = field(default_factory=lambda: [1])
+    """The lengths of the tensors' axes."""
+    grid_axes: set[int] = field(default_factory=set)
+
+    @property
+    def widest(self) -> int:
+        """A stride of this size keeps rows apart."""
+        return self.widths[-1]
 
     def is_stride(self, index: int) -> bool:
         return self.uses[index] == {ADDRESS}
 
 
-def _returned(blocks: Iterable[Block]) -> Iterator[list[Value]]:
-    return (block.ops[-1].operands for block in blocks if block.ops[-1].name in RETURNS)
-
-
-def _flows(program: Program, op: Op) -> Iterator[tuple[Sequence[Value], Sequence[Value]]]:
-    """Lists of values, each with the list that it is taken from, position by position."""
-    arguments = [region[0].arguments for region in op.regions if region]
-    yields = list(_returned(op.blocks()))
-    if op.name == "scf.for":
-        for source in (op.operands[3:], *yields):
-            yield from ((arguments[0][1:], source), (op.results, source))
-    elif op.name == "scf.while":
-        yield from ((arguments[0], op.operands), (arguments[0], yields[1]))
-        yield from ((arguments[1], yields[0][1:]), (op.results, yields[0][1:]))
-    elif op.name == "scf.if":
-        yield from ((op.results, source) for source in yields)
-    elif op.name in CALLS:
-        body = program.functions[callee_name(op)].regions[0]
-        yield body[0].arguments, op.operands
-        yield from ((op.results, source) for source in _returned(body))
-    elif op.successors:
-        targets = [value for block in op.successors for value in block.arguments]
-        yield targets, op.operands[len(op.operands) - len(targets) :]
-    elif op.name in (*_INDEXING, *_WINDOWS, "tt.load"):
-        yield op.results, op.operands[:1]
-    elif op.name in ("ttg.local_store", "ttg.async_copy_global_to_local"):
-        yield op.operands[1:2], op.operands[:1]
-    else:
-        yield from (([result], [operand]) for result in op.results for operand in op.operands)
+def assumed_only(program: Program) -> set[Value]:
+    """The conditions that `tl.assume` states, and nothing else uses."""
+    used = {value for op in program.ops if op.name != "llvm.intr.assume" for value in op.operands}
+    return {op.operands[0] for op in program.ops if op.name == "llvm.intr.assume"} - used
 
 
 def _sinks(op: Op) -> Iterator[tuple[str, Sequence[Value]]]:
-    if op.name in _INDEXING:
+    if op.name in flows.INDEXING:
         yield ADDRESS, op.operands[1:]
-    elif op.name in _WINDOWS:
+    elif op.name in flows.WINDOWS:
         rank = (len(op.operands) - 1) // (3 if op.name == "tt.make_tensor_ptr" else 2)
         yield from ((TESTED, op.operands[1 : 1 + rank]), (ADDRESS, op.operands[1 + rank :]))
-    elif op.name in _TESTS:
-        yield TESTED, op.operands
+    elif op.name in ("arith.cmpi", "arith.cmpf", *DIVISIONS, *EXTREMA):
+        yield from ((TESTED, op.operands), (DIVISOR, op.operands[1:] if op.name in DIVISIONS else ()))
     elif op.name == "scf.for":
         yield TRIPS, op.operands[:3]
     elif op.name in ("scf.condition", "cf.cond_br"):
-        yield TRIPS, op.operands[:1]
+        yield TRIPS if op.name == "scf.condition" else TESTED, op.operands[:1]
     elif op.name in tolerance.SCALED_DOTS:
         yield from zip(tolerance.formats(op), ([op.operands[0]], [op.operands[1]]), strict=True)
         first = 3 if op.name == "tt.dot_scaled" else 4
         yield SCALE, [value for segment in op.segments()[first : first + 2] for value in segment]
 
 
-def _uses(program: Program) -> dict[Value, set[str]]:
-    sources: dict[Value, list[Value]] = defaultdict(list)
+def uses_in(program: Program) -> dict[Value, set[str]]:
+    graph, assumed = flows.sources(program, contents=True), assumed_only(program)
+    sinks: dict[str, list[Value]] = defaultdict(list)
     for op in program.ops:
-        for targets, origins in _flows(program, op):
-            for target, origin in zip(targets, origins, strict=True):
-                sources[target].append(origin)
+        for use, values in _sinks(op):
+            sinks[use] += values if assumed.isdisjoint(op.results) else ()
     uses: dict[Value, set[str]] = defaultdict(set)
-    pending = [(use, value) for op in program.ops for use, values in _sinks(op) for value in values]
-    while pending:
-        use, value = pending.pop()
-        if use not in uses[value]:
+    for use, roots in sinks.items():
+        for value in flows.reachable(graph, roots):
             uses[value].add(use)
-            pending += [(use, source) for source in sources[value]]
     return uses
 
 
 def roles_in(*programs: Program) -> Roles:
-    first, *others = map(_roles, programs)
-    for other in others:
-        first = Roles(
-            [a | b for a, b in zip(first.uses, other.uses, strict=True)],
-            sorted({*first.thresholds, *other.thresholds}),
-            max(first.widest, other.widest),
-            first.grid_axes | other.grid_axes,
-        )
-    return first
-
-
-def _roles(program: Program) -> Roles:
-    uses = _uses(program)
-    thresholds = {
-        float(op.integer("end") if op.name == "tt.make_range" else program.constants[op.result].data.flat[0])
-        for op in program.ops
-        if op.name in ("tt.make_range", "arith.constant") and uses[op.result] & {TESTED, TRIPS}
-    }
-    sizes = [size for op in program.ops for value in op.results for size in shape_of(value.type)]
+    """What either program does. A constant that only the second compares with may guard a new branch."""
+    uses: list[set[str]] = [set() for _ in programs[0].parameters]
+    whole, floats = set(), set()
+    for program in programs:
+        found = uses_in(program)
+        for own, parameter in zip(uses, program.parameters, strict=True):
+            own |= found[parameter.value]
+        for op in program.ops:
+            if op.name == "tt.make_range" and found[op.result] & {TESTED, TRIPS}:
+                whole.add(float(op.integer("end")))
+            elif op.name == "arith.constant" and found[op.result] & {TESTED, TRIPS}:
+                constant = program.constants[op.result].data
+                (floats if is_float(constant.dtype) else whole).add(float(constant.flat[0]))
+            elif op.name in RIGHT_SHIFTS and found[op.result] and op.operands[1] in program.constants:
+                whole.add(2.0 ** (int(program.constants[op.operands[1]].data.flat[0]) % 64))
+    ops = [op for program in programs for op in program.ops]
     return Roles(
-        [uses[parameter.value] for parameter in program.parameters],
-        sorted(filter(np.isfinite, thresholds)),
-        max(sizes, default=1),
-        {op.integer("axis") for op in program.ops if op.name in ("tt.get_program_id", "tt.get_num_programs")},
+        uses,
+        sorted(whole),
+        sorted(filter(np.isfinite, floats)),
+        sorted({promised_multiple(op) for op in ops if op.attributes} - {1}),
+        sorted({1, *(size for op in ops for value in op.results for size in shape_of(value.type))}),
+        {op.integer("axis") for op in ops if op.name in ("tt.get_program_id", "tt.get_num_programs")},
     )

@@ -1,5 +1,6 @@
 """Make an input on which two programs differ as small and as plain as it will go."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -10,14 +11,51 @@ from egg_triton.verify.equivalence import fills
 from egg_triton.verify.equivalence.inputs import Proposer
 from egg_triton.verify.equivalence.roles import SCALE
 from egg_triton.verify.equivalence.trials import Input, Pair, Trial, attempt
+from egg_triton.verify.equivalence.verdicts import Mismatch
 from egg_triton.verify.interpreter.machine import Limits
 from egg_triton.verify.interpreter.microscaling import SCALE_BIAS
 from egg_triton.verify.interpreter.numerics import Array, is_float, same_bits, unsigned
 
+LARGEST_DENSE = 1 << 24
+"""A longer array is reported as a pattern that repeats."""
+_LARGEST_THINNED = 1 << 18
+_FAR = 1 << 16
+_WHOLE_GRID = 32
 _MAX_ATTEMPTS = 400
 _WORK = 1_200_000_000
 # The codes of 1.0, in each half of the byte for e2m1.
 _ONES = {SCALE: SCALE_BIAS, "e2m1": 0x22, "e4m3": 0x38, "e5m2": 0x3C, "e2m3": 0x08, "e3m2": 0x0C}
+
+
+def _lower(value: int) -> list[int]:
+    sign = -1 if value < 0 else 1
+    return [
+        0,
+        1,
+        2,
+        sign * math.isqrt(abs(value)),
+        value // 16,
+        value // 2,
+        *[value - sign][: abs(value) < _FAR],
+    ]
+
+
+def _smaller_launches(input_: Input) -> Iterator[Input]:
+    if input_.programs is None:
+        grid = input_.grid
+        for axis, size in enumerate(grid):
+            yield from (replace(input_, grid=(*grid[:axis], x, *grid[axis + 1 :])) for x in range(1, size))
+        return
+    if len(input_.programs) > 1:
+        yield from (replace(input_, programs=(at,)) for at in input_.programs)
+        return
+    (at,) = input_.programs
+    for axis, position in enumerate(at):
+        for lower in dict.fromkeys(x for x in _lower(position) if 0 <= x < position):
+            moved = (*at[:axis], lower, *at[axis + 1 :])
+            yield replace(input_, programs=(moved,), grid=tuple(x + 1 for x in moved))
+    if (tight := tuple(x + 1 for x in at)) != input_.grid:
+        yield replace(input_, grid=tight)
 
 
 @dataclass
@@ -38,28 +76,38 @@ class _Shrinker:
             return False
         trial = attempt(self.pair, candidate, self.limits)
         self.attempts, self.work = self.attempts + 1, self.work + trial.trace.work
-        if trial.difference:
+        # A wrong value says more than a fault, so it is not given up for one.
+        is_telling = isinstance(trial.difference, Mismatch) or not isinstance(self.best.difference, Mismatch)
+        if is_kept := bool(trial.difference) and is_telling:
             self.best = trial
-        return bool(trial.difference)
+        return is_kept
 
     def tries(self, index: int, value: Array) -> bool:
         return self.accepts(self.best.input.changed({index: value}))
 
     def smaller_scalars(self) -> Iterator[Input]:
         input_, proposer = self.best.input, self.proposer
-        if not proposer.grid and max(input_.grid) > 1:
-            yield replace(input_, grid=(1, 1, 1))
+        if not proposer.grid:
+            yield from _smaller_launches(input_)
+        for index in proposer.descriptors:
+            block, shape = proposer.parameters[index].shape, input_.shapes[index]
+            for blocks in (1, 2, 3):
+                if (
+                    smaller_shape := tuple(min(x, blocks * y) for x, y in zip(shape, block, strict=True))
+                ) != shape:
+                    yield replace(input_, shapes={**input_.shapes, index: smaller_shape})
         scalars = {
             index: int(input_.arguments[index])
-            for index in proposer.free()
+            for index in proposer.free
             if proposer.parameters[index].kind == "scalar" and not is_float(proposer.parameters[index].dtype)
         }
         units = {index: proposer.parameters[index].multiple_of for index in scalars}
         changes: list[dict[int, int]] = []
         for index, value in scalars.items():
             unit, widest = units[index], proposer.roles.widest
-            smaller = [0, unit, 2 * unit, value // (2 * unit) * unit, value - unit]
-            smaller = [widest + -widest % unit] if proposer.roles.is_stride(index) else smaller
+            smaller = [x * unit for x in _lower(value // unit)]
+            if proposer.roles.is_stride(index):
+                smaller = [widest + -widest % unit, *(x for x in smaller[3:] if x > _FAR)]
             changes += [{index: x} for x in dict.fromkeys(smaller) if abs(x) < abs(value)]
         # A loop's length and the trip on which something happens can often only fall together.
         for both in combinations([i for i in scalars if not proposer.roles.is_stride(i)], 2):
@@ -71,8 +119,33 @@ class _Shrinker:
             )
 
     def shrink_scalars(self) -> None:
-        while any(map(self.accepts, self.smaller_scalars())):
-            pass
+        """Each pass resumes where the last one succeeded, and takes at most half of the attempts."""
+        start, end = 0, self.attempts + _MAX_ATTEMPTS // 2
+        while self.attempts < end and (candidates := list(enumerate(self.smaller_scalars()))):
+            ordered = candidates[start:] + candidates[:start]
+            if (found := next((number for number, x in ordered if self.accepts(x)), None)) is None:
+                return
+            start = max(found - 6, 0)
+
+    def widen_launch(self) -> None:
+        """Run the whole grid if it is small, as a user would."""
+        input_ = self.best.input
+        if input_.programs and not self.proposer.programs and math.prod(input_.grid) <= _WHOLE_GRID:
+            self.attempts, self.work = 0, 0
+            self.accepts(replace(input_, programs=None))
+
+    def lay_out(self) -> None:
+        """Make each pattern as long as its array, so that single elements can change."""
+        input_, parameters = self.best.input, self.proposer.parameters
+        sizes = {**self.best.extents, **{index: math.prod(shape) for index, shape in input_.shapes.items()}}
+        changes = {
+            index: np.resize(input_.arguments[index], size)
+            for index, size in sizes.items()
+            if index in self.proposer.free
+            and parameters[index].kind != "pointers"
+            and size <= _LARGEST_THINNED
+        }
+        self.best = replace(self.best, input=input_.changed(changes))
 
     def plain_values(self, index: int) -> list[Array]:
         """Zero and one, as far as the assumed range has them."""
@@ -115,11 +188,17 @@ class _Shrinker:
 def shrink(pair: Pair, proposer: Proposer, limits: Limits, failing: Trial) -> Trial:
     shrinker = _Shrinker(pair, proposer, limits, failing)
     parameters = proposer.parameters
-    arrays = [i for i in proposer.free() if parameters[i].kind != "scalar" or is_float(parameters[i].dtype)]
+    arrays = [i for i in proposer.free if parameters[i].kind != "scalar" or is_float(parameters[i].dtype)]
+    while not proposer.grid and any(map(shrinker.accepts, _smaller_launches(shrinker.best.input))):
+        pass
+    shrinker.widen_launch()
     shrinker.shrink_scalars()
+    shrinker.widen_launch()
+    shrinker.lay_out()
     varied = [index for index in arrays if not shrinker.flatten(index)]
     for index in varied:
         if not shrinker.flatten(index):
             shrinker.thin_out(index)
     shrinker.shrink_scalars()
+    shrinker.widen_launch()
     return shrinker.best

@@ -1,8 +1,8 @@
 """Run two programs on one input, and compare all that they leave behind."""
 
+import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from egg_triton.ir.nodes import Op
 from egg_triton.verify.equivalence.verdicts import Mismatch, element_name, number
 from egg_triton.verify.interpreter import intervals
 from egg_triton.verify.interpreter.machine import ExecutionError, Limits, Trace
-from egg_triton.verify.interpreter.memory import Buffer
+from egg_triton.verify.interpreter.memory import Repeating
 from egg_triton.verify.interpreter.numerics import F64, Array, is_float, same_bits, unsigned
 from egg_triton.verify.interpreter.running import Program, Run, run
 from egg_triton.verify.interpreter.tolerance import Allowance
@@ -18,14 +18,22 @@ from egg_triton.verify.interpreter.values import AbandonedError, Datum
 
 # A lowering does more work than the op it replaces, but past this it is taken not to finish.
 _SLOWDOWN, _SLACK = 100, 10**8
+IN_MEMORY = ("pointer", "pointers", "descriptor")
+
+
+type Point = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Input:
-    """An array for each parameter. Unless the user gave it, a pointer's repeats as far as it is read."""
+    """An array for each parameter. Unless the user gave it, one in memory repeats as far as it is read."""
 
     arguments: tuple[Array, ...]
-    grid: tuple[int, ...]
+    grid: Point
+    programs: tuple[Point, ...] | None = None
+    """The ids of the programs to run, unless all do."""
+    shapes: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    """The shape of each descriptor's tensor."""
 
     def changed(self, changes: Mapping[int, Array]) -> "Input":
         return replace(self, arguments=tuple(changes.get(i, old) for i, old in enumerate(self.arguments)))
@@ -41,13 +49,25 @@ class Pair:
     relative_error: float
     """Allowed in each float that is stored or returned."""
     given: frozenset[int]
-    """The parameters whose values the user chose."""
+    """The parameters whose arrays the user chose, and which are no longer than given."""
+
+    def bound(self, input_: Input, extents: Mapping[int, int] | None = None) -> list[Array | Repeating]:
+        """The arguments of one run. An array in memory has no end, unless `extents` gives it one."""
+        arguments: list[Array | Repeating] = []
+        for index, (parameter, array) in enumerate(
+            zip(self.before.parameters, input_.arguments, strict=True)
+        ):
+            if parameter.kind not in IN_MEMORY or index in self.given:
+                arguments.append(array.copy())
+            else:
+                length = (extents[index],) if extents else None
+                arguments.append(Repeating(array, input_.shapes.get(index, length)))
+        return arguments
 
 
 @dataclass(frozen=True)
 class Trial:
     input: Input
-    """With each array as long as the first program needed it."""
     trace: Trace
     rejection: str | None = None
     """Why the input says nothing: the first program is undefined on it, or runs too long."""
@@ -56,32 +76,46 @@ class Trial:
     """How many values were stored or returned, and had bounds."""
     variety: int = 0
     """How many of those were distinct."""
+    extents: Mapping[int, int] = field(default_factory=dict)
+    """How long the first program needed each array in memory to be."""
 
 
 @dataclass(frozen=True)
 class _Output:
     name: str
     value: Datum
-    written: Array | bool = True
+    is_written: bool = True
+    indices: Array | None = None
+    """Of an array in memory, the elements that `value` holds."""
+    shape: tuple[int, ...] = ()
+    """That array's shape."""
 
 
 def _outputs(
-    program: Program, finished: Run, arguments: list[Array], sizes: Mapping[int, int]
+    program: Program, finished: Run, input_: Input, stored: Mapping[int, Array]
 ) -> Iterator[_Output]:
     for index, parameter in enumerate(program.parameters):
-        if buffer := finished.buffers.get(index):
-            size = sizes[index]
-            shape = (size,) if parameter.kind == "pointer" else arguments[index].shape
-            low, high = (x[:size].reshape(shape) for x in buffer.bounds or (buffer.data, buffer.data))
-            value = Datum(buffer.data[:size].reshape(shape), bounds=(low, high) if buffer.bounds else None)
-            written = False if buffer.written is None else buffer.written[:size].reshape(shape)
-            yield _Output(parameter.name, value, written)
+        if index in stored:
+            buffer = finished.buffers[index]
+            shape = input_.shapes.get(index) or input_.arguments[index].shape
+            if parameter.kind == "pointer" or stored[index][-1] >= math.prod(shape):
+                shape = (int(stored[index][-1]) + 1,)
+            value = buffer.read(stored[index], parameter.dtype)
+            yield _Output(parameter.name, value, buffer.written is not None, stored[index], shape)
         elif parameter.kind == "memdesc":
-            initial = Datum(arguments[index])
+            initial = Datum(input_.arguments[index])
             yield _Output(parameter.name, finished.memdescs.get(index, initial), index in finished.memdescs)
     for results in finished.returned:
         yield from (_Output(f"result{index}", value) for index, value in enumerate(results))
     yield from (_Output(f"print({prefix!r})", value) for prefix, value in finished.printed)
+
+
+def _stored(old: Run, new: Run) -> Iterator[tuple[int, Array]]:
+    """For each array that was written, the elements that either program wrote, in order."""
+    for index, buffer in old.buffers.items():
+        if buffer.written is not None or new.buffers[index].written is not None:
+            ours, theirs = (np.sort(x.stored(), kind="stable") for x in (buffer, new.buffers[index]))
+            yield index, ours if np.array_equal(ours, theirs) else np.union1d(ours, theirs)
 
 
 def _difference(before: _Output, after: _Output, relative_error: float) -> Mismatch | str | None:
@@ -104,54 +138,66 @@ def _difference(before: _Output, after: _Output, relative_error: float) -> Misma
         return None
     old, new, least, most = (number(np.ravel(x)[wrong[0]]) for x in (expected.data, found, low, high))
     allowed = (least, most) if bounded and least < most else None
-    return Mismatch(element_name(before.name, wrong[0], found.shape), old, new, allowed, wrong.size)
+    index = wrong[0] if before.indices is None else before.indices[wrong[0]]
+    return Mismatch(
+        element_name(before.name, index, before.shape or found.shape), old, new, allowed, wrong.size
+    )
 
 
 def _observed(output: _Output) -> Array:
     """The bits of the values that were written, and about which something is known."""
     value = output.value
     known = ~value.undefined & (~intervals.is_unbounded(value) if value.bounds else True)
-    return np.asarray(unsigned(value.data)[output.written & known])
+    return np.asarray(unsigned(value.data)[output.is_written & known])
 
 
-def attempt(pair: Pair, input_: Input, limits: Limits) -> Trial:
-    """The second program gets arrays just as long as the first needed, so reading further is a difference."""
-    trace, initial = Trace(), list(input_.arguments)
-    growing = {
-        index: Buffer(parameter.name, initial[index][:0].copy(), partial(np.resize, initial[index]))
-        for index, parameter in enumerate(pair.before.parameters)
-        if parameter.kind == "pointer" and index not in pair.given
-    }
-    try:
-        arguments = [growing.get(index) or array.copy() for index, array in enumerate(initial)]
-        old = run(pair.before, arguments, input_.grid, allowances=pair.allowances, limits=limits, trace=trace)
-    except (ExecutionError, AbandonedError) as error:
-        return Trial(input_, trace, rejection=str(error))
-    for index, buffer in growing.items():
-        initial[index] = np.resize(initial[index], buffer.extent)
-    trial, later = Trial(Input(tuple(initial), input_.grid), trace), Trace()
-    try:
-        budget = Limits(work=_SLOWDOWN * trace.work + _SLACK)
-        new = run(pair.after, [array.copy() for array in initial], input_.grid, limits=budget, trace=later)
-    except ExecutionError as error:
-        return replace(trial, difference=f"only the second program fails: {error}")
-    except AbandonedError:
-        return replace(trial, difference=f"the second program is not done after {_SLOWDOWN} times the work")
-    finally:
-        trace.work += later.work
-        trace.distances |= later.distances
-        trace.outcomes |= later.outcomes
-    sizes = {index: initial[index].size for index in old.buffers}
-    expected, found = (list(_outputs(pair.before, finished, initial, sizes)) for finished in (old, new))
+def _compared(pair: Pair, trial: Trial, old: Run, new: Run) -> Trial:
+    stored = dict(_stored(old, new))
+    expected, found = (list(_outputs(pair.before, finished, trial.input, stored)) for finished in (old, new))
     if len(expected) != len(found):
-        return replace(trial, difference="the programs return or print different numbers of values")
+        return replace(trial, difference="the programs return, print or wait different numbers of times")
     differences = (
         _difference(*outputs, pair.relative_error) for outputs in zip(expected, found, strict=True)
     )
     observed = [_observed(output) for output in expected]
+    trial.trace.work += sum(50_000 + 10 * output.value.data.size for output in expected)
     return replace(
         trial,
         difference=next(filter(None, differences), None),
         compared=sum(bits.size for bits in observed),
-        variety=sum(np.unique(bits[:: bits.size // 1000 + 1]).size for bits in observed),
+        variety=sum(np.unique(bits[:: bits.size // 500 | 1]).size for bits in observed),
     )
+
+
+def attempt(pair: Pair, input_: Input, limits: Limits) -> Trial:
+    """The second program gets arrays just as long as the first needed, so reading further is a difference."""
+    trace, later = Trace(), Trace()
+    try:
+        old = run(
+            pair.before, pair.bound(input_), input_.grid,
+            programs=input_.programs, allowances=pair.allowances, limits=limits, trace=trace,
+        )  # fmt: skip
+    except (ExecutionError, AbandonedError) as error:
+        return Trial(input_, trace, rejection=str(error))
+    extents = {
+        index: max(buffer.extent, math.prod(pair.before.parameters[index].shape or (0,)))
+        for index, buffer in old.buffers.items()
+    }
+    trial, budget = Trial(input_, trace, extents=extents), Limits(work=_SLOWDOWN * trace.work + _SLACK)
+    try:
+        arguments = pair.bound(input_, extents)
+        new = run(pair.after, arguments, input_.grid, programs=input_.programs, limits=budget, trace=later)
+    except ExecutionError as error:
+        trial = replace(trial, difference=f"only the second program fails: {error}")
+    except AbandonedError:
+        trial = replace(trial, difference=f"the second program is not done after {_SLOWDOWN} times the work")
+    else:
+        trial = _compared(pair, trial, old, new)
+    trace.work += later.work
+    trace.outcomes |= later.outcomes
+    if trace.broken_promise:
+        # The second program may rely on the promise, so such an input can only show agreement.
+        return Trial(input_, trace, rejection=trace.broken_promise) if trial.difference else trial
+    if later.broken_promise and not trial.difference:
+        return replace(trial, difference=f"only the second program breaks a promise: {later.broken_promise}")
+    return trial

@@ -1,10 +1,11 @@
 """What a comparison found, and how it reads."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from egg_triton.verify.interpreter.memory import Repeating
 from egg_triton.verify.interpreter.numerics import F64, Array, is_float, unsigned
 
 type Status = Literal["equal", "different", "inconclusive"]
@@ -32,16 +33,19 @@ class Mismatch:
 
 @dataclass(frozen=True)
 class Counterexample:
-    arguments: dict[str, Array]
-    """By parameter, in order. `interpret` takes the values as they are."""
+    arguments: dict[str, Any]
+    """By parameter, in order: an array, or a `Repeating` if it is huge. `interpret` takes either."""
     grid: tuple[int, ...]
     difference: Mismatch | str
     """A value, or what else went wrong in the second program alone."""
+    programs: tuple[tuple[int, ...], ...] | None = None
+    """The ids of the programs that ran, unless the whole grid did."""
 
     def __str__(self) -> str:
         lines = [str(self.difference), "on this input:"]
         lines += [f"  {name} = {describe(value)}" for name, value in self.arguments.items()]
-        return "\n".join([*lines, f"  grid = {self.grid}"] if max(self.grid) > 1 else lines)
+        only = f", of which only {' and '.join(map(str, self.programs))} ran" if self.programs else ""
+        return "\n".join([*lines, f"  grid = {self.grid}{only}"] if max(self.grid) > 1 else lines)
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,8 @@ class FunctionVerdict:
         if self.status == "equal":
             how = f"within {self.bound:.2g}" if self.bound else "bit for bit"
             head += f", {how}, on {self.inputs} input{'s' * (self.inputs != 1)} ({self.values:,} values)"
-        details = str(self.counterexample).split("\n") if self.counterexample else self.notes
-        return "\n".join([head, *(f"  {line}" for line in details)])
+        details = str(self.counterexample).split("\n") if self.counterexample else []
+        return "\n".join([head, *(f"  {line}" for line in (*details, *self.notes))])
 
 
 @dataclass(frozen=True)
@@ -103,8 +107,12 @@ def element_name(name: str, index: int, shape: tuple[int, ...]) -> str:
     return name + "".join(f"[{position}]" for position in np.unravel_index(index, shape)) if shape else name
 
 
-def describe(value: Array) -> str:
+def describe(value: Array | Repeating) -> str:
     """A scalar, or an array as its commonest element and the exceptions."""
+    if isinstance(value, Repeating):
+        return (
+            f"{'x'.join(map(str, value.shape or ()))} elements that repeat {describe(value.pattern.ravel())}"
+        )
     if not value.shape:
         return str(number(value))
     if not value.size:

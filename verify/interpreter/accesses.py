@@ -14,6 +14,7 @@ from egg_triton.verify.interpreter.numerics import (
     Array,
     DType,
     UnsupportedError,
+    broadcast,
     dtype_of,
     is_float,
     signed,
@@ -98,17 +99,18 @@ def _integers(scalars: Sequence[Datum]) -> tuple[int, ...]:
 
 def _live(pointers: Datum, mask: Datum | None) -> tuple[Array, Array]:
     """Which lanes take part, and their addresses."""
-    live = np.broadcast_to(mask.certain("the mask") if mask else True, pointers.data.shape)
-    return live, pointers.certain("an address", live)[live]
+    live = broadcast(mask.certain("the mask") if mask else np.array(True), pointers.data.shape)
+    addresses = pointers.certain("an address", live)
+    return live, addresses.ravel() if live.all() else addresses[live]
 
 
 def _spread(values: Datum, live: Array, other: Datum | None) -> Datum:
     """Put the live lanes' values in their places. The rest are `other`, or undefined."""
-    if live.all():
+    if values.data.size == live.size:
         return rearrange(lambda x: x.reshape(live.shape), values)
 
     def fill(x: Array, rest: Array) -> Array:
-        filled = np.broadcast_to(rest, live.shape).copy()
+        filled = broadcast(rest, live.shape).copy()
         filled[live] = x
         return filled
 
@@ -117,13 +119,13 @@ def _spread(values: Datum, live: Array, other: Datum | None) -> Datum:
 
 def load(machine: Machine, dtype: DType, pointers: Datum, mask: Datum | None, other: Datum | None) -> Datum:
     live, addresses = _live(pointers, mask)
-    machine.spend(6 * addresses.size)
+    machine.spend(10_000 + 3 * addresses.size)
     return _spread(machine.memory.load(addresses, dtype), live, other)
 
 
 def _store(machine: Machine, pointers: Datum, value: Datum, mask: Datum | None) -> Sequence[Datum]:
     live, addresses = _live(pointers, mask)
-    machine.spend(8 * addresses.size)
+    machine.spend(50_000 + 8 * addresses.size)
     machine.memory.store(addresses, take(value, live))
     return []
 
@@ -151,7 +153,7 @@ def _store_op(machine: Machine, op: Op, pointers: Datum, value: Datum, *rest: Da
 
 def _add_pointer(machine: Machine, op: Op, pointers: Datum, offsets: Datum) -> Datum:
     size = pointee_dtype(op.result.type).itemsize
-    advance = Function(lambda base, steps: base + signed(steps).astype(np.int64) * size)
+    advance = Function(lambda base, steps: base + np.multiply(signed(steps), size, dtype=np.int64))
     return apply(advance, pointers.data.dtype, [pointers, offsets])
 
 

@@ -27,7 +27,8 @@ def _for(machine: Machine, op: Op, *operands: Datum) -> Sequence[Datum]:
     if not all(value in machine.constants for value in op.operands[:3]):
         machine.count_trips(op, trips)
     carried = operands[3:]
-    for index in range(start, stop, step):
+    indices = range(start, stop, step)
+    for index in machine.director.trips(op, indices) if machine.director else indices:
         machine.spend(1)
         carried = (*machine.run(op.regions[0], [Datum(np.array(index).astype(limits[0].dtype)), *carried]),)
     machine.trace.note(op, trips)

@@ -44,8 +44,8 @@ _KEPT = {
 
 
 def _accumulate(machine: Machine, op: Op, a: Factor, b: Factor, c: Datum, poison: Array | None) -> Datum:
-    total = sum_of_products(a.values, b.values, c.data.astype(F64))
-    machine.spend(total.size * a.values.shape[-1] // 2)
+    total = sum_of_products(a.values, b.values, c.data)
+    machine.spend(30_000 + total.size * (8 + a.values.shape[-1] // 16))
     data, bounds = round_to(total, c.data.dtype), None
     if op in machine.allowances or c.bounds or a.slack is not None or b.slack is not None:
         bounds = bounds_of_product(a, b, c, total, machine.allowances.get(op, tolerance.Allowance(0.0)))

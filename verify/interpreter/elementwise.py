@@ -25,7 +25,7 @@ from egg_triton.verify.interpreter.numerics import (
     unsigned,
     wrap,
 )
-from egg_triton.verify.interpreter.values import Datum, any_of, choose
+from egg_triton.verify.interpreter.values import Datum, any_of, are_plain, choose
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ def apply(function: Function, dtype: DType, operands: Sequence[Datum]) -> Datum:
 
     arrays = [x.data for x in operands]
     data = compute(*arrays)
+    if not function.undefined and are_plain(operands):
+        return Datum(data)
     undefined = np.asarray(function.undefined(*arrays)) if function.undefined else None
     poison = any_of([undefined, *(x.poison for x in operands)], data.shape)
     if not (bounded := [x for x in operands if x.bounds]):
@@ -196,15 +198,30 @@ def _result(op: Op, function: Function, operands: Sequence[Datum]) -> Datum:
 def _tabled(machine: Machine, op: Op, *operands: Datum) -> Datum:
     if op.get("roundingmode") not in (None, "0 : i32"):
         raise UnsupportedError("the interpreter does not know this rounding mode")
-    return _result(op, FUNCTIONS[op.name], operands)
+    result = _result(op, FUNCTIONS[op.name], operands)
+    if allowance := machine.allowances.get(op):
+        machine.spend(30_000 + 10 * result.data.size)
+        return intervals.widened(result, allowance.relative * _magnitude(op, result, operands))
+    return result
+
+
+def _magnitude(op: Op, result: Datum, operands: Sequence[Datum]) -> Array:
+    """What an op's error is relative to, once its terms may be regrouped."""
+    size, first, *rest = (np.abs(x.data.astype(F64)) for x in (result, *operands))
+    match op.name:
+        case "arith.addf" | "arith.subf":
+            return np.asarray(first + rest[0])
+        case "math.fma":
+            return np.asarray(first * rest[0] + rest[1])
+        case "math.exp" | "math.exp2":
+            return np.asarray(size * (1 + first))
+        case _:
+            return np.asarray(size + (op.name in ("math.log", "math.log2")))
 
 
 def _compare_integers(machine: Machine, op: Op, x: Datum, y: Datum) -> Datum:
     predicate = op.integer("predicate")
-    result = _result(op, (_unsigned if predicate >= 6 else _signed)(_INTEGER_TESTS[predicate]), [x, y])
-    if not result.data.shape:
-        machine.trace.distances.add(int(x.data) - int(y.data))
-    return _noted(machine, op, result)
+    return _result(op, (_unsigned if predicate >= 6 else _signed)(_INTEGER_TESTS[predicate]), [x, y])
 
 
 def _compare_floats(machine: Machine, op: Op, x: Datum, y: Datum) -> Datum:
@@ -219,13 +236,7 @@ def _compare_floats(machine: Machine, op: Op, x: Datum, y: Datum) -> Datum:
     if result.bounds and predicate in _FLOAT_EQUALITIES:
         may_meet = (x.low <= y.high) & (y.low <= x.high) & (intervals.is_inexact(x) | intervals.is_inexact(y))
         result = Datum(result.data, result.poison, intervals.unbounded_where(may_meet, result.bounds))
-    return _noted(machine, op, result)
-
-
-def _noted(machine: Machine, op: Op, condition: Datum) -> Datum:
-    mixed = condition.data.any() and not condition.data.all()
-    machine.trace.note(op, "mixed" if mixed else bool(condition.data.any()))
-    return condition
+    return result
 
 
 def _and_or(machine: Machine, op: Op, x: Datum, y: Datum) -> Datum:

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from egg_triton.verify.interpreter.numerics import F64, Array, DType, is_float, limits
+from egg_triton.verify.interpreter.numerics import F64, Array, DType, is_float, limits, round_to
 from egg_triton.verify.interpreter.values import Datum
 
 type Bounds = tuple[Array, Array]
@@ -50,6 +50,14 @@ def hull(samples: Sequence[Array]) -> Bounds:
 
 def corners(function: Callable[..., Array], operands: Sequence[Datum]) -> Bounds:
     return hull([function(*corner) for corner in product(*(x.bounds or (x.data,) for x in operands))])
+
+
+def widened(x: Datum, slack: Array) -> Datum:
+    """With bounds that much further apart. An infinity stays exact, and a NaN may become anything."""
+    dtype = x.data.dtype
+    slack = np.where(np.isfinite(slack), slack, 0.0) + float(limits(dtype).smallest_normal) * (x.data != 0)
+    bounds = round_to(x.low.astype(F64) - slack, dtype), round_to(x.high.astype(F64) + slack, dtype)
+    return Datum(x.data, x.poison, unbounded_where(np.isnan(x.data), bounds))
 
 
 def radius(x: Datum) -> Array:

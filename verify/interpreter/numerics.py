@@ -6,7 +6,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from egg_triton.ir.types import Pointer, Type, element_of, shape_of
+from egg_triton.ir.types import Pointer, Scalar, Type, element_of, shape_of
 
 type Array = np.ndarray[Any, np.dtype[Any]]
 type DType = np.dtype[Any]
@@ -42,11 +42,11 @@ class UnsupportedError(Exception):
 def dtype_of(type_: Type) -> DType:
     """How one element is held. A pointer is its address."""
     element = element_of(type_)
+    if isinstance(element, Scalar) and (known := _DTYPES.get(element.name)) is not None:
+        return known
     if isinstance(element, Pointer):
         return _DTYPES["i64"]
-    if str(element) not in _DTYPES:
-        raise UnsupportedError(f"the interpreter does not know the type {element}")
-    return _DTYPES[str(element)]
+    raise UnsupportedError(f"the interpreter does not know the type {element}")
 
 
 def is_float(dtype: DType) -> bool:
@@ -83,6 +83,8 @@ def round_to(x: Array, dtype: DType, *, toward_zero: bool = False, saturate: boo
     """Convert to a float type, rounding once: to nearest even unless told otherwise."""
     if x.dtype == dtype:
         return x
+    if not (toward_zero or saturate) and is_float(x.dtype) and (x.dtype == F32 or dtype in (F32, F64)):
+        return x.astype(dtype)
     wide = x.astype(F64)
     if saturate:
         wide = np.asarray(np.clip(wide, -float(limits(dtype).max), float(limits(dtype).max)))
@@ -114,6 +116,16 @@ def high_product(x: Array, y: Array) -> Array:
     """The upper half of a product of integers."""
     wide = object if x.itemsize == 8 else f"{x.dtype.kind}8"
     return np.asarray(x.astype(wide) * y.astype(wide) >> 8 * x.itemsize).astype(x.dtype)
+
+
+def broadcast(x: Array, shape: tuple[int, ...]) -> Array:
+    """`np.broadcast_to`, without most of its overhead."""
+    if x.shape == shape:
+        return x
+    if not x.flags.c_contiguous or x.ndim not in (0, len(shape)):
+        return np.broadcast_to(x, shape)
+    strides = [0 if size == 1 else stride for size, stride in zip(x.shape, x.strides, strict=True)]
+    return np.ndarray(shape, f"u{x.itemsize}", unsigned(x), 0, strides or [0] * len(shape)).view(x.dtype)
 
 
 def truncate_to_tf32(x: Array) -> Array:

@@ -1,8 +1,9 @@
 """A function's parameters, and binding Python values to them."""
 
+import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from egg_triton.ir.syntax import STRING, entries, split_list, unquote
 from egg_triton.ir.types import MemDesc, Pointer, Tensor, element_of, shape_of
 from egg_triton.verify.interpreter import on_chip
 from egg_triton.verify.interpreter.accesses import Window, block_of, pointee_dtype
-from egg_triton.verify.interpreter.memory import Buffer, Memory
+from egg_triton.verify.interpreter.memory import Buffer, Memory, PagedBuffer, Repeating
 from egg_triton.verify.interpreter.numerics import (
     Array,
     DType,
@@ -120,19 +121,26 @@ def _underlying(parameter: Parameter, array: Array) -> Array:
 
 def bind(parameter: Parameter, argument: Any, memory: Memory) -> tuple[Datum, Buffer | None]:
     """The value that a parameter starts with, and the global buffer behind it."""
-    if isinstance(argument, Buffer):
-        return Datum(np.array(memory.add(argument))), argument
     if parameter.kind == "scalar":
         return Datum(as_scalar(parameter, argument)), None
-    array = as_array(parameter, argument)
     if parameter.kind in ("tensor", "memdesc"):
-        content = Datum(array.copy())
+        content = Datum(as_array(parameter, argument).copy())
         return content if parameter.kind == "tensor" else on_chip.allocate(content), None
-    buffer = Buffer(parameter.name, _underlying(parameter, array))
+    buffer: Buffer
+    if isinstance(argument, Repeating):
+        buffer = PagedBuffer(
+            parameter.name, replace(argument, pattern=argument.pattern.view(parameter.dtype))
+        )
+        shape = (argument.shape or ()) if parameter.kind == "descriptor" else parameter.shape
+        strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    else:
+        array = as_array(parameter, argument)
+        flat = _underlying(parameter, array)
+        buffer, shape = Buffer(parameter.name, flat, flat.size), array.shape
+        strides = tuple(stride // array.itemsize for stride in array.strides)
     base = memory.add(buffer)
     if parameter.kind == "descriptor":
-        strides = tuple(stride // array.itemsize for stride in array.strides)
-        return Window(base, False, array.shape, strides, (0,) * array.ndim).packed(), buffer
+        return Window(base, False, shape, strides, (0,) * len(shape)).packed(), buffer
     if parameter.kind == "pointer":
         return Datum(np.array(base)), buffer
-    return Datum(base + np.tensordot(np.array(array.strides), np.indices(array.shape), 1)), buffer
+    return Datum(base + parameter.dtype.itemsize * np.tensordot(strides, np.indices(shape), 1)), buffer

@@ -1,11 +1,12 @@
 """The arithmetic of a dot, and the bounds of any fair way to compute it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from egg_triton.verify.interpreter import intervals
-from egg_triton.verify.interpreter.numerics import F64, Array, limits, round_to
+from egg_triton.verify.interpreter.numerics import F64, Array, limits, round_to, unsigned
 from egg_triton.verify.interpreter.tolerance import Allowance
 from egg_triton.verify.interpreter.values import Datum
 
@@ -24,21 +25,28 @@ def _finite(x: Array) -> Array:
 
 
 def sum_of_products(a: Array, b: Array, c: Array) -> Array:
-    """c + a·b in f64, added in the order of K.
+    """c + a·b in f64. Rounded to c's type, it depends neither on the order along K nor on the machine.
 
-    BLAS would be faster, but its order depends on the machine and on which operand is the lhs.
+    BLAS adds in an order of its own. Where that could show, the terms are added again in sorted order.
     """
-    total = np.array(c, F64, order="C")
-    term = np.empty_like(total)
-    for column, row in zip(np.moveaxis(a, -1, 0).copy(), np.moveaxis(b, -2, 0).copy(), strict=True):
-        total += np.multiply(column[..., None], row[..., None, :], out=term)
+    addend = c.astype(F64)
+    total = np.asarray(_product(a, b) + addend)
+    error = (_product(np.abs(a), np.abs(b)) + np.abs(addend)) * ((a.shape[-1] + 2) * 2.0**-51)
+    low, high = (unsigned(round_to(x, c.dtype)) for x in (total - error, total + error))
+    doubtful = ((low != high) & np.isfinite(total)) | ((total == 0) & np.signbit(addend))
+    if doubtful.any():
+        *batch, rows, columns = where = np.nonzero(doubtful)
+        terms = a[(*batch, rows)] * np.swapaxes(b, -1, -2)[(*batch, columns)]
+        terms.sort()
+        total[where] = terms.sum(-1, initial=-0.0) + addend[where]
     return total
 
 
 def _product(a: Array, b: Array) -> Array:
     """In strips small enough for BLAS to use one thread: more would only spin, and double the CPU time."""
-    strips = min(a.shape[-2], 1 + a.shape[-2] * a.shape[-1] * b.shape[-1] // 2**17)
-    return np.concatenate([strip @ b for strip in np.array_split(a, strips, -2)], -2)
+    rows = math.gcd(a.shape[-2], 1 << (2**17 // (a.shape[-1] * b.shape[-1])).bit_length())
+    strips = a.reshape(*a.shape[:-2], -1, rows, a.shape[-1]) @ np.ascontiguousarray(b)[..., None, :, :]
+    return np.asarray(strips.reshape(*a.shape[:-1], -1))
 
 
 def _in_line(rows: Array, columns: Array) -> Array:

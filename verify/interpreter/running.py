@@ -1,6 +1,6 @@
 """Run a function of a module on NumPy arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,15 @@ import numpy as np
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.nodes import Module, Op, Value
 from egg_triton.verify.interpreter import accesses, control, dots, elementwise, external, on_chip, shapes
-from egg_triton.verify.interpreter.machine import BRANCHES, RETURNS, ExecutionError, Limits, Machine, Trace
+from egg_triton.verify.interpreter.machine import (
+    BRANCHES,
+    RETURNS,
+    Director,
+    ExecutionError,
+    Limits,
+    Machine,
+    Trace,
+)
 from egg_triton.verify.interpreter.memory import Buffer, Memory
 from egg_triton.verify.interpreter.numerics import UnsupportedError, parse_constant
 from egg_triton.verify.interpreter.parameters import Parameter, bind, parameters_of
@@ -117,16 +125,39 @@ def full_grid(grid: Sequence[int]) -> tuple[int, ...]:
     return (*map(int, sizes), 1, 1)[:3]
 
 
+def program_ids(
+    programs: Sequence[Sequence[int]] | None, grid: Sequence[int] | None
+) -> tuple[tuple[int, ...], ...] | None:
+    """Some programs' ids along all three axes. They must lie in the grid, if there is one."""
+    sizes, ids = (_MAX_GRID,) * 3 if grid is None else full_grid(grid), []
+    for at in programs or ():
+        is_id = (
+            isinstance(at, Sequence)
+            and 1 <= len(at) <= 3
+            and all(isinstance(x, int | np.integer) for x in at)
+        )
+        if not is_id or not all(0 <= x < size for x, size in zip(at, sizes, strict=False)):
+            raise InputError(f"a program's id is one to three whole numbers inside the grid, not {at!r}")
+        ids.append((*map(int, at), 0, 0)[:3])
+    return tuple(ids) or None
+
+
+def _whole_grid(grid: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    return ((x, y, z) for z in range(grid[2]) for y in range(grid[1]) for x in range(grid[0]))
+
+
 def run(
     program: Program,
     arguments: Sequence[Any],
     grid: Sequence[int] = (1,),
     *,
+    programs: Sequence[tuple[int, ...]] | None = None,
+    director: Director | None = None,
     allowances: Mapping[Op, Allowance] | None = None,
     limits: Limits = _UNLIMITED,
     trace: Trace | None = None,
 ) -> Run:
-    """Run the grid's programs one after another. Arrays behind pointers change in place."""
+    """Run the grid's programs, or those named, one after another. Arrays behind pointers change in place."""
     place = program.module.place(program.function)
     if len(arguments) != len(program.parameters):
         names = ", ".join(parameter.name for parameter in program.parameters)
@@ -135,14 +166,14 @@ def run(
         )
     machine = Machine(
         program.module, _MEANINGS, program.functions, program.constants, Memory(), full_grid(grid),
-        allowances or {}, limits, trace or Trace(), program.opaque,
+        allowances or {}, limits, trace or Trace(), program.opaque, director,
     )  # fmt: skip
     bound = [bind(*pair, machine.memory) for pair in zip(program.parameters, arguments, strict=True)]
     values, returned = [value for value, _ in bound], []
     try:
         with np.errstate(all="ignore"):
-            for z, y, x in np.ndindex(machine.grid[::-1]):
-                machine.program_id, machine.values = (x, y, z), {}
+            for program_id in programs or _whole_grid(machine.grid):
+                machine.program_id, machine.values = program_id, {}
                 results = machine.run(program.function.regions[0], values)
                 returned.append([on_chip.read(result) if result.cells else result for result in results])
                 if any(result.poison is not None for result in returned[-1]):

@@ -1,6 +1,7 @@
 """The ops that make tensors, or move their elements. Layouts do not affect values, so they are ignored."""
 
 from collections.abc import Callable
+from functools import partial
 
 import ml_dtypes
 import numpy as np
@@ -8,12 +9,12 @@ import numpy as np
 from egg_triton.ir.nodes import Op
 from egg_triton.ir.types import Opaque, Pointer, Tensor, element_of, shape_of
 from egg_triton.verify.interpreter.machine import Machine, Meaning
-from egg_triton.verify.interpreter.numerics import F32, Array, dtype_of, unsigned
+from egg_triton.verify.interpreter.numerics import F32, Array, broadcast, dtype_of, unsigned
 from egg_triton.verify.interpreter.values import Datum, FaultError, any_of, poisoned, rearrange, take
 
 
 def _moving(move: Callable[..., Array]) -> Meaning:
-    return lambda machine, op, *operands: rearrange(lambda *arrays: move(op, *arrays), *operands)
+    return lambda machine, op, *operands: rearrange(partial(move, op), *operands)
 
 
 def _poison(machine: Machine, op: Op) -> Datum:
@@ -73,7 +74,7 @@ def _range(machine: Machine, op: Op) -> Datum:
     return Datum(np.arange(op.integer("start"), op.integer("end"), dtype=np.int32))
 
 
-_BROADCAST = _moving(lambda op, x: np.broadcast_to(x, shape_of(op.result.type)))
+_BROADCAST = _moving(lambda op, x: broadcast(x, shape_of(op.result.type)))
 _RESHAPE = _moving(lambda op, x: x.reshape(shape_of(op.result.type)))
 _TRANSPOSE = _moving(lambda op, x: x.transpose(op.integers("order")))
 

@@ -9,6 +9,7 @@ import numpy as np
 from egg_triton.ir.nodes import Op
 from egg_triton.ir.types import element_of, shape_of
 from egg_triton.verify.interpreter.microscaling import FORMATS
+from egg_triton.verify.interpreter.numerics import dtype_of, limits
 
 SCALED_DOTS = {
     "tt.dot_scaled": ("a_elem_type", "b_elem_type"),
@@ -21,10 +22,10 @@ _PRECISIONS = ("tf32", "tf32x3", "ieee", "bf16x3", "bf16x6")
 
 @dataclass(frozen=True)
 class Allowance:
-    """How far another way of computing a dot may be from ours."""
+    """How far another way of computing an op may be from ours."""
 
     relative: float
-    """As a part of the sum of |a||b|."""
+    """As a part of the magnitudes of its terms: for a dot, of the sum of |a||b|."""
     floor: float = 0.0
     """A smaller operand, unless it is zero, may have the error that one of this size has."""
     ceiling: float = np.inf
@@ -40,6 +41,25 @@ _EMULATED = {
     "bf16x3": Allowance(2.0**-15, floor=2.0**-117, ceiling=(2 - 2.0**-8) * 2.0**127),
     "scaled": _STANDARD,
 }
+
+
+# Under fast math each of these may be off by so many units in the last place of the terms it works on.
+_FAST_ULPS = 4
+_REARRANGED = frozenset(
+    {"arith.addf", "arith.subf", "arith.mulf", "arith.divf", "math.fma", "math.exp", "math.exp2", "math.log",
+     "math.log2", "math.sqrt", "math.rsqrt"}
+)  # fmt: skip
+
+
+def fast_math_allowances(reference: Iterable[Op]) -> dict[Op, Allowance]:
+    """Every dot, and all float arithmetic that may be reassociated or approximated."""
+    found = {}
+    for op in reference:
+        if op.name in DOTS:
+            found[op] = _EMULATED.get(precision(op), _STANDARD)
+        elif op.name in _REARRANGED:
+            found[op] = Allowance(_FAST_ULPS * float(limits(dtype_of(op.result.type)).eps))
+    return found
 
 
 def formats(op: Op) -> tuple[str, str]:

@@ -19,9 +19,9 @@ class AbandonedError(Exception):
     """A run that says nothing about the program: it is too long, or rounding decides its path."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Datum:
-    """A scalar or a tensor. No array in it is ever changed."""
+    """A scalar or a tensor. Neither it nor any array in it is ever changed."""
 
     data: Array
     poison: Array | None = None
@@ -71,9 +71,19 @@ def any_of(masks: Iterable[Array | None], shape: tuple[int, ...]) -> Array | Non
     return np.broadcast_to(reduce(np.logical_or, present), shape) if present else None
 
 
+def are_plain(operands: Iterable[Datum]) -> bool:
+    """Whether every element is defined and exact."""
+    for x in operands:  # noqa: SIM110 - a generator would double the time, and this runs for every op
+        if x.poison is not None or x.bounds:
+            return False
+    return True
+
+
 def rearrange(move: Callable[..., Array], *operands: Datum) -> Datum:
     """Apply a function that only moves elements, so that what is known of each moves with it."""
-    data = np.asarray(move(*(x.data for x in operands)))
+    data = np.asarray(move(*[x.data for x in operands]))
+    if are_plain(operands):
+        return Datum(data, None, None, operands[0].cells)
     poison = bounds = None
     if any(x.poison is not None for x in operands):
         poison = any_of([np.asarray(move(*(x.undefined for x in operands)))], data.shape)

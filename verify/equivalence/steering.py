@@ -1,0 +1,197 @@
+"""Search, by rehearsals, for the few inputs that between them cover the most of two programs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from egg_triton.ir.nodes import Op, Value
+from egg_triton.verify.equivalence import flows
+from egg_triton.verify.equivalence.inputs import ARGUMENT, GRID, PROGRAM, Knob, Proposer
+from egg_triton.verify.equivalence.rehearsal import (
+    COMPARISONS,
+    Coverage,
+    Feature,
+    Rehearsal,
+    Script,
+    script_for,
+)
+from egg_triton.verify.equivalence.trials import Input, Pair
+from egg_triton.verify.interpreter.machine import OP_OVERHEAD, ExecutionError, Limits
+from egg_triton.verify.interpreter.running import Program, run
+from egg_triton.verify.interpreter.values import AbandonedError
+
+_FRESH_AT_FIRST = 24
+_AIMS = 6
+_SLACK = 1
+"""An input covers a feature if its score is this close to the best of those that have the feature."""
+
+
+@dataclass(eq=False)
+class Candidate:
+    input: Input
+    coverage: Coverage
+    went_through: bool | None = None
+    """Whether the first program got through a full run of it, once one was tried."""
+
+
+def knobs_reaching(program: Program, proposer: Proposer) -> dict[Value, list[Knob]]:
+    """For each value, the integers that it is computed from and that the search may move."""
+    origins = [
+        (program.parameters[index].value, (ARGUMENT, index))
+        for index in proposer.steering
+        if proposer.parameters[index].dtype.kind == "i"
+    ]
+    for op in program.ops if proposer.axes else ():
+        if kind := {"tt.get_program_id": PROGRAM, "tt.get_num_programs": GRID}.get(op.name):
+            origins.append((op.result, (kind, op.integer("axis"))))
+    users, found = flows.reversed_graph(flows.sources(program, contents=True)), defaultdict(list)
+    for origin, knob in origins:
+        for value in flows.reachable(users, [origin]):
+            found[value].append(knob)
+    return found
+
+
+@dataclass
+class Steering:
+    pair: Pair
+    proposer: Proposer
+    limits: Limits = field(default_factory=Limits)
+    work: int = 0
+    candidates: list[Candidate] = field(default_factory=list)
+    best: dict[Feature, Candidate] = field(default_factory=dict)
+    """For each feature, the input with the highest score that has it."""
+    failures: list[Input] = field(default_factory=list)
+    cut_loops: set[Op] = field(default_factory=set)
+    aims: Counter[Op] = field(default_factory=Counter)
+    """How often an integer was moved for the sake of each comparison."""
+    idle: int = 0
+    """How many rehearsals in a row have improved nothing."""
+
+    @cached_property
+    def scripts(self) -> list[Script]:
+        steering = self.proposer.steering
+        return [
+            script_for(program, [program.parameters[index].value for index in steering])
+            for program in (self.pair.before, self.pair.after)
+        ]
+
+    @cached_property
+    def knobs(self) -> dict[Op, list[Knob]]:
+        found = {}
+        for script in self.scripts:
+            reaching = knobs_reaching(script.program, self.proposer)
+            for op, positions in script.observed.items():
+                found[op] = sorted({knob for i in positions for knob in reaching[op.operands[i]]})
+        return found
+
+    def perform(self, script: Script, input_: Input, limits: Limits) -> Rehearsal | None:
+        """None if the program fails on the input, or runs too long."""
+        rehearsal = Rehearsal(script)
+        try:
+            run(
+                script.program, self.pair.bound(input_), input_.grid,
+                programs=input_.programs, director=rehearsal, limits=limits, trace=rehearsal.trace,
+            )  # fmt: skip
+        except (ExecutionError, AbandonedError):
+            self.cut_loops |= rehearsal.trace.cut_loops
+            return None
+        finally:
+            self.work += rehearsal.trace.work + OP_OVERHEAD * (20 + 4 * len(rehearsal.seen))
+        return rehearsal
+
+    def rehearse(self, input_: Input) -> Coverage | None:
+        self.idle += 1
+        if not (first := self.perform(self.scripts[0], input_, self.limits)):
+            self.failures.append(input_)
+            return None
+        coverage = first.coverage()
+        coverage.score -= 8 * bool(first.trace.broken_promise)
+        if second := self.perform(self.scripts[1], input_, Limits(work=100 * first.trace.work + 10**6)):
+            later = second.coverage()
+            coverage.features |= later.features
+            coverage.turns |= later.turns
+            coverage.gaps |= later.gaps
+            coverage.cost += later.cost
+        else:
+            coverage.features.add(("only the second program fails",))
+        for axis in self.proposer.axes:
+            position = (input_.programs or ((0, 0, 0),))[0][axis]
+            coverage.features.add((PROGRAM, axis, min(position, 2) + position.bit_length() // 6))
+            coverage.features.add((GRID, axis, position + 1 == input_.grid[axis]))
+            coverage.score += position > 0
+        self.candidates.append(candidate := Candidate(input_, coverage))
+        for feature in coverage.features:
+            holder = self.best.get(feature)
+            if not holder or holder.coverage.score < coverage.score:
+                self.best[feature], self.idle = candidate, 0
+            elif (holder.coverage.score, -holder.coverage.cost) < (coverage.score, -coverage.cost):
+                self.best[feature] = candidate
+        return coverage
+
+    def explore(self, work: float, patience: float) -> None:
+        """Rehearse until the work is spent, or until so many inputs in a row improve nothing."""
+        proposer, end, self.idle = self.proposer, self.work + work, 0
+        self.rehearse(proposer.fresh())
+        has_choices = proposer.steering or proposer.axes or proposer.descriptors
+        while has_choices and self.work < end and self.idle < patience:
+            draw = proposer.rng.random()
+            if len(self.candidates) < _FRESH_AT_FIRST * draw or draw < 0.25:
+                self.rehearse(proposer.fresh())
+                continue
+            # A set's order differs from one process to the next, so a parent is not picked by its feature.
+            holders = set(self.best.values())
+            parents = [x for x in self.candidates if x in holders] or self.candidates
+            parent = max((proposer.sizes.pick(*parents) for _ in range(3)), key=lambda x: x.coverage.score)
+            if draw < 0.5 or not self._close_a_gap(parent):
+                self.rehearse(proposer.redrawn(parent.input))
+
+    def _close_a_gap(self, parent: Candidate) -> bool:
+        """Move one integer until the two sides of some comparison meet, by the secant method."""
+        pick, gaps = self.proposer.sizes.pick, parent.coverage.gaps
+        if not (ops := [op for op in gaps if self.knobs[op]]):
+            return False
+        # First come the comparisons that have not met yet on an input as good as this one.
+        ties = {op: self.best.get((op, 0, 0)) for op in ops if op.name in COMPARISONS}
+        scores = {op: tie.coverage.score if tie else -1 for op, tie in ties.items()}
+        unmet = [op for op, score in scores.items() if score < parent.coverage.score - 4]
+        op = min(unmet, key=self.aims.__getitem__, default=None) or pick(*ops)
+        op = op if self.aims[op] < _AIMS else pick(*ops)
+        self.aims[op] += 1
+        knob, lane, goal = (
+            pick(*self.knobs[op]),
+            pick(*range(len(gaps[op]))),
+            pick(0, 0, 0, -1, 1) * (op not in unmet),
+        )
+        unit, gap, input_ = self.proposer.unit(knob), gaps[op][lane] - goal, parent.input
+        step = pick(1, -1) * (pick(1, 2, 8) if knob[0] == PROGRAM else max(abs(gap) // unit, 1) * unit)
+        for _ in range(3):
+            coverage = self.rehearse(input_ := self.proposer.moved(input_, knob, step))
+            if not coverage or lane >= len(coverage.gaps.get(op, ())):
+                break
+            new = coverage.gaps[op][lane] - goal
+            if new == gap or not (step := round(new * step / (gap - new) / unit) * unit):
+                break
+            gap = new
+        return True
+
+    def covering(self, rounds: int) -> Iterator[Candidate]:
+        """The untried inputs that cover the most for their cost, until each feature has had so many."""
+        bits = {feature: 1 << number for number, feature in enumerate(self.best)}
+        floors = {feature: holder.coverage.score - _SLACK for feature, holder in self.best.items()}
+        masks = {
+            x: sum(bits[feature] for feature in x.coverage.features if x.coverage.score >= floors[feature])
+            for x in self.candidates
+        }
+        least = min((x.coverage.score for x in masks), default=0)
+        worth = {x: (1 + x.coverage.score - least) / x.coverage.cost**0.5 for x in masks}
+        for _ in range(rounds):
+            wanted = (1 << len(bits)) - 1
+            while gains := {
+                x: (mask & wanted).bit_count() * worth[x]
+                for x, mask in masks.items()
+                if mask & wanted and x.went_through is None
+            }:
+                yield (chosen := max(gains, key=gains.__getitem__))
+                if chosen.went_through:
+                    wanted &= ~masks[chosen]
