@@ -13,7 +13,6 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from kernel_mutants import mutants_of
 from mutant_proofs import is_shown_equivalent
 
@@ -27,12 +26,13 @@ KERNEL_IR = Path(__file__).parent.parent / "tests/data/ir"
 def judge(options, job):
     module, mutant = job
     faulty, changed = mutant.applied_to(module)
-    where = f"{module.place(changed)}: {changed.name} {mutant.what}"
-    if compare(module, faulty, seed=options.seed, shrinks=False).counterexample:
+    where = f"{module.place(changed)}: {mutant.name} {mutant.what}"
+    is_caught = compare(module, faulty, seed=options.seed, shrinks=False).counterexample is not None
+    programs = [load_program(x, allow_opaque=True) for x in (module, faulty)]
+    if (options.audit or not is_caught) and is_shown_equivalent(*programs, changed):
+        return "contradicted" if is_caught else "equivalent", mutant.kind, where
+    if is_caught:
         return "caught", mutant.kind, where
-    with np.errstate(all="ignore"):
-        if is_shown_equivalent(*(load_program(x, allow_opaque=True) for x in (module, faulty)), changed):
-            return "equivalent", mutant.kind, where
     if options.retry and compare(module, faulty, effort=options.retry, shrinks=False).counterexample:
         where += f" (caught with effort {options.retry:g})"
     return "missed", mutant.kind, where
@@ -44,6 +44,7 @@ def main():
     parser.add_argument("--each", type=int, default=40, help="mutants of each kernel")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--retry", type=float, default=0, help="the effort of a second search for each miss")
+    parser.add_argument("--audit", action="store_true", help="also try to prove the caught ones equivalent")
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     modules = [read_module(path.read_text(), path.name) for path in options.files]
@@ -53,8 +54,8 @@ def main():
     with ProcessPoolExecutor(options.jobs) as pool:
         for outcome, kind, where in pool.map(partial(judge, options), jobs):
             counts.update([outcome, (outcome, kind)])
-            if outcome == "missed":
-                print(f"missed: {where}", flush=True)
+            if outcome in ("missed", "contradicted"):
+                print(f"{outcome}: {where}", flush=True)
     for kind in sorted({key[1] for key in counts if isinstance(key, tuple)}):
         print(f"{kind}: " + ", ".join(f"{counts[x, kind]} {x}" for x in ("caught", "missed", "equivalent")))
     share = counts["caught"] / (counts["caught"] + counts["missed"])
@@ -62,7 +63,7 @@ def main():
         f"{len(jobs)} mutants of {len(modules)} kernels: {counts['equivalent']} shown equivalent; "
         f"of the rest, {counts['caught']} caught and {counts['missed']} missed ({share:.1%})"
     )
-    sys.exit(share < 0.99)
+    sys.exit(share < 0.99 or counts["contradicted"] > 0)
 
 
 if __name__ == "__main__":

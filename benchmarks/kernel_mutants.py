@@ -24,6 +24,7 @@ MASKS = {"tt.load": 1, "tt.store": 2}
 class Mutant:
     position: int
     """Of the op that changes, in the order of the text."""
+    name: str
     kind: str
     what: str
     edit: object
@@ -108,7 +109,7 @@ def mutants_of(module, seed):
     constants = {op.result: op for op in ops if op.name == "arith.constant"}
     blocks = {inner: block for op in ops for block in op.blocks() for inner in block.ops}
     found = [
-        Mutant(position, *edit)
+        Mutant(position, op.name, *edit)
         for position, op in enumerate(ops[1:], 1)
         for edit in edits_of(op, blocks[op], constants, rng)
     ]

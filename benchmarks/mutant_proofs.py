@@ -5,6 +5,7 @@ function of them, the same in both programs, which is sound once each such op is
 operands. Float arithmetic is unknown too. So this can show equivalence, but never a difference.
 """
 
+from collections import defaultdict
 from functools import cache
 
 import z3
@@ -40,6 +41,10 @@ def is_elementwise(op):
 
 def word(number, bits=32):
     return z3.BitVecVal(number, bits)
+
+
+def whole(value):
+    return tuple(f"i{axis}" for axis in range(len(shape_of(value.type))))
 
 
 def source_index(op, index):
@@ -91,17 +96,17 @@ class Terms:
         return z3.Function(label, *(x.sort() for x in operands), z3.BitVecSort(bits))(*operands)
 
     def seen_by(self, op):
-        """All that an op's behaviour depends on, each with the shape that its indices range over."""
-        indices = [tuple(f"i{axis}" for axis in range(len(shape_of(x.type)))) for x in op.operands]
-        terms = [self.element(*pair) for pair in zip(op.operands, indices, strict=True)]
+        """All that an op's behaviour depends on: terms, each with the value through which it matters."""
+        terms = [self.element(x, whole(x)) for x in op.operands]
         if op.name in ("tt.load", "tt.store") and isinstance(element_of(op.operands[0].type), Pointer):
             count = 1 + (op.name == "tt.store")
             live = terms[count] == 1 if terms[count:] else z3.BoolVal(True)
-            bits = bits_of(op.results[0].type) if op.results else 1
-            other = terms[2] if op.results and terms[2:] else z3.BitVec(f"poison{bits}", bits)
-            parts = [live, *(z3.If(live, x, 0) for x in terms[:count]), z3.If(live, 0, other)]
-            return [(x, shape_of(op.operands[0].type)) for x in parts]
-        return [(x, shape_of(value.type)) for x, value in zip(terms, op.operands, strict=True)]
+            seen = [(x, None) for x in (live, *(z3.If(live, x, 0) for x in terms[:count]))]
+            if op.results:
+                other = terms[2] if terms[2:] else z3.BitVec("poison", bits_of(op.result.type))
+                seen.append((z3.If(live, 0, other), op.result))
+            return [(term, shape_of(op.operands[0].type), value) for term, value in seen]
+        return [(x, shape_of(value.type), value) for x, value in zip(terms, op.operands, strict=True)]
 
     def facts(self, op):
         """What holds where an op runs: the parameters' divisibility, and the range of the loops around it."""
@@ -115,27 +120,137 @@ class Terms:
                 yield z3.And(start <= counter, counter < stop, z3.URem(counter - start, step) == 0)
 
 
+class Demand:
+    """Under what condition an element can reach a store. Only masks that the fault leaves alone count."""
+
+    def __init__(self, terms, affected, harmless_beside_zero):
+        self.terms, self.affected, self.harmless_beside_zero = terms, affected, harmless_beside_zero
+        self.users, self.inside, self.known = defaultdict(list), [], {}
+        ops = terms.program.ops
+        self.parents = {inner: op for op in ops for block in op.blocks() for inner in block.ops}
+        for op in ops:
+            for position, value in enumerate(op.operands):
+                self.users[value].append((op, position))
+        loops = [op for op in ops if op.name in ("scf.for", "scf.while")]
+        self.in_loops = {x for loop in loops for op in list(loop.walk())[1:] for x in op.results}
+
+    def some(self, op, axis, size):
+        """The name of an index that may be any along an axis."""
+        name = f"{id(op)}.{axis}.{len(self.inside)}"
+        self.inside.append(z3.ULT(z3.BitVec(name, 32), size))
+        return name
+
+    def holds(self, condition, index, wanted, path):
+        """On a later trip, a condition inside a loop has another value."""
+        if condition in self.affected or (path and condition in self.in_loops):
+            return z3.BoolVal(True)
+        return self.terms.element(condition, index[: len(shape_of(condition.type))]) == wanted
+
+    def of(self, value, index, path=()):
+        """`path` lists the loop arguments that were passed, with the indices that they had."""
+        if (key := (value, index, path)) not in self.known:
+            uses = [self.through(op, position, index, path) for op, position in self.users[value]]
+            self.known[key] = z3.Or(*uses) if len(self.known) < 3000 else z3.BoolVal(True)
+        return self.known[key]
+
+    def carried(self, loop, position, index, path):
+        argument = loop.regions[0][0].arguments[1 + position]
+        if (argument, index) in path:
+            return z3.BoolVal(False)
+        if sum(argument is x for x, _ in path) > 1 or len(path) > 3:
+            return z3.BoolVal(True)
+        path = (*path, (argument, index))
+        return z3.Or(self.of(loop.results[position], index, path), self.of(argument, index, path))
+
+    def through(self, op, position, index, path):
+        parent = self.parents.get(op)
+        if len(self.known) >= 3000:
+            return z3.BoolVal(True)
+        if op.name == "tt.store" and position == 1 and op.operands[2:]:
+            return self.holds(op.operands[2], index, 1, path)
+        if op.name == "scf.for" and position >= 3:
+            return self.carried(op, position - 3, index, path)
+        if op.name == "scf.yield" and parent.name == "scf.for":
+            return self.carried(parent, position, index, path)
+        if op.name == "scf.yield" and parent.name == "scf.if":
+            return self.of(parent.results[position], index, path)
+        if op.name == "tt.reduce" and len(op.operands) == 1:
+            return self.of(op.result, index[: op.integer("axis")] + index[op.integer("axis") + 1 :], path)
+        if op.name == "tt.dot" and len(index) == 2 and position < 2:
+            free = self.some(op, 0, shape_of(op.result.type)[1 - position])
+            result, partner = (
+                ((index[0], free), (index[1], free))
+                if position == 0
+                else ((free, index[1]), (free, index[0]))
+            )
+            return z3.And(self.of(op.result, result, path), self.beside(op, position, partner, path))
+        if op.name in MOVES:
+            return self.of(op.result, self.result_index(op, index), path)
+        if op.name == "arith.select" and position:
+            return z3.And(
+                self.holds(op.operands[0], index, 2 - position, path), self.of(op.result, index, path)
+            )
+        if (is_elementwise(op) or op.name == "tt.dot") and shape_of(op.result.type) == shape_of(
+            op.operands[position].type
+        ):
+            return self.of(op.result, index, path)
+        return z3.BoolVal(True)
+
+    def beside(self, dot, position, partner, path):
+        """A positive `other` gives the product that zero does, where the dot's other operand is zero too."""
+        load = self.terms.makers.get(dot.operands[1 - position])
+        if (
+            dot.operands[position] is self.harmless_beside_zero
+            and load
+            and load.name == "tt.load"
+            and load.operands[2:]
+        ):
+            other = self.terms.program.constants.get(load.operands[2])
+            if other and not unsigned(other.data).any():
+                return self.holds(load.operands[1], partner, 1, path)
+        return z3.BoolVal(True)
+
+    def result_index(self, op, index):
+        shape = shape_of(op.result.type)
+        if op.name == "tt.expand_dims":
+            return (*index[: op.integer("axis")], None, *index[op.integer("axis") :])
+        if op.name == "tt.trans":
+            return tuple(index[axis] for axis in op.integers("order"))
+        sizes = shape_of(op.operands[0].type) or (1,) * len(shape)
+        return tuple(
+            index[axis] if sizes[axis] > 1 else self.some(op, axis, size) for axis, size in enumerate(shape)
+        )
+
+
+def is_valid(claim, *assumptions):
+    solver = z3.Solver()
+    solver.set(timeout=1000 * SECONDS)
+    return z3.is_true(z3.simplify(claim)) or solver.check(z3.Not(claim), *assumptions) == z3.unsat
+
+
 def is_shown_equivalent(kernel, mutant, changed):
     """`changed` is the op of `mutant` that has the fault."""
     old, new = Terms(kernel), Terms(mutant)
     affected = flows.reachable(flows.reversed_graph(flows.sources(mutant, contents=False)), changed.results)
-    for ours, theirs in zip(old.barriers, new.barriers, strict=True):
+    pairs = dict(zip(new.barriers, old.barriers, strict=True))
+    others = [
+        x.constants.get(op.operands[-1])
+        for x, op in ((kernel, pairs.get(changed, changed)), (mutant, changed))
+    ]
+    is_padding = changed.name == "tt.load" and all(x and (0 <= x.data.flat[0] <= 1) for x in others)
+    demand = Demand(new, affected, changed.result if is_padding else None)
+    for theirs, ours in pairs.items():
         if theirs is not changed and affected.isdisjoint(theirs.operands):
             continue
-        if ours.name == "llvm.intr.assume":
+        for (x, shape, _), (y, _, value) in zip(old.seen_by(ours), new.seen_by(theirs), strict=True):
             # A promise that the mutant makes need only follow from the kernel's.
-            claims = [(z3.Implies(old.seen_by(ours)[0][0] == 1, new.seen_by(theirs)[0][0] == 1), ())]
-        else:
-            claims = [
-                (x == y, shape)
-                for (x, shape), (y, _) in zip(old.seen_by(ours), new.seen_by(theirs), strict=True)
+            claim = z3.Implies(x == 1, y == 1) if ours.name == "llvm.intr.assume" else x == y
+            known = [
+                *old.facts(ours),
+                *(z3.ULT(z3.BitVec(f"i{axis}", 32), size) for axis, size in enumerate(shape)),
             ]
-        for claim, shape in claims:
-            if z3.is_true(z3.simplify(claim)):
-                continue
-            solver = z3.Solver()
-            solver.set(timeout=1000 * SECONDS)
-            inside = (z3.ULT(z3.BitVec(f"i{axis}", 32), size) for axis, size in enumerate(shape))
-            if solver.check(z3.Not(claim), *inside, *old.facts(ours)) != z3.unsat:
+            if not is_valid(claim, *known) and not (
+                value and is_valid(claim, *known, demand.of(value, whole(value)), *demand.inside)
+            ):
                 return False
     return True

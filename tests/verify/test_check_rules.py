@@ -1,12 +1,17 @@
 """`check` passes what the rules make of real kernels and upstream's tests, and catches a broken rule."""
 
+from dataclasses import replace
+
 import pytest
 from corpus import KERNEL_IR, ROOT, case, kernel_ir, lit_modules
 from stock import stock
 
 from egg_triton import check, optimize
+from egg_triton.driver.optimizing import optimize_text
+from egg_triton.driver.settings import resolve
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir import mma
+from egg_triton.rules.language import rulesets
 
 PASSES = {
     "f32_dot_tc": "tf32x3",
@@ -70,10 +75,12 @@ def test_upstreams_accumulators_get_their_flags_and_keep_their_values():
          "(ttg.local_alloc (arith.addf load load) shared)"),
     ],
 )  # fmt: skip
-def test_catches_a_broken_rule(rule_set, name, old, new, tmp_path):
-    rules = (ROOT / "rules" / f"{rule_set}.egg").read_text()
-    assert old in rules
-    path = tmp_path / f"{rule_set}.egg"
-    path.write_text(rules.replace(old, new))
-    after = optimize(case(name), rules="cleanup", rule_files=[path], force=[rule_set]).text
+def test_catches_a_broken_rule(rule_set, name, old, new):
+    (path,) = [path for path in (ROOT / "rules/rewrites").rglob("*.egg") if old in path.read_text()]
+    broken = rulesets.as_builtin(path.stem, path.read_text().replace(old, new))
+    settings = resolve(rules=f"{rule_set},cleanup", force=[rule_set])
+    settings = replace(
+        settings, rule_sets=tuple(broken if x.name == path.stem else x for x in settings.rule_sets)
+    )
+    after = optimize_text(case(name), name, settings).text
     assert check(case(name), after, effort=0.3).status == "different"

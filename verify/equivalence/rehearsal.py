@@ -27,6 +27,7 @@ _MASK_POSITIONS = {
     "tt.load": 1, "tt.store": 2, "tt.atomic_rmw": 2, "tt.atomic_cas": 3, "ttg.async_copy_global_to_local": 2,
     "tt.descriptor_load": 0, "tt.descriptor_store": 0,
 }  # fmt: skip
+_CONNECTIVES = ("arith.andi", "arith.ori")
 _WRITES = ("tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.descriptor_store")
 _DECIDING = {"scf.for": 3, "scf.if": 1, "scf.condition": 1, "cf.cond_br": 1, "llvm.intr.assume": 1}
 """How many of its first operands decide where an op sends the run."""
@@ -81,6 +82,8 @@ def _telling(op: Op, is_steering: bool) -> Iterable[int]:
         return range(len(op.operands))[_MASK_POSITIONS[op.name] :][:1]
     if op.name in (*COMPARISONS, *roles.DIVISIONS, *roles.RIGHT_SHIFTS):
         return (0, 1) if is_steering and element_of(op.operands[0].type) != I1 else ()
+    if op.name in _CONNECTIVES:
+        return (0, 1) if is_steering and element_of(op.result.type) == I1 else ()
     is_flagged = op.name == "arith.select" or op.name.startswith("ttng.")
     return [position for position, value in enumerate(op.operands) if is_flagged and value.type == I1][:1]
 
@@ -114,7 +117,9 @@ def script_for(program: Program, movable: Iterable[Value], addresses: bool = Fal
         else:
             result = op.results[0] if op.results else None
             is_steering = result in varying and result not in of_floats and result not in assumed
-            is_index = result and (uses[result] or op.name == "arith.cmpi" or not shape_of(result.type))
+            is_index = result and (
+                uses[result] or op.name in ("arith.cmpi", *_CONNECTIVES) or not shape_of(result.type)
+            )
             is_tested = op.name == "arith.cmpi" and result in varying and result not in assumed and any(
                 x not in of_floats and x not in program.constants for x in op.operands
             )  # fmt: skip
@@ -219,6 +224,10 @@ class Rehearsal:
                 masks = [_compact(operands[0].data) for operands in ends if operands]
                 found.access(op, [bool(mask.any()) for mask in masks])
                 found.features |= {(op, "full", bool(mask.all())) for mask in masks}
+                found.digests[op] = [len(visits), *(np.count_nonzero(mask) / mask.size for mask in masks)]
+            elif op.name in _CONNECTIVES:
+                x, y = (_compact(each.data) for each in visits[-1])
+                found.features |= {(op, "alone", side) for side, z in enumerate((x > y, y > x)) if z.any()}
             elif len(visits[0]) == 1:
                 outcomes[op] = [bool(operands[0].data) for operands in visits]
             else:
@@ -254,6 +263,8 @@ class Coverage:
     features: set[Feature] = field(default_factory=set)
     gaps: dict[Op, list[int]] = field(default_factory=dict)
     """How far some elements of each comparison were from a tie, or of a division from coming out even."""
+    digests: dict[Op, list[float]] = field(default_factory=dict)
+    """A few numbers that sum up what each watched op saw."""
     turns: set[tuple[Op, bool]] = field(default_factory=set)
     """Which way each branch goes, and whether each loop is entered."""
     score: int = 0
@@ -268,11 +279,13 @@ class Coverage:
 
     def compare(self, op: Op, gaps: Array, axis: int = 0) -> None:
         self.features.update((op, axis, feature) for feature in _comparison_features(gaps))
+        self.digests.setdefault(op, []).append(int(gaps.sum()))
         self.gaps.setdefault(op, []).extend(int(gaps.flat[i]) for i in (0, gaps.size // 2, -1))
 
     def divide(self, op: Op, x: Array, y: Array) -> None:
         self.features.update((op, feature) for feature in _division_features(x, y))
         top, bottom = int(x.flat[0]), int(y.flat[0]) or 1
+        self.digests.setdefault(op, []).extend((top, bottom))
         self.gaps.setdefault(op, []).extend((top % bottom, top % bottom - bottom, top - bottom))
 
     def decide(self, op: Op, history: list[object]) -> None:

@@ -96,10 +96,16 @@ class Search:
         for share, rounds, least in ((0.1, 1, 2), (0.9, int(_ROUNDS * max(effort, 1)), _LEAST_COVERING)):
             steering.explore(_REHEARSING_WORK * effort * share, _PATIENCE * effort * share)
             end = self.work + _COVERING_WORK * effort * share
+            # Past the budget a little is spared for short paths, such as early exits.
+            spare, passed_over = _EXTREMES_WORK * effort * share, 0
             for count, candidate in enumerate(steering.covering(rounds)):
-                if self.work > end and (count >= least * min(effort, 1) or self.work > self.limits.work):
+                if self.work <= end or (count < least * min(effort, 1) and self.work < self.limits.work):
+                    yield run(candidate)
+                elif candidate.coverage.cost < spare / 8:
+                    spare -= 3 * candidate.coverage.cost
+                    yield run(candidate)
+                elif (passed_over := passed_over + 1) > _LEAST_COVERING:
                     break
-                yield run(candidate)
         # Whatever the budget, each branch that can be reached is taken both ways.
         missed = Counter[tuple[Op, bool]]()
         for candidate in sorted(steering.candidates, key=lambda x: (-x.coverage.score, x.coverage.cost)):

@@ -23,6 +23,8 @@ from egg_triton.verify.interpreter.values import AbandonedError
 
 _FRESH_AT_FIRST = 24
 _AIMS = 6
+# An input on which the two programs' masks differ is worth as much as one with so many new features.
+_APART, _APART_WEIGHT = "apart", 16
 _SLACK = 1
 """An input covers a feature if its score is this close to the best of those that have the feature."""
 
@@ -85,6 +87,12 @@ class Steering:
                 found[op] = sorted({knob for i in positions for knob in reaching[op.operands[i]]})
         return found
 
+    @cached_property
+    def twins(self) -> dict[Op, Op]:
+        """The accesses of the second program that stand for those of the first, if they can be paired."""
+        old, new = ([op for op in script.observed if op.name.startswith("tt.")] for script in self.scripts)
+        return dict(zip(old, new, strict=True)) if [x.name for x in old] == [x.name for x in new] else {}
+
     def perform(self, script: Script, input_: Input, limits: Limits) -> Rehearsal | None:
         """None if the program fails on the input, or runs too long."""
         rehearsal = Rehearsal(script)
@@ -110,6 +118,12 @@ class Steering:
         if second := self.perform(self.scripts[1], input_, Limits(work=100 * first.trace.work + 10**6)):
             later = second.coverage()
             coverage.features |= later.features
+            coverage.features.update(
+                (op, _APART, copy)
+                for op, twin in self.twins.items()
+                if coverage.digests.get(op) != later.digests.get(twin)
+                for copy in range(_APART_WEIGHT)
+            )
             coverage.turns |= later.turns
             coverage.gaps |= later.gaps
             coverage.cost += later.cost
@@ -193,5 +207,5 @@ class Steering:
                 if mask & wanted and x.went_through is None
             }:
                 yield (chosen := max(gains, key=gains.__getitem__))
-                if chosen.went_through:
+                if chosen.went_through is not False:
                     wanted &= ~masks[chosen]
