@@ -62,9 +62,9 @@ def test_upstreams_accumulators_get_their_flags_and_keep_their_values():
         ("tf32x3", "tf32x3_inf", "(arith.subf b b-big) first", "(arith.subf b b-big) (Bits 0 c)"),
         ("tf32x3", "tf32x3_inf", "a-big b-big (Finite correction)", "a-big b-big correction"),
         ("tf32x3", "tf32x3_inf", '"tf32" imprecise) c)))', '"tf32" imprecise) (Bits 0 c))))'),
-        ("scaled-dot", "scaled_byte_255", "(Bits 255 scale)", "(Bits 254 scale)"),
+        ("scaled-dot", "scaled_byte_255", "(let $nan-byte 255)", "(let $nan-byte 254)"),
         ("scaled-dot", "scaled_byte_255", "(Bits (<< 1 (- shift 1)) wide)", "(Bits 0 wide)"),
-        ("scaled-dot", "scaled_fp8_as_bytes", '(stored-as "e4m3" "f8E4M3FN"', '(stored-as "e4m3" "f8E5M2"'),
+        ("scaled-dot", "scaled_fp8_as_bytes", '"e4m3" "f8E4M3FN"', '"e4m3" "f8E5M2"'),
         ("accumulator-init", "acc_zero_trip", "(Carried loop $false $true)", "(Carried loop $true $false)"),
         ("accumulator-init", "acc_select_second_user", "condition $false $true", "condition $true $false"),
         ("accumulator-init", "acc_negative_zero", "(is-bits zero 0)", "(is-bits zero 0x80000000)"),
@@ -76,7 +76,7 @@ def test_upstreams_accumulators_get_their_flags_and_keep_their_values():
     ],
 )  # fmt: skip
 def test_catches_a_broken_rule(rule_set, name, old, new):
-    (path,) = [path for path in (ROOT / "rules/rewrites").rglob("*.egg") if old in path.read_text()]
+    (path,) = [path for path in (ROOT / "rules").rglob("*.egg") if old in path.read_text()]
     broken = rulesets.as_builtin(path.stem, path.read_text().replace(old, new))
     settings = resolve(rules=f"{rule_set},cleanup", force=[rule_set])
     settings = replace(

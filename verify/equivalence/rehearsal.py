@@ -27,6 +27,7 @@ _MASK_POSITIONS = {
     "tt.load": 1, "tt.store": 2, "tt.atomic_rmw": 2, "tt.atomic_cas": 3, "ttg.async_copy_global_to_local": 2,
     "tt.descriptor_load": 0, "tt.descriptor_store": 0,
 }  # fmt: skip
+WRITE_SCORE = 12
 _CONNECTIVES = ("arith.andi", "arith.ori")
 _WRITES = ("tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.descriptor_store")
 _DECIDING = {"scf.for": 3, "scf.if": 1, "scf.condition": 1, "cf.cond_br": 1, "llvm.intr.assume": 1}
@@ -270,10 +271,15 @@ class Coverage:
     score: int = 0
     """How likely a fault is to show: accesses that are not masked off, and loops that repeat."""
 
+    @property
+    def path(self) -> frozenset[tuple[Op, bool]]:
+        """Which early exits are taken. What one path covers says nothing of another."""
+        return frozenset(turn for turn in self.turns if turn[0].name == "cf.cond_br")
+
     def access(self, op: Op, are_live: list[bool]) -> None:
         if not are_live or any(are_live):
             self.features.add((op, "live"))
-            self.score += 12 if op.name in _WRITES else 4
+            self.score += WRITE_SCORE if op.name in _WRITES else 4
         if not all(are_live):
             self.features.add((op, "masked off"))
 

@@ -10,6 +10,7 @@ from egg_triton.verify.equivalence import flows
 from egg_triton.verify.equivalence.inputs import ARGUMENT, GRID, PROGRAM, Knob, Proposer
 from egg_triton.verify.equivalence.rehearsal import (
     COMPARISONS,
+    WRITE_SCORE,
     Coverage,
     Feature,
     Rehearsal,
@@ -63,6 +64,8 @@ class Steering:
     candidates: list[Candidate] = field(default_factory=list)
     best: dict[Feature, Candidate] = field(default_factory=dict)
     """For each feature, the input with the highest score that has it."""
+    tops: dict[object, int] = field(default_factory=dict)
+    """The highest score on each path."""
     failures: list[Input] = field(default_factory=list)
     cut_loops: set[Op] = field(default_factory=set)
     aims: Counter[Op] = field(default_factory=Counter)
@@ -134,6 +137,9 @@ class Steering:
             coverage.features.add((PROGRAM, axis, min(position, 2) + position.bit_length() // 6))
             coverage.features.add((GRID, axis, position + 1 == input_.grid[axis]))
             coverage.score += position > 0
+        path = coverage.path
+        coverage.features = {(*feature, path) for feature in coverage.features}
+        self.tops[path] = max(self.tops.get(path, coverage.score), coverage.score)
         self.candidates.append(candidate := Candidate(input_, coverage))
         for feature in coverage.features:
             holder = self.best.get(feature)
@@ -156,9 +162,14 @@ class Steering:
             # A set's order differs from one process to the next, so a parent is not picked by its feature.
             holders = set(self.best.values())
             parents = [x for x in self.candidates if x in holders] or self.candidates
-            parent = max((proposer.sizes.pick(*parents) for _ in range(3)), key=lambda x: x.coverage.score)
+            parent = max((proposer.sizes.pick(*parents) for _ in range(3)), key=self._promise)
             if draw < 0.5 or not self._close_a_gap(parent):
                 self.rehearse(proposer.redrawn(parent.input))
+
+    def _promise(self, candidate: Candidate) -> int:
+        """Good inputs on any path that stores make better parents than any that stores nothing."""
+        score, top = candidate.coverage.score, self.tops[candidate.coverage.path]
+        return score - top + min(top, WRITE_SCORE)
 
     def _close_a_gap(self, parent: Candidate) -> bool:
         """Move one integer until the two sides of some comparison meet, by the secant method."""
@@ -166,7 +177,7 @@ class Steering:
         if not (ops := [op for op in gaps if self.knobs[op]]):
             return False
         # First come the comparisons that have not met yet on an input as good as this one.
-        ties = {op: self.best.get((op, 0, 0)) for op in ops if op.name in COMPARISONS}
+        ties = {op: self.best.get((op, 0, 0, parent.coverage.path)) for op in ops if op.name in COMPARISONS}
         scores = {op: tie.coverage.score if tie else -1 for op, tie in ties.items()}
         unmet = [op for op, score in scores.items() if score < parent.coverage.score - 4]
         op = min(unmet, key=self.aims.__getitem__, default=None) or pick(*ops)

@@ -85,7 +85,7 @@ def time_each(exploration: Exploration, subject: Subject) -> dict[str, Build]:
         kernel[1, 1, 1]
         return kernel
 
-    memory = Memory(subject.arguments or {}, set())
+    memory = Memory(subject.arguments or {})
     with _written(exploration, ".ttir") as paths, using(None):
         builds = {letter: _built(letter, partial(loaded, path)) for letter, path in paths.items()}
         working = [letter for letter, build in builds.items() if not build.failure]
