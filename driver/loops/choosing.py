@@ -3,14 +3,13 @@
 Each plan is first priced as it is written, which is quick. Only the most promising are optimised in full.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
 
-from egg_triton.driver.loops.anatomy import CannotEditError
-from egg_triton.driver.loops.editing import edited
+from egg_triton.driver.loops.drafting import Drafts, Plans
 from egg_triton.driver.loops.proposals import GROUPINGS, SPLIT, VERSIONS, Plan, Proposal, proposals_in
-from egg_triton.driver.loops.screening import unsaturated
+from egg_triton.driver.loops.verdicts import LoopVerdict as LoopVerdict
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.cost.model import CostModel, Usage
 from egg_triton.extract.extraction import Extraction
@@ -18,21 +17,9 @@ from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.ir.nodes import Op
 from egg_triton.ir.terms import EGraph
 
-type Plans = dict[Op, Plan]
-
 _FEWEST_TRIPS = 8
 """A shorter loop would not repay a second copy of itself."""
 _OVERFLOW = "shared_overflow"
-
-
-@dataclass(frozen=True)
-class LoopVerdict:
-    """What became of one rule's proposals for one loop."""
-
-    loop: Op
-    rule: str
-    is_taken: bool
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -49,8 +36,14 @@ def with_best_loops(
     """The extraction with the edited function, its cost and its rules. Its choice stays that of `model`."""
     if not (proposals := proposals_in(model.graph)):
         return unedited, []
-    chooser = _Chooser(model, unedited, constraints, optimiser, proposals)
-    return chooser.best(), list(chooser.verdicts())
+    chooser = _Chooser(model, unedited, constraints, Drafts(model, optimiser.priced, proposals), proposals)
+    best = chooser.best(optimiser.optimised)
+    verdicts = list(chooser.verdicts(unedited.cost - best.cost))
+    if best is unedited:
+        return best, verdicts
+    rules = sorted({*best.rules_used, *(each.rule for each in verdicts if each.is_taken)})
+    changes = replace(unedited, function=best.function, cost=best.cost, usage=best.usage, rules_used=rules)
+    return changes, verdicts
 
 
 class _Chooser:
@@ -59,110 +52,102 @@ class _Chooser:
         model: CostModel,
         unedited: Extraction,
         constraints: Constraints,
-        optimiser: Optimiser,
+        drafts: Drafts,
         proposals: dict[Op, list[Proposal]],
     ) -> None:
         self.model, self.unedited, self.constraints = model, unedited, constraints
-        self.optimiser, self.proposals = optimiser, proposals
-        self.trips = {loop: model.analysis.loops.trip_count(loop) for loop in proposals}
-        self.reasons: dict[tuple[Op, str], str] = {}
+        self.drafts, self.proposals = drafts, proposals
         self.taken: Plans = {}
-        self._functions: dict[tuple[tuple[Op, Plan], ...], Op] = {(): model.graph.terms.function}
-        self._usages: dict[Op, Usage] = {}
+        self.losses: dict[tuple[Op, str], tuple[str, float | None]] = {}
+        """Why a rule's edit of a loop lost, and the cycles that it would add."""
 
-    def best(self) -> Extraction:
+    def best(self, optimised: Callable[[Op], Extraction]) -> Extraction:
         required = {loop: self._required(loop) for loop in self.proposals}
         screened = {loop: self._screened(loop, plan) for loop, plan in required.items()}
         # What a version gains shows only once other rules have used what its test tells them.
         versioned = {
-            loop: self._fitting(loop, plan, self._optional(loop, VERSIONS)) for loop, plan in screened.items()
+            loop: self.drafts.extended(loop, plan, self._optional(loop, VERSIONS))
+            for loop, plan in screened.items()
         }
-        self.taken, tried = required, [required]
-        best = self._optimised(required) if any(required.values()) else self.unedited
-        for plans in (screened, versioned):
-            if plans in tried:
+        self.taken = required
+        best = optimised(self.drafts.function(required)) if any(required.values()) else self.unedited
+        for previous, plans in ((required, screened), (screened, versioned)):
+            if plans == previous:
                 continue
-            tried.append(plans)
-            rival = self._optimised(plans)
-            objection = self._objection(rival.usage, best.usage)
-            if len(rival.unrunnable) > len(best.unrunnable):
-                objection = "the target could not run the result"
-            for loop, plan in plans.items():
-                self._give(loop, [each for each in plan if each not in self.taken[loop]], objection)
+            rival = optimised(self.drafts.function(plans))
+            objection, extra = self._objection(rival.usage, best.usage)
+            if rival.unrunnable and not best.unrunnable:
+                objection, extra = "the target could not run the result", None
             if not objection:
                 self.taken, best = plans, rival
-        if best is self.unedited:
-            return best
-        rules = {*best.rules_used, *(each.rule for plan in self.taken.values() for each in plan)}
-        return replace(
-            self.unedited, function=best.function, cost=best.cost, usage=best.usage, rules_used=sorted(rules)
-        )
+            for loop, plan in plans.items():
+                self._lose(loop, (each for each in plan if each not in self.taken[loop]), objection, extra)
+        return best
 
-    def verdicts(self) -> Iterator[LoopVerdict]:
+    def verdicts(self, gain: float) -> Iterator[LoopVerdict]:
         for loop, proposals in self.proposals.items():
-            for rule in dict.fromkeys(each.rule for each in proposals):
-                if any(each.rule == rule for each in self.taken[loop]):
-                    yield LoopVerdict(
-                        loop, rule, True, "forced" if self._is_forced(rule) else "it costs less"
-                    )
-                else:
-                    yield LoopVerdict(
-                        loop, rule, False, self.reasons.get((loop, rule)) or "another edit is taken"
-                    )
-
-    def _give(self, loop: Op, proposals: list[Proposal], reason: str) -> None:
-        self.reasons.update({(loop, each.rule): reason for each in proposals})
+            taken = {each.rule for each in self.taken[loop]}
+            for rule, kind in {each.rule: each.kind for each in proposals}.items():
+                loss = self.losses.get((loop, rule), ("another edit of the loop is taken", math.inf))
+                if rule in taken:
+                    loss = ("it is forced", None) if self._is_forced(rule) else ("it lowers the cost", gain)
+                elif misfit := self.drafts.misfits.get((loop, rule)):
+                    loss = misfit, None
+                yield LoopVerdict(loop, rule, kind, rule in taken, *loss)
 
     def _is_forced(self, rule: str) -> bool:
         return rule in self.constraints.forced or rule in self.constraints.reference
 
+    def _lose(
+        self, loop: Op, losers: Iterable[Proposal], reason: str, extra: float | None = math.inf
+    ) -> None:
+        self.losses.update({(loop, each.rule): (reason, extra) for each in losers})
+
     def _required(self, loop: Op) -> Plan:
         """A rule that is forced by name comes before one that its set brings along."""
         forced = [each for each in self.proposals[loop] if self._is_forced(each.rule)]
-        plan = self._fitting(
-            loop, (), sorted(forced, key=lambda each: each.rule not in self.constraints.forced)
-        )
-        is_grouped = any(each.kind in GROUPINGS for each in plan)
-        return self._fitting(loop, plan, self._free_splits(loop)) if is_grouped else plan
+        forced.sort(key=lambda each: each.rule not in self.constraints.forced)
+        plan = self.drafts.extended(loop, (), forced)
+        return self._with_free_splits(loop, plan) if any(each.kind in GROUPINGS for each in plan) else plan
+
+    def _with_free_splits(self, loop: Op, plan: Plan) -> Plan:
+        """A grouping leaves the last trips to the original loop anyway, so these add no loop of their own."""
+        splits = (each for each in self.proposals[loop] if each.cuts_late_trips)
+        return self.drafts.extended(loop, plan, (s for s in splits if s.rule not in self.constraints.avoided))
 
     def _optional(self, loop: Op, kinds: tuple[str, ...]) -> list[Proposal]:
         proposals = [each for each in self.proposals[loop] if each.kind in kinds]
-        if self.trips[loop] < _FEWEST_TRIPS:
-            self._give(
-                loop, [p for p in proposals if not self._is_forced(p.rule)], "the loop has too few trips"
-            )
+        if self.drafts.trips[loop] < _FEWEST_TRIPS:
+            self._lose(loop, proposals, "the loop has too few trips")
             return []
-        self._give(
-            loop, [each for each in proposals if each.rule in self.constraints.avoided], "it is set aside"
-        )
-        return [each for each in proposals if each.rule not in self.constraints.avoided]
-
-    def _free_splits(self, loop: Op) -> list[Proposal]:
-        """A grouping leaves trips to the original loop anyway, so these add no loop of their own."""
-        splits = [each for each in self.proposals[loop] if each.cuts_late_trips]
-        return [each for each in splits if each.rule not in self.constraints.avoided]
+        avoided = self.constraints.avoided
+        self._lose(loop, (each for each in proposals if each.rule in avoided), "it is set aside")
+        return [each for each in proposals if each.rule not in avoided]
 
     def _screened(self, loop: Op, plan: Plan) -> Plan:
         """The plan with whichever splits and grouping promise most."""
-        splits = [each for each in self._optional(loop, (SPLIT,)) if self._is_still_computed(each)]
-        for _, together in groupby(splits, lambda each: each.rule):
-            plan = self._cheaper(loop, plan, self._fitting(loop, plan, list(together)))
+        splits = self._optional(loop, (SPLIT,))
+        self._lose(loop, splits, "other rules do without the comparison", None)
+        splits = [each for each in splits if self._is_still_computed(each)]
+        for rule in dict.fromkeys(each.rule for each in splits):
+            together = (each for each in splits if each.rule == rule)
+            plan = self._cheaper(loop, plan, self.drafts.extended(loop, plan, together))
         if any(each.kind in GROUPINGS for each in plan) or not (groupings := self._optional(loop, GROUPINGS)):
             return plan
-        start = self._fitting(loop, plan, self._free_splits(loop))
+        start = self._with_free_splits(loop, plan)
         for kind in GROUPINGS:
             factors = (each for each in groupings if each.kind == kind)
             for proposal in factors:
-                rival = self._fitting(loop, start, [proposal])
-                if rival == start:
+                if (rival := self.drafts.extended(loop, start, [proposal])) == start:
                     continue
-                plan = self._cheaper(loop, plan, rival)
-                if plan != rival:
-                    self._give(loop, list(factors), "a smaller factor does not pay")
+                if self._cheaper(loop, plan, rival) is rival:
+                    self._lose(loop, [proposal], "another grouping costs less", 0.0)
+                    plan = rival
+                else:
+                    self._lose(loop, factors, "a smaller group of trips does not pay")
         return plan
 
     def _is_still_computed(self, split: Proposal) -> bool:
-        """False if other rules do without the comparison on every trip."""
         return any(
             node.head == "arith.cmpi" and node.children == split.node.children
             for node in self.unedited.choice.values()
@@ -171,48 +156,17 @@ class _Chooser:
     def _cheaper(self, loop: Op, plan: Plan, rival: Plan) -> Plan:
         if rival == plan:
             return plan
-        objection = self._objection(self._as_written(loop, rival), self._as_written(loop, plan))
-        self._give(loop, [each for each in rival if each not in plan], objection)
+        objection, extra = self._objection(self.drafts.usage(loop, rival), self.drafts.usage(loop, plan))
+        if objection:
+            self._lose(loop, rival[-1:], objection, extra)
         return plan if objection else rival
 
-    def _fitting(self, loop: Op, plan: Plan, more: list[Proposal]) -> Plan:
-        """The plan with as many more proposals as the loop takes."""
-        new: list[Proposal] = []
-        for each in more:
-            if each not in plan and all(each.node != other.node for other in new):
-                new.append(each)
-        if sum(each.kind in GROUPINGS for each in (*plan, *new)) <= 1:
-            try:
-                self._function({loop: (*plan, *new)})
-                return (*plan, *new)
-            except CannotEditError as error:
-                if len(new) == 1:
-                    self._give(loop, new, str(error))
-        for each in new if len(new) > 1 else ():
-            plan = self._fitting(loop, plan, [each])
-        return plan
-
-    def _function(self, plans: Plans) -> Op:
-        key = tuple((loop, plan) for loop, plan in plans.items() if plan)
-        if key not in self._functions:
-            self._functions[key] = edited(self.model.graph.terms, plans, self.trips)
-        return self._functions[key]
-
-    def _as_written(self, loop: Op, plan: Plan) -> Usage:
-        if (function := self._function({loop: plan})) not in self._usages:
-            graph = unsaturated(function)
-            choice = {index: e_class.nodes[0] for index, e_class in enumerate(graph.classes)}
-            self._usages[function] = self.optimiser.priced(graph).usage_of(choice)
-        return self._usages[function]
-
-    def _optimised(self, plans: Plans) -> Extraction:
-        return self.optimiser.optimised(self._function(plans))
-
-    def _objection(self, new: Usage, old: Usage) -> str:
-        """Why the new program is not to replace the old, if it is not."""
+    def _objection(self, new: Usage, old: Usage) -> tuple[str, float | None]:
+        """Why the new program is not to replace the old, if it is not; and the cycles that it adds."""
         if new.get(_OVERFLOW, 0) > old.get(_OVERFLOW, 0):
-            return "it would not fit in shared memory"
+            return "it would not fit in shared memory", None
+        extra = self.model.price(new) - self.model.price(old)
         if is_clearly_better(self.model.target, new, old):
-            return ""
-        change = self.model.price(new) / (self.model.price(old) or 1) - 1
-        return f"it would change the estimated cost by {change:+.0%}, which is no clear gain"
+            return "", extra
+        change = extra / (self.model.price(old) or 1)
+        return f"it would change the estimated cost by {change:+.0%}, which is no clear gain", extra
