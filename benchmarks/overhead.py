@@ -1,75 +1,96 @@
-"""What egg-triton adds to compiling, beside stock Triton in the same run. No GPU is needed.
+"""What the plug-in adds to a cold compile, beside stock Triton in the same run. No GPU is needed.
 
-python benchmarks/overhead.py
+python benchmarks/overhead.py [FOLDER] [--jobs N] [--repeats N] [--capability 90]
+
+FOLDER holds .ttir files, whose first line may give options, as `// num_warps=8 num_stages=3`. Every compile
+misses Triton's cache. Each file is timed as the first kernel of a process, when egg-triton also has to start,
+and as a later one, after another file.
 """
 
+import argparse
+import contextlib
+import multiprocessing
 import os
+import re
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-sys.path.insert(0, str(EXAMPLES))
 
 
-def seconds(action, repeats=3):
-    def once():
-        start = time.perf_counter()
-        action()
-        return time.perf_counter() - start
-
-    return statistics.median(once() for _ in range(repeats))
-
-
-def warm():
-    import kernels
+def compile_in_turn(paths, capability, plugged):
+    """In a new process: each file's seconds, those of them that went on rewriting, and its rules."""
     import triton
+    from triton.backends.compiler import GPUTarget
 
-    import egg_triton
+    start, rewriting, timings = time.perf_counter(), [], []
+    switch = contextlib.nullcontext()
+    if plugged:
+        import egg_triton
+        from egg_triton.plugin.stages import Compilation
 
-    gpu = triton.backends.compiler.GPUTarget("cuda", 90, 32)
-    print("| kernel | stock compile | optimize() | share | rules |\n|---|--:|--:|--:|--:|")
-    shares = []
-    for name in kernels.CASES:
-        source = kernels.source(name)
-        ttir = triton.compile(source, gpu).asm["ttir"]
-        result = egg_triton.optimize(ttir, "sm90")
-        stock = seconds(lambda source=source: triton.compile(source, gpu))
-        ours = seconds(lambda ttir=ttir: egg_triton.optimize(ttir, "sm90"), 5)
-        shares.append(ours / stock)
-        rules = len(result.rules_used) if result.cost_before else "none can match"
-        print(f"| {name} | {stock * 1e3:.0f} ms | {ours * 1e3:.0f} ms | {ours / stock:.1%} | {rules} |")
-    print(f"median share: {statistics.median(shares):.1%}\n")
+        def timed(*arguments, run=Compilation.run):
+            began = time.perf_counter()
+            result = run(*arguments)
+            rewriting.append(time.perf_counter() - began)
+            return result
+
+        Compilation.run, switch = timed, egg_triton.enable(strict=True)
+    with switch:
+        for path in paths:
+            options = re.findall(r"(num_\w+)=(\d+)", path.read_text().partition("\n")[0])
+            kernel = triton.compile(
+                str(path), GPUTarget("cuda", capability, 32), {k: int(n) for k, n in options}
+            )
+            rules = getattr(kernel.metadata, "egg_triton_rules", [])
+            timings.append((time.perf_counter() - start, sum(rewriting), rules))
+            start, rewriting[:] = time.perf_counter(), []
+    return timings
 
 
-def process(*command):
-    """Its seconds, and the peak MiB of the largest of its processes."""
-    start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", nargs="?", type=Path, default=EXAMPLES)
+    parser.add_argument("--jobs", type=int, default=1, help="processes at a time")
+    parser.add_argument("--repeats", type=int, default=1, help="the fastest counts")
+    parser.add_argument("--capability", type=int, default=90)
+    given = parser.parse_args()
+    if len(paths := sorted(given.folder.glob("*.ttir"))) < 2:
+        parser.error(f"{given.folder} needs two .ttir files or more")
 
+    pairs = list(zip(paths, paths[1:] + paths[:1], strict=True))
+    first, later = {}, {}
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ.update(TRITON_ALWAYS_COMPILE="1", TRITON_CACHE_DIR=cache)
+        with ProcessPoolExecutor(given.jobs, context, max_tasks_per_child=1) as pool:
+            runs = [
+                (pair, plugged, pool.submit(compile_in_turn, pair, given.capability, plugged))
+                for pair in pairs * given.repeats
+                for plugged in (False, True)
+            ]
+            for pair, plugged, run in runs:
+                for path, timing, table in zip(pair, run.result(), (first, later), strict=True):
+                    table[path, plugged] = min(timing, table.get((path, plugged), timing))
 
-def cold(rounds=7):
-    opt = [Path(sys.executable).with_name("egg-triton"), "opt", EXAMPLES / "mxfp4_matmul.ttir"]
-    commands = {
-        "import triton, egglog": [sys.executable, "-c", "import triton, egglog"],
-        "egg-triton opt": opt,
-    }
-    runs = [[process(*command) for command in commands.values()] for _ in range(rounds)]
-    medians = [statistics.median(run[index][0] for run in runs) for index in range(2)]
-    for index, name in enumerate(commands):
-        print(f"{name}: {medians[index]:.2f} s, {max(run[index][1] for run in runs):.0f} MiB")
-    print(f"ratio: {medians[1] / medians[0]:.2f}\n")
+    print(
+        "| kernel | stock | with the plug-in | of that, rewriting | added | added as the first kernel | rules |"
+    )
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    added = {}
+    for path in paths:
+        (stock, _, _), (ours, rewriting, rules) = later[path, False], later[path, True]
+        starting = first[path, True][0] / first[path, False][0] - 1
+        added[path] = ours / stock - 1, rewriting / stock, starting
+        times = " | ".join(f"{seconds * 1e3:.0f} ms" for seconds in (stock, ours, rewriting))
+        print(f"| {path.stem} | {times} | {added[path][0]:+.0%} | {starting:+.0%} | {len(rules)} |")
+    whole, rewriting, starting = map(statistics.median, zip(*added.values(), strict=True))
+    print(f"\nThe median compile takes {whole:+.0%}; rewriting is {rewriting:.0%} of stock's time.")
+    print(f"As the first kernel of a process, starting egg-triton included, it takes {starting:+.0%}.")
 
 
 if __name__ == "__main__":
-    # A child's peak memory starts at its parent's, so these go first.
-    cold()
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ.update(TRITON_ALWAYS_COMPILE="1", TRITON_CACHE_DIR=cache)
-        warm()
+    main()
