@@ -76,9 +76,7 @@ def main():
                 for path, timing, table in zip(pair, run.result(), (first, later), strict=True):
                     table[path, plugged] = min(timing, table.get((path, plugged), timing))
 
-    print(
-        "| kernel | stock | with the plug-in | of that, rewriting | added | added as the first kernel | rules |"
-    )
+    print("| kernel | stock | ours | of that, rewriting | added | added as the first kernel | rules |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     added = {}
     for path in paths:
