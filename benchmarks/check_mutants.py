@@ -52,10 +52,10 @@ def main():
     jobs = [each[number] for number in range(options.each) for each in lists if number < len(each)]
     counts = Counter()
     with ProcessPoolExecutor(options.jobs) as pool:
-        for outcome, kind, where in pool.map(partial(judge, options), jobs):
+        for number, (outcome, kind, where) in enumerate(pool.map(partial(judge, options), jobs), 1):
             counts.update([outcome, (outcome, kind)])
             if outcome in ("missed", "contradicted"):
-                print(f"{outcome}: {where}", flush=True)
+                print(f"[{number}/{len(jobs)}] {outcome}: {where}", flush=True)
     for kind in sorted({key[1] for key in counts if isinstance(key, tuple)}):
         print(f"{kind}: " + ", ".join(f"{counts[x, kind]} {x}" for x in ("caught", "missed", "equivalent")))
     share = counts["caught"] / (counts["caught"] + counts["missed"])

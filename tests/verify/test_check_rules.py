@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from corpus import KERNEL_IR, ROOT, case, kernel_ir, lit_modules
+from corpus import KERNEL_IR, case, kernel_ir, lit_modules
 from stock import stock
 
 from egg_triton import check, optimize
@@ -64,7 +64,7 @@ def test_upstreams_accumulators_get_their_flags_and_keep_their_values():
         ("tf32x3", "tf32x3_inf", '"tf32" imprecise) c)))', '"tf32" imprecise) (Bits 0 c))))'),
         ("scaled-dot", "scaled_byte_255", "(let $nan-byte 255)", "(let $nan-byte 254)"),
         ("scaled-dot", "scaled_byte_255", "(Bits (<< 1 (- shift 1)) wide)", "(Bits 0 wide)"),
-        ("scaled-dot", "scaled_fp8_as_bytes", '"e4m3" "f8E4M3FN"', '"e4m3" "f8E5M2"'),
+        ("scaled-dot", "scaled_fp8_as_bytes", '-as "e4m3" "f8E4M3FN"', '-as "e4m3" "f8E5M2"'),
         ("accumulator-init", "acc_zero_trip", "(Carried loop $false $true)", "(Carried loop $true $false)"),
         ("accumulator-init", "acc_select_second_user", "condition $false $true", "condition $true $false"),
         ("accumulator-init", "acc_negative_zero", "(is-bits zero 0)", "(is-bits zero 0x80000000)"),
@@ -76,11 +76,10 @@ def test_upstreams_accumulators_get_their_flags_and_keep_their_values():
     ],
 )  # fmt: skip
 def test_catches_a_broken_rule(rule_set, name, old, new):
-    (path,) = [path for path in (ROOT / "rules").rglob("*.egg") if old in path.read_text()]
-    broken = rulesets.as_builtin(path.stem, path.read_text().replace(old, new))
     settings = resolve(rules=f"{rule_set},cleanup", force=[rule_set])
-    settings = replace(
-        settings, rule_sets=tuple(broken if x.name == path.stem else x for x in settings.rule_sets)
-    )
+    own = rulesets.with_imports([rulesets.builtin(rule_set)])
+    broken = {x.name: rulesets.as_builtin(x.name, x.text.replace(old, new)) for x in own if old in x.text}
+    assert broken
+    settings = replace(settings, rule_sets=tuple(broken.get(x.name, x) for x in settings.rule_sets))
     after = optimize_text(case(name), name, settings).text
     assert check(case(name), after, effort=0.3).status == "different"
