@@ -137,7 +137,7 @@ def _described(key: str) -> Chip:
     entry["features"] = tuple(sorted({*like.features, *entry.pop("adds", ())} - {*entry.pop("drops", ())}))
     entry |= {key: tuple(entry[key]) for key in {"flushes", "pipeline_lacks"} & entry.keys()}
     if "shared_kib" in entry:
-        entry["shared_memory"] = entry.pop("shared_kib") * 1024
+        entry["shared_memory"] = entry.pop("shared_kib") * 1024 or None
     for kind in {"native", "decoded"} & entry.keys():
         entry[kind] = tuple(_family(each) for each in entry[kind] if _is_current(each))
     return replace(like, **entry)

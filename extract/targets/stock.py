@@ -6,7 +6,7 @@ from egg_triton.extract.targets.target import Target
 from egg_triton.ir.nodes import Module
 from egg_triton.ir.translation import read_op
 
-_FIRST_TO_READ_BYTE_ZERO = (3, 99)
+_FIRST_TO_READ_BYTE_ZERO = (3, 9)
 
 
 def stock_is_wrong(module: Module, target: Target) -> str:
@@ -15,12 +15,12 @@ def stock_is_wrong(module: Module, target: Target) -> str:
         if op.name == "tt.dot_scaled" and (term := read_op(op)):
             _, operands, fields = term
             dot = scaled_dot(fields, [value and value.type for value in operands])
-            if fault := _fault(dot, target.hardware):
+            if fault := stock_fault(dot, target.hardware):
                 return fault
     return ""
 
 
-def _fault(dot: ScaledDot, chip: Chip) -> str:
+def stock_fault(dot: ScaledDot, chip: Chip) -> str:
     if chip.runs_natively(dot) or chip.decodes(dot):
         return ""
     sides = (dot.lhs, dot.rhs)
@@ -28,12 +28,13 @@ def _fault(dot: ScaledDot, chip: Chip) -> str:
     if chip.name.startswith("hip:") and any(
         format_of(side) in ("bf16", "fp16") and scale_of(side) != NO_SCALE for side in sides
     ):
-        return "Triton's AMD back end ignores the scale of a 16-bit operand"
-    if chip.native and NO_SCALE not in scales and scales != {"i8"}:
+        return "Triton's AMD back end may ignore the scale of a 16-bit operand"
+    is_nvfp4 = {dot.lhs, dot.rhs} == {"e2m1 k f8E4M3FN"}
+    if chip.native and NO_SCALE not in scales and scales != {"i8"} and not is_nvfp4:
         return "Triton may give such scales to an MMA that reads another type"
     if chip.mma == "mma.sync" and chip.native and any(" mn " in side for side in sides):
         return "Triton may give fp4 that is not packed along K to an MMA that reads it along K"
-    # With one scale, the products that are lost are all below 2^-111 of the other operand.
+    # With one scale, only values below 2^-111 are lost. With two, the other scale can make up for it.
     if scales == {"i8"} and triton_version() < _FIRST_TO_READ_BYTE_ZERO:
         return "Triton's decomposition reads scale byte 0 as 0, and not as 2^-127"
     return ""
