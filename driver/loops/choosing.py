@@ -1,14 +1,16 @@
 """Choose among the proposed edits by their costs.
 
-Each plan is first priced as it is written, which is quick. Only the most promising are optimised in full.
+A plan passes three tests, each dearer than the last: the most that it could save, its cost as it is written,
+and its cost once every rule has run on it.
 """
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from egg_triton.driver.loops.ceilings import decided_by, least_usage
 from egg_triton.driver.loops.drafting import Drafts, Plans
-from egg_triton.driver.loops.proposals import GROUPINGS, SPLIT, VERSIONS, Plan, Proposal, proposals_in
+from egg_triton.driver.loops.proposals import GROUPINGS, JOINED, SPLIT, VERSIONS, Plan, Proposal, proposals_in
 from egg_triton.driver.loops.verdicts import LoopVerdict as LoopVerdict
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.cost.model import CostModel, Usage
@@ -64,11 +66,7 @@ class _Chooser:
     def best(self, optimised: Callable[[Op], Extraction]) -> Extraction:
         required = {loop: self._required(loop) for loop in self.proposals}
         screened = {loop: self._screened(loop, plan) for loop, plan in required.items()}
-        # What a version gains shows only once other rules have used what its test tells them.
-        versioned = {
-            loop: self.drafts.extended(loop, plan, self._optional(loop, VERSIONS))
-            for loop, plan in screened.items()
-        }
+        versioned = {loop: self._versioned(loop, plan) for loop, plan in screened.items()}
         self.taken = required
         best = optimised(self.drafts.function(required)) if any(required.values()) else self.unedited
         for previous, plans in ((required, screened), (screened, versioned)):
@@ -108,12 +106,13 @@ class _Chooser:
         forced = [each for each in self.proposals[loop] if self._is_forced(each.rule)]
         forced.sort(key=lambda each: each.rule not in self.constraints.forced)
         plan = self.drafts.extended(loop, (), forced)
-        return self._with_free_splits(loop, plan) if any(each.kind in GROUPINGS for each in plan) else plan
+        is_grouped = any(each.kind in GROUPINGS for each in plan)
+        return self.drafts.extended(loop, plan, self._free_splits(loop)) if is_grouped else plan
 
-    def _with_free_splits(self, loop: Op, plan: Plan) -> Plan:
+    def _free_splits(self, loop: Op) -> list[Proposal]:
         """A grouping leaves the last trips to the original loop anyway, so these add no loop of their own."""
         splits = (each for each in self.proposals[loop] if each.cuts_late_trips)
-        return self.drafts.extended(loop, plan, (s for s in splits if s.rule not in self.constraints.avoided))
+        return [each for each in splits if each.rule not in self.constraints.avoided]
 
     def _optional(self, loop: Op, kinds: tuple[str, ...]) -> list[Proposal]:
         proposals = [each for each in self.proposals[loop] if each.kind in kinds]
@@ -128,37 +127,59 @@ class _Chooser:
         """The plan with whichever splits and grouping promise most."""
         splits = self._optional(loop, (SPLIT,))
         self._lose(loop, splits, "other rules do without the comparison", None)
-        splits = [each for each in splits if self._is_still_computed(each)]
+        splits = [each for each in splits if decided_by(each, self.unedited)]
         for rule in dict.fromkeys(each.rule for each in splits):
-            together = (each for each in splits if each.rule == rule)
-            plan = self._cheaper(loop, plan, self.drafts.extended(loop, plan, together))
-        if any(each.kind in GROUPINGS for each in plan) or not (groupings := self._optional(loop, GROUPINGS)):
+            together = [each for each in splits if each.rule == rule]
+            if self._could_pay(loop, plan, together):
+                plan = self._cheaper(loop, plan, self.drafts.extended(loop, plan, together), together)
+        if any(each.kind in GROUPINGS for each in plan):
             return plan
-        start = self._with_free_splits(loop, plan)
+        groupings = self._optional(loop, GROUPINGS)
         for kind in GROUPINGS:
-            factors = (each for each in groupings if each.kind == kind)
-            for proposal in factors:
-                if (rival := self.drafts.extended(loop, start, [proposal])) == start:
-                    continue
-                if self._cheaper(loop, plan, rival) is rival:
-                    self._lose(loop, [proposal], "another grouping costs less", 0.0)
-                    plan = rival
-                else:
-                    self._lose(loop, factors, "a smaller group of trips does not pay")
+            factors = [each for each in groupings if each.kind == kind]
+            best = self._grouped(loop, plan, factors)
+            if any((loop, each.rule) not in self.drafts.misfits for each in factors):
+                # Unrolling needs as much memory as joining, and saves less.
+                self._lose(loop, groupings[len(factors) :] * (kind == JOINED), "joining would save more")
+                return best
         return plan
 
-    def _is_still_computed(self, split: Proposal) -> bool:
-        return any(
-            node.head == "arith.cmpi" and node.children == split.node.children
-            for node in self.unedited.choice.values()
-        )
+    def _grouped(self, loop: Op, start: Plan, factors: list[Proposal]) -> Plan:
+        """Take more trips together for as long as that pays."""
+        plan, splits = start, self._free_splits(loop)
+        for at, proposal in enumerate(factors):
+            self._lose(loop, factors[at + 1 :], "a smaller group of trips does not pay")
+            if not self._could_pay(loop, start, [proposal], splits):
+                break
+            if proposal not in (rival := self.drafts.extended(loop, start, [proposal, *splits])):
+                continue
+            if self._cheaper(loop, plan, rival, [proposal]) is plan:
+                break
+            self._lose(loop, [proposal], "a larger group of trips costs less", 0.0)
+            plan = rival
+        return plan
 
-    def _cheaper(self, loop: Op, plan: Plan, rival: Plan) -> Plan:
+    def _versioned(self, loop: Op, plan: Plan) -> Plan:
+        """What a version gains shows only once other rules have used its test, so it is not screened."""
+        versions = self._optional(loop, VERSIONS)
+        return self.drafts.extended(loop, plan, versions) if self._could_pay(loop, (), versions) else plan
+
+    def _could_pay(self, loop: Op, plan: Plan, more: list[Proposal], beside: Iterable[Proposal] = ()) -> bool:
+        if not more:
+            return False
+        old = least_usage(self.model, self.unedited, plan)
+        new = least_usage(self.model, self.unedited, (*plan, *more, *beside))
+        if not (pays := is_clearly_better(self.model.target, new, old)):
+            saved = 1 - self.model.price(new) / (self.model.price(old) or 1)
+            self._lose(loop, more, f"it could save at most {saved:.0%} of the estimated cost", 0.0)
+        return pays
+
+    def _cheaper(self, loop: Op, plan: Plan, rival: Plan, new: list[Proposal]) -> Plan:
         if rival == plan:
             return plan
         objection, extra = self._objection(self.drafts.usage(loop, rival), self.drafts.usage(loop, plan))
         if objection:
-            self._lose(loop, rival[-1:], objection, extra)
+            self._lose(loop, new, objection, extra)
         return plan if objection else rival
 
     def _objection(self, new: Usage, old: Usage) -> tuple[str, float | None]:

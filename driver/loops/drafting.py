@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from egg_triton.driver.loops.anatomy import CannotEditError
 from egg_triton.driver.loops.editing import edited
 from egg_triton.driver.loops.proposals import GROUPINGS, Plan, Proposal
-from egg_triton.driver.loops.screening import unsaturated
+from egg_triton.driver.loops.screening import unsaturated, without_decided_masks
 from egg_triton.extract.cost.model import CostModel, Usage
 from egg_triton.ir.nodes import Op
 from egg_triton.ir.terms import EGraph
@@ -20,7 +20,8 @@ class Drafts:
         self.misfits: dict[tuple[Op, str], str] = {}
         """Why a loop did not take a rule's proposal."""
         self._functions: dict[tuple[tuple[Op, Plan], ...], Op] = {(): self.terms.function}
-        self._usages: dict[Op, Usage] = {}
+        written = dict.fromkeys((model.graph.class_of[value], n) for value, n in model.graph.written.items())
+        self._usages: dict[Op, Usage] = {self.terms.function: model.usage_of_nodes(written)}
 
     def function(self, plans: Plans) -> Op:
         key = tuple((loop, plan) for loop, plan in plans.items() if plan)
@@ -32,7 +33,7 @@ class Drafts:
         if (function := self.function({loop: plan})) not in self._usages:
             graph = unsaturated(function)
             choice = {index: e_class.nodes[0] for index, e_class in enumerate(graph.classes)}
-            self._usages[function] = self.priced(graph).usage_of(choice)
+            self._usages[function] = self.priced(graph).usage_of(without_decided_masks(graph, choice, {}))
         return self._usages[function]
 
     def extended(self, loop: Op, plan: Plan, more: Iterable[Proposal]) -> Plan:
