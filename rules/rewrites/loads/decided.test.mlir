@@ -1,4 +1,5 @@
 // A loop over whole tiles needs no mask: K is a multiple of 16, and so is each tile's start.
+// @rules loads
 // @fires decided-value decided-and decided-or decided-select-true decided-select-false
 !i = tensor<16xi32>
 !b = tensor<16xi1>
@@ -27,6 +28,7 @@ tt.func @whole_tiles(%K: i32 {tt.divisibility = 16 : i32}, %wanted: !b, %x: !i) 
 
 // -----
 // The last tile may pass K, if nothing says what divides it.
+// @rules loads
 // @quiet decided-value decided-select-true
 !i = tensor<16xi32>
 tt.func @ragged(%K: i32 {tt.divisibility = 8 : i32}, %x: !i) -> !i {
@@ -45,6 +47,7 @@ tt.func @ragged(%K: i32 {tt.divisibility = 8 : i32}, %x: !i) -> !i {
 }
 
 // -----
+// @rules loads
 // @fires decided-remainder decided-remainder-below-bound
 !i = tensor<16xi32>
 tt.func @remainders(%n: i32) -> (!i, i32) {
@@ -62,6 +65,7 @@ tt.func @remainders(%n: i32) -> (!i, i32) {
 }
 
 // -----
+// @rules loads
 // @fires quotient-of-tile remainder-of-lane
 !i = tensor<16xi32>
 tt.func @groups(%byte: i8) -> (!i, !i) {
@@ -80,6 +84,7 @@ tt.func @groups(%byte: i8) -> (!i, !i) {
 
 // -----
 // A tile that may start below zero is left alone: -16 / 16 is -1, and -15 / 16 is 0.
+// @rules loads
 // @quiet quotient-of-tile remainder-of-lane decided-remainder
 !i = tensor<16xi32>
 tt.func @any_sign(%trip: i32) -> (!i, !i) {

@@ -1,3 +1,4 @@
+// @rules loads
 // @fires load-unmasked store-unmasked load-nothing
 !i = tensor<16xi32>
 !f = tensor<16xf32>
@@ -15,6 +16,7 @@ tt.func @decided(%from: !p, %to: !p, %other: !f) -> !f {
 
 // -----
 // One element lies outside.
+// @rules loads
 // @quiet load-unmasked store-unmasked load-nothing
 !i = tensor<16xi32>
 !p = tensor<16x!tt.ptr<f32>>
@@ -28,6 +30,7 @@ tt.func @undecided(%from: !p, %to: !p) {
 }
 
 // -----
+// @rules loads
 // @fires select-as-other select-as-mask select-into-mask
 !b = tensor<16xi1>
 !f = tensor<16xf32>
@@ -43,6 +46,7 @@ tt.func @selects(%from: !p, %mask: !b, %wanted: !b, %other: !f) -> (!f, !f, !f) 
 }
 
 // -----
+// @rules loads
 // @fires select-as-other-before-cast store-without-select
 !b = tensor<16xi1>
 !f = tensor<16xf32>

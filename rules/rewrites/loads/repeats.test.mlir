@@ -1,4 +1,5 @@
 // Four fields of two bits to a byte.
+// @rules loads
 // @fires load-once repeat-each unpack-by-lanes every-pair every-repeated
 !i = tensor<16xi32>
 !p = tensor<16x!tt.ptr<i8>>
@@ -21,6 +22,7 @@ tt.func @unpack(%bytes: !tt.ptr<i8>) -> !i {
 
 // -----
 // One scale for the whole tile.
+// @rules loads
 // @fires repeat-one load-scalar unsplat-absent
 !i = tensor<16xi32>
 !p = tensor<16x!tt.ptr<f32>>
@@ -36,6 +38,7 @@ tt.func @one_scale(%scales: !tt.ptr<f32>) -> tensor<16xf32> {
 
 // -----
 // K may be odd, so the mask may end in the middle of a byte.
+// @rules loads
 // @fires load-once-then-mask
 // @quiet load-once
 !i = tensor<16xi32>
@@ -55,6 +58,7 @@ tt.func @ragged(%bytes: !tt.ptr<i8>, %K: i32) -> tensor<16xi8> {
 
 // -----
 // The pairs of (1, 2, 3, ...) / 2 straddle the blocks, and those of a tile of any sign may not be pairs at all.
+// @rules loads
 // @quiet load-once load-once-then-mask
 !i = tensor<16xi32>
 !p = tensor<16x!tt.ptr<i8>>

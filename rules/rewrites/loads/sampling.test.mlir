@@ -42,7 +42,7 @@ tt.func @winding(%words: !tt.ptr<i32>, %seed: i32) -> tensor<8xi8> {
 // -----
 // Pointers that a loop carries, and that a load uses after it.
 // @rules loads
-// @fires every-carried every-final every-transpose every-broadcast every-filled-axis broadcast-to-same
+// @fires every-carried every-final every-transpose every-broadcast every-filled-axis
 // @fires every-before-new-axis every-after-new-axis
 !i = tensor<4x4xi32>
 !p = tensor<4x4x!tt.ptr<i32>>
@@ -70,6 +70,14 @@ tt.func @carried(%words: !tt.ptr<i32>, %trips: i32) -> (!i, !i) {
   }
   %last = tt.load %end#0 : !p
   tt.return %end#1, %last : !i, !i
+}
+
+// -----
+// @rules loads
+// @fires broadcast-to-same
+tt.func @needless(%x: tensor<4x1xi32>) -> tensor<4x1xi32> {
+  %same = tt.broadcast %x : tensor<4x1xi32> -> tensor<4x1xi32>
+  tt.return %same : tensor<4x1xi32>
 }
 
 // -----
