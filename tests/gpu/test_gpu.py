@@ -100,7 +100,7 @@ def test_tune_keeps_nothing_that_is_wrong_or_unchecked(marked, operands):
     print(wrong, unchecked, sep="\n")
     assert (wrong.winner, unchecked.winner) == (None, None)
     assert "not checked" in str(unchecked)
-    assert read_record(record_path(None)) == {}
+    assert not read_record(record_path(None)).kernels
 
 
 def test_tune_keeps_a_winner_that_is_used_at_once(operands):
