@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from egg_triton.extract.targets.chips import chip_named, triton_version
+from egg_triton.extract.targets.chips import Chip, chip_named, triton_version
 from egg_triton.extract.targets.target import Target
 
 __all__ = ["as_compiled", "refused_rules", "triton_version"]
@@ -14,16 +14,25 @@ _FLUSHED_BY_OPTION = ("f32 multiply", "bf16 multiply", "f32 dot")
 
 def as_compiled(target: Target, chip: str, options: Any = None) -> Target:
     """`options` are Triton's, or None for its defaults."""
-    if chip != target.chip:
-        target = target.on(chip_named(chip))
-    hardware, costs = target.hardware.without(*target.hardware.pipeline_lacks), target.costs
+    real = chip_named(chip)
+    target = (
+        replace(target, hardware=_narrowed(real, target.hardware)) if chip == target.chip else target.on(real)
+    )
+    hardware, costs = target.hardware.without(*real.pipeline_lacks), target.costs
     if getattr(options, "allow_flush_denorm", False):
         hardware = replace(hardware, flushes=tuple(sorted({*hardware.flushes, *_FLUSHED_BY_OPTION})))
-    if "dot_16bit" in costs:
+    if "dot_16bit" in costs and not real.native:
         # A scaled dot that is left to the back end is priced as a bare one.
         costs = {"dot_scaled": costs["dot_16bit"]} | costs
     compiled = replace(target, hardware=hardware, costs=costs, is_compiled=True)
     return compiled.launched_with(options.num_warps, options.num_ctas) if options else compiled
+
+
+def _narrowed(real: Chip, claimed: Chip) -> Chip:
+    """A target file can take an instruction away from the real chip, but cannot give it one."""
+    chip = real.without(*(feature for feature in real.features if not claimed.has(feature)))
+    chip = chip.with_native_formats({*real.native_formats} & {*claimed.native_formats})
+    return replace(chip, registers=claimed.registers)
 
 
 def refused_rules(chip: str) -> frozenset[str]:

@@ -102,6 +102,16 @@ def test_an_instruction_that_a_file_forbids_stays_forbidden_on_another_chip():
     assert "ptx" not in as_compiled(target, "cuda:100").costs
 
 
+def test_a_file_can_take_a_scaled_mma_from_the_real_chip_but_not_give_it_one():
+    def native(text, chip):
+        facts = as_compiled(read_target(text, "mine.toml"), chip).facts()
+        return {fact.arguments[1].split()[0] for fact in facts if fact.head == "native-lhs"}
+
+    assert native('base = "sm100"\nnative_scaled = ["e4m3"]', "cuda:100") == {"e4m3"}
+    assert not native('base = "sm100"\n[costs]\ndot_scaled = inf', "cuda:100")
+    assert not native('base = "sm90"\nnative_scaled = ["e4m3"]\n[costs]\ndot_scaled = 1', "cuda:90")
+
+
 def test_an_option_can_make_a_chip_flush():
     options = SimpleNamespace(allow_flush_denorm=True, num_warps=4, num_ctas=1)
     assert "bf16 multiply" in as_compiled(builtin("gfx942"), "hip:gfx942", options).hardware.flushes
