@@ -1,16 +1,17 @@
 """`egg-triton compare`."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from egg_triton import InputError
 from egg_triton.cli.console import out, plain
-from egg_triton.cli.exec import ScriptArguments, Tuning
+from egg_triton.cli.exec import ScriptArguments, Tune, TuneBudget, Tuning
 from egg_triton.cli.options import Input, Rules, grouped
 
-Kernel = Annotated[str | None, Option("--kernel", metavar="NAME", help="Only this kernel of the script.")]
+Kernel = Annotated[str | None, Option("--kernel", metavar="NAME", help="Only the kernel of this name.")]
 Tolerance = Annotated[
     float | None,
     Option("--tolerance", metavar="E", help="The relative error beyond which a result is wrong."),
@@ -28,30 +29,38 @@ def compare(
     ] = None,
     kernel: Kernel = None,
     tolerance: Tolerance = None,
+    tune: Tune = False,
+    tune_budget: TuneBudget = None,
     tuning: Tuning = None,
+    as_json: Annotated[bool, Option("--json", help="Print the results as JSON.")] = False,
 ) -> None:
     """Show stock Triton's binary beside ours.
 
-    For TTIR or file.py:kernel it needs no GPU, and gives registers, spills, shared memory and the main loop's instructions. For a script.py it runs the script, and also checks and times each kernel that it launches; put the script's options after --.
+    For TTIR, file.py:kernel, or a folder such as Triton's cache, it needs no GPU, and gives registers, spills, shared memory and instructions. For a script.py it runs the script, checks and times each kernel that it launches, and ranks them by their share of GPU time; put the script's options after --.
 
     Exits with 1 if ours fails or gives other numbers.
     """  # noqa: E501
-    from egg_triton.measure import comparing
+    from egg_triton.measure import comparing, reports
     from egg_triton.plugin import scripts
 
     subject: Any
-    if source.file.endswith(".py") and not (source.signature or source.constants):
+    is_folder = source.file != "-" and Path(source.file).is_dir()
+    if source.file.endswith(".py") and not (source.signature or source.constants or is_folder):
         subject = partial(scripts.run_script, scripts.existing(source.file), arguments or ())
     elif arguments:
         raise InputError(f"{arguments[0]}: only a script takes arguments")
+    elif is_folder:
+        subject = Path(source.file)
     else:
         subject = comparing.python_kernel(source.file, source.signature, source.constants or ())
         subject = subject or source.text(options.settings())
     found = comparing.compare(
-        subject, kernel=kernel, tolerance=tolerance, source=source.name, tuning=tuning,
-        triton_options=comparing.parse_options(triton_options or ()), **options.arguments(),
+        subject, kernel=kernel, tolerance=tolerance, source=source.name, profile=True, tune=tune,
+        tune_budget=tune_budget, tuning=tuning, triton_options=comparing.parse_options(triton_options or ()),
+        **options.arguments(),
     )  # fmt: skip
-    out.print(plain("\n\n".join(map(str, found))))
-    if any(each.ours.failure and each.stock.failure for each in found):
+    out.print(reports.json_of(found) if as_json else plain(reports.report_of(found, is_folder=is_folder)))
+    if (all if is_folder else any)(each.ours.failure and each.stock.failure for each in found):
         raise InputError(f"{source.name}: Triton cannot compile this, with egg-triton or without")
-    raise Exit(int(any(each.ours.failure or each.ours.is_right is False for each in found)))
+    faults = (each.ours.is_right is False or (each.ours.failure and not each.stock.failure) for each in found)
+    raise Exit(int(any(faults)))

@@ -13,13 +13,16 @@ from functools import partial
 from typing import Any
 
 from rich.console import Console
-from rich.progress import Progress
+from rich.progress import Progress, TextColumn
 
 from egg_triton.ir.errors import InputError, unknown_name
-from egg_triton.measure.effects import effects_of
+from egg_triton.measure.binaries import code_of
+from egg_triton.measure.effects import Effects, effects_of_kernel
 from egg_triton.measure.launches import Subject
-from egg_triton.measure.timing import ROUNDS, time_in_turn
+from egg_triton.measure.timing import ROUNDS, time_from_the_start
+from egg_triton.measure.verdicts import Declined, admitted_error
 from egg_triton.plugin.activation import Activation
+from egg_triton.plugin.hazards import HOPPER, hazards_of
 from egg_triton.plugin.resource_usage import ResourceUsage, resource_usage_of
 from egg_triton.plugin.switching import using
 
@@ -41,6 +44,10 @@ class Build:
     failure: str = ""
     """Why it does not compile or launch."""
     notes: list[str] = field(default_factory=list)
+    hazards: list[str] | None = None
+    """Its instructions that race with an unfinished MMA. None on a chip that has no such race."""
+    code: str = ""
+    """A digest of its machine code."""
 
 
 @dataclass(frozen=True)
@@ -56,31 +63,45 @@ class Standard:
             raise InputError(f"--tolerance {self.tolerance}: expected a relative error of zero or more")
 
 
-def measure(subject: Subject, ways: Sequence[Activation | None], standard: Standard) -> list[Build]:
-    """A build for each way; None is stock. The launch's tensors are left as they were."""
+def standard_for(
+    activation: Activation, expected: Mapping[str, Any] | None, tolerance: float | None
+) -> Standard:
+    return Standard(expected, tolerance, admitted_error(activation.settings))
+
+
+@contextmanager
+def progress_bar(title: str, steps: int) -> Iterator[Callable[[], object]]:
+    """On a terminal only. It gives the function to call after each step."""
     console = Console(stderr=True, markup=False)
     bar = Progress(
-        "{task.description}", *Progress.get_default_columns()[1:], console=console, transient=True,
-        auto_refresh=False, redirect_stdout=False, redirect_stderr=False, disable=not console.is_terminal,
+        TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:], console=console,
+        transient=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False,
+        disable=not console.is_terminal,
     )  # fmt: skip
     with bar:
-        task = bar.add_task(subject.name, total=len(ways) * (1 + ROUNDS * bool(subject.run)))
-        tick = partial(bar.update, task, advance=1, refresh=True)
-        builds, launches, ttir = [], [], ""
+        yield partial(bar.update, bar.add_task(title, total=steps), advance=1, refresh=True)
+
+
+def measure(subject: Subject, ways: Sequence[Activation | None], standard: Standard) -> list[Build]:
+    """A build for each way; None is stock. The launch's tensors are left as they were."""
+    with progress_bar(subject.name, len(ways) + ROUNDS * bool(subject.run)) as tick:
+        builds, launches, effects = [], [], Effects()
         for way in ways:
             builds.append(build := Build())
             with using(way), _noting_failure(build):
                 kernel = subject.compile()
                 build.rules = getattr(kernel.metadata, "egg_triton_rules", [])
                 build.notes = list(getattr(kernel.metadata, "egg_triton_notes", []))
-                build.figures, ttir = resource_usage_of(kernel), kernel.asm.get("ttir", "")
+                build.figures, build.code = resource_usage_of(kernel), code_of(kernel)
+                build.hazards = hazards_of(kernel) if kernel.metadata.arch == HOPPER else None
                 if subject.run:
                     # This loads the binary, which fails if the GPU has too little memory for it.
                     kernel[1, 1, 1]
                     launches.append((build, partial(_launch, subject.run, way)))
+                    effects = effects if launches[1:] else effects_of_kernel(kernel)
             tick()
         if launches:
-            _run(subject, launches, ttir, standard, tick)
+            _run(subject, launches, effects, standard, tick)
     return builds
 
 
@@ -117,13 +138,16 @@ def _noting_failure(build: Build) -> Iterator[None]:
 def _run(
     subject: Subject,
     launches: Sequence[tuple[Build, Callable[[], None]]],
-    ttir: str,
+    effects: Effects,
     standard: Standard,
     tick: Callable[[], object],
 ) -> None:
     from egg_triton.measure.outputs import Memory, errors, rounding, says_something
 
-    memory = Memory(subject.arguments or {}, effects_of(ttir) if ttir else None)
+    try:
+        memory = Memory(subject.arguments or {}, None if effects.obstacle else effects)
+    except Declined:
+        memory = Memory(subject.arguments or {})
     try:
         reference = _expected(standard.expected or {}, memory.tensors)
         is_given = bool(reference)
@@ -149,11 +173,13 @@ def _run(
                     for name, error in own.items()
                 )
         memory.restore()
-        times = time_in_turn([launch for _, launch in launches], tick)
+        # Builds with the same machine code have the same time, whatever the noise.
+        distinct = {build.code: launch for build, launch in launches[::-1]}
+        times = time_from_the_start(list(distinct.values()), memory.rewind, tick)
     finally:
         memory.restore()
-    for (build, _), ms in zip(launches, times, strict=True):
-        build.ms = ms
+    for build, _ in launches:
+        build.ms = times[list(distinct).index(build.code)]
 
 
 def _expected(expected: Mapping[str, Any], tensors: Mapping[str, Any]) -> dict[str, Any]:

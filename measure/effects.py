@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
@@ -48,6 +49,13 @@ class Effects:
     @property
     def written(self) -> frozenset[str]:
         return self.stored | self.updated
+
+
+def effects_of_kernel(kernel: Any) -> Effects:
+    """For what `triton.compile` or a launch returns."""
+    if "ttir" not in kernel.asm:
+        return Effects(obstacle="Triton keeps no TTIR of it")
+    return effects_of(kernel.asm["ttir"])
 
 
 def effects_of(ttir: str) -> Effects:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from egg_triton.driver.loops.verdicts import rivals
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.fallback import GraphsFound
@@ -32,6 +33,7 @@ def other_programs(found: GraphsFound, limit: int, *, one_rule: bool = False) ->
         rules = compilation.leading_rules(stage) - base.reference
         for search, _ in done.functions:
             others += [(cost, {stage: each}) for cost, each in _others(search, base, rules, limit, one_rule)]
+        others += [(cost, {stage: each}) for cost, each in rivals(done.loops, base)]
     return [steering for _, steering in sorted(others, key=lambda each: each[0])][:limit]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from egg_triton.driver.settings import PathLike
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.ir.errors import InputError
-from egg_triton.measure.builds import Build, Standard, measure
+from egg_triton.measure.builds import Build, Standard, measure, standard_for
 from egg_triton.measure.launches import Subject, for_each_launch
 from egg_triton.measure.programs import other_programs, probe
 from egg_triton.measure.tables import table_of
@@ -72,7 +72,7 @@ def tune(
     if limit < 1:
         raise InputError(f"--limit {limit}: expected one or more")
     activation = activation_for(tuning="none", **options)
-    standard = Standard(expected, tolerance, activation.settings.tolerance.max_error or 0.0)
+    standard = standard_for(activation, expected, tolerance)
     if record := record_path(tuning):
         read_record(record)
     return for_each_launch(
@@ -122,4 +122,5 @@ def fastest(builds: Mapping[str, Build]) -> str | None:
     right = {label: build.ms for label, build in builds.items() if build.is_right and build.ms}
     if right.keys() <= {"stock"}:
         return None
+    right = {label: ms for label, ms in right.items() if not builds[label].hazards} or right
     return min(right, key=lambda label: right[label] / (_NOISE if label == "1" else 1))

@@ -2,6 +2,12 @@
 
 from dataclasses import dataclass
 
+from egg_triton.driver.settings import Settings
+
+NOISE = 1.02
+"""Times that are closer than this ratio count as equal."""
+_FAST_MATH = 1e-4
+
 
 class Declined(Exception):
     """The kernel cannot be measured on this launch. The message says why."""
@@ -26,3 +32,8 @@ class Distance:
     """The largest difference over the largest element, which shows a few wrong elements among many."""
     is_empty: bool = False
     """Whether the reference holds only zeros and NaNs, which a wrong binary gives too."""
+
+
+def admitted_error(settings: Settings) -> float:
+    """The relative error that the user allows beyond rounding."""
+    return (settings.tolerance.max_error or 0.0) + _FAST_MATH * settings.fast_math

@@ -23,6 +23,8 @@ class ResourceUsage:
     """In the main loop, on all its paths; 0 if there is no loop."""
     loop_matrix_instructions: int
     """Those of them that run on the matrix cores."""
+    instructions: int = 0
+    """In the whole kernel."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,8 @@ def _read(asm: Mapping[str, Any], name: str, shared: int) -> tuple[ResourceUsage
         listing = asm["amdgcn"]
         registers, spills = _number(".vgpr_count", listing), _number(".private_segment_fixed_size", listing)
     loop = main_loop(listing)
-    return ResourceUsage(registers, spills, shared, len(loop), sum(map(is_matrix_instruction, loop))), listing
+    matrix = sum(map(is_matrix_instruction, loop))
+    return ResourceUsage(registers, spills, shared, len(loop), matrix, len(instructions(listing))), listing
 
 
 def _number(key: str, text: str) -> int:

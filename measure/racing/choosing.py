@@ -11,7 +11,7 @@ from typing import Any
 from triton import knobs
 
 from egg_triton.ir.errors import InputError
-from egg_triton.measure.effects import Effects, effects_of
+from egg_triton.measure.effects import Effects, effects_of_kernel
 from egg_triton.measure.racing import progress
 from egg_triton.measure.racing.device import Device, Launch
 from egg_triton.measure.racing.race import Outcome, Race
@@ -55,10 +55,8 @@ class Chooser:
 
     @cached_property
     def effects(self) -> Effects:
-        if "ttir" not in self.own.asm:
-            return Effects(obstacle="Triton keeps no TTIR of it")
         try:
-            return effects_of(self.own.asm["ttir"])
+            return effects_of_kernel(self.own)
         except Exception as error:
             return Effects(obstacle=f"its TTIR could not be read ({type(error).__name__}: {error})")
 
@@ -72,6 +70,8 @@ class Chooser:
 
     def choose(self, sizes: SizeClass, launch: Launch) -> Any:
         """The binary for this launch. If it is for all of its class, it is in `chosen` from then on."""
+        if kernel := self.chosen.get(sizes):
+            return kernel
         waiting = self._waiting.setdefault(sizes, _Wait())
         waiting.launches += 1
         if waiting.launches < waiting.next_try:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from triton.compiler import CompiledKernel
+from triton.runtime import driver
 
 from egg_triton.measure.racing.choosing import Chooser
 from egg_triton.measure.racing.device import Launch
@@ -56,6 +57,11 @@ class TunedKernel(CompiledKernel):  # type: ignore[misc]
             # Its notes have changed.
             self._show(kernel)
         return kernel
+
+    def chosen_for(self, grid: tuple[int, int, int], arguments: dict[str, Any]) -> Any:
+        """The binary that such a launch would run. That may take a race, but makes no launch of its own."""
+        stream = driver.active.get_current_stream(driver.active.get_current_device())
+        return self._choose(grid, stream, (None, None, *arguments.values()))
 
     def _show(self, kernel: Any) -> None:
         kernel._init_handles()

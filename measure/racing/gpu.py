@@ -81,11 +81,8 @@ class _Bench:
         return rounding(self._memory.written[output])
 
     def time(self, kernels: Sequence[Any], runs: int) -> list[list[float]]:
-        def prepare() -> None:
-            self._memory.rewind()
-            driver.active.clear_cache(self._cache)
-
-        return time_runs([partial(self._launch.run, kernel) for kernel in kernels], runs, prepare)
+        launches = [partial(self._launch.run, kernel) for kernel in kernels]
+        return time_runs(launches, runs, self._memory.rewind, self._cache)
 
     def survives(self, error: Exception) -> bool:
         if isinstance(error, torch.OutOfMemoryError):

@@ -11,11 +11,11 @@ from triton.runtime.errors import OutOfResources
 
 from egg_triton.measure.effects import Effects
 from egg_triton.measure.racing.device import Bench
-from egg_triton.measure.racing.recipes import Binary, Recipe, build_apart, warm_up
+from egg_triton.measure.racing.recipes import Binary, Recipe, build_apart
 from egg_triton.measure.racing.referee import RUNS, Referee, is_clearly_faster
 from egg_triton.measure.racing.rivals import Field, Rival, Standing, opening, proposals, ranking
-from egg_triton.measure.racing.workers import Failure, Workers, worker_count
-from egg_triton.measure.verdicts import CardLost, Declined
+from egg_triton.measure.verdicts import CardLost, Declined, admitted_error
+from egg_triton.measure.workers import Failure, Workers, compiler, worker_count
 
 _MOST_RIVALS = 64
 _FINALISTS = 3
@@ -25,7 +25,6 @@ _HEAT, _FINAL = (10.0, 3, 15), (50.0, 5, 51)
 """The milliseconds to spend on each rival, and the fewest and the most runs."""
 _STRAGGLER, _PATIENCE_SECONDS = 3, 4.0
 """A compile is given up after this many times the usual length, and no sooner than that."""
-_FAST_MATH = 1e-4
 _TICK_SECONDS = 0.25
 _HAZARD = "its machine code has the register race"
 
@@ -53,10 +52,11 @@ class Race:
         """None stands for the job that lists the programs."""
         self._lengths: list[float] = []
         self._notes: list[str] = []
+        self._stock_fault = recipe.why_stock_is_wrong() if own.metadata.egg_triton_rules else ""
 
     def run(self, report: Callable[[int, float], None]) -> Outcome:
         """`report` is told how many rivals have been tried, and the leader's speed-up."""
-        with Workers[Rival | None](warm_up) as workers:
+        with Workers[Rival | None](compiler) as workers:
             field = self._field()
             self._started[None] = time.monotonic()
             workers.start(None, self._recipe.programs)
@@ -115,7 +115,7 @@ class Race:
                 self._standings[rival] = Standing(fault="it takes too long to compile")
 
     def _seat_stock_and_ours(self) -> None:
-        """Stock gives the right numbers and the pace, unless it cannot run or has the race."""
+        """Stock gives the right numbers and the pace, unless it cannot run or is known to be wrong."""
         entrants = {self._recipe.launched: self._own}
         try:
             entrants = {self._stock: self._recipe.stock(self._own.src)} | entrants
@@ -125,8 +125,7 @@ class Race:
         if not seated and not self._kernels:
             raise Declined("it cannot be launched")
         self._pacer = (seated or list(self._kernels))[0]
-        settings = self._recipe.settings
-        allowance = (settings.tolerance.max_error or 0.0) + _FAST_MATH * settings.fast_math
+        allowance = admitted_error(self._recipe.settings)
         reference = self._kernels[self._pacer]
         self._referee = Referee(self._bench, reference, allowance, bool(self._effects.updated))
         started = time.monotonic()
@@ -157,7 +156,7 @@ class Race:
             standing.fault = f"needs too much {error.name}" if standing.is_too_large else f"fails: {error}"  # type: ignore[union-attr]
             return False
         self._kernels[rival], standing.spills = kernel, 4 * kernel.n_spills
-        standing.fault = _HAZARD * binary.has_hazard
+        standing.fault = _HAZARD * binary.has_hazard or self._stock_fault * (not standing.rules)
         return not standing.fault
 
     def _try(self, rival: Rival) -> None:

@@ -5,7 +5,6 @@ import os
 import tempfile
 from dataclasses import dataclass, fields, replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +12,15 @@ import triton
 from triton.compiler import CompiledKernel
 
 from egg_triton.driver.settings import Settings
+from egg_triton.extract.targets.stock import stock_is_wrong
 from egg_triton.frontends.parser import mlir
+from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.measure.binaries import code_of
 from egg_triton.measure.programs import other_programs, probe
 from egg_triton.measure.racing.rivals import Rival, Steering
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.hazards import hazards_of
+from egg_triton.plugin.stages import Compilation
 from egg_triton.plugin.switching import using
 
 _MOST_PROGRAMS = 16
@@ -71,6 +73,13 @@ class Recipe:
         parts = (text, options, self.target, triton.__version__, self.settings.fingerprint)
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
+    def why_stock_is_wrong(self) -> str:
+        """For some inputs, which need not be those of the launch at hand."""
+        backend = triton.compiler.make_backend(self.target)
+        target = Compilation(self.settings, backend, backend.parse_options(self.options)).target
+        module = from_generic_form(mlir.generic_form(self.ttir, mlir.new_context()), "<ttir>")
+        return stock_is_wrong(module, target)
+
     def stock(self, source: Any) -> Any:
         with using(None):
             return triton.compile(source, self.target, self.options)
@@ -120,12 +129,3 @@ def build_apart(recipe: Recipe, rival: Rival) -> Binary:
     with tempfile.TemporaryDirectory(prefix="egg-triton-") as folder:
         os.environ["EGG_TRITON_HOME"] = folder
         return recipe.build(rival)
-
-
-def warm_up() -> None:
-    """What each worker would otherwise do for itself."""
-    import_module("egg_triton.driver.engine")
-    import_module("egg_triton.extract.variants")
-    import_module("triton.compiler.code_generator")
-    import_module("triton.runtime.cache").triton_key()
-    _ = Activation(Settings()).key

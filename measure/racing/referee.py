@@ -6,8 +6,7 @@ from statistics import median
 from typing import Any
 
 from egg_triton.measure.racing.device import Bench
-from egg_triton.measure.racing.rivals import NOISE
-from egg_triton.measure.verdicts import Declined
+from egg_triton.measure.verdicts import NOISE, Declined
 
 RUNS = 3
 _PEAK = 4

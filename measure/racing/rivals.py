@@ -6,12 +6,11 @@ from functools import reduce
 from itertools import combinations
 
 from egg_triton.extract.solve.constraints import Constraints
+from egg_triton.measure.verdicts import NOISE
 
 type Steering = tuple[tuple[str, Constraints], ...]
 """By stage. The empty one is the cost model's own choice."""
 
-NOISE = 1.02
-"""Times that are closer than this ratio count as equal."""
 _NEAR = 1.15
 """A program within this ratio of the leader may pass it with other warps or stages."""
 _MOST_WARPS, _MOST_STAGES = 16, 8

@@ -222,7 +222,7 @@ def test_the_warps_stay_where_a_kernel_depends_on_them(kernel, x, capsys):
 def test_ctrl_c_or_an_error_puts_everything_back(kind, x, monkeypatch):
     from egg_triton.measure.racing import gpu
 
-    def interrupted(launches, runs, prepare):
+    def interrupted(launches, *rest):
         launches[0]()
         raise kind
 

@@ -102,8 +102,8 @@ def test_the_command_shows_ours_where_stock_refuses_the_kernel():
     )  # fmt: skip
     title, heading, stock, ours, failure, rules = done.stdout.splitlines()
     assert (done.returncode, done.stderr, title) == (0, "", "product on hip:gfx942")
-    assert heading.split() == ["registers", "spills", "shared", "loop", "matrix"]
-    assert stock.split() == ["stock", *"-----"]
+    assert heading.split() == ["registers", "spills", "shared", "kernel", "loop", "matrix"]
+    assert stock.split() == ["stock", *"------"]
     assert int(ours.split()[1]) > 0
     assert failure.startswith("stock: fails: input_precision must be one of")
     assert "split-" in rules

@@ -11,13 +11,15 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 _MOST_WORKERS = 16
+_PATIENCE_SECONDS = 1.0
 
 
 class Failure(str):
@@ -26,6 +28,18 @@ class Failure(str):
 
 def worker_count() -> int:
     return min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+
+
+def stock_compiler() -> None:
+    """A server's warm-up: what each job that compiles would otherwise do for itself."""
+    import_module("triton.runtime.cache").triton_key()
+
+
+def compiler() -> None:
+    """The same, for jobs that run our rules."""
+    stock_compiler()
+    for name in ("driver.engine", "extract.variants", "plugin.switching"):
+        import_module(f"egg_triton.{name}")
 
 
 class Workers[Key]:
@@ -70,6 +84,14 @@ class Workers[Key]:
             _server.cache_clear()
             raise RuntimeError(f"the process that compiles rivals ended with status {status}")
         return results
+
+    def each(self, jobs: Mapping[Key, Callable[[], object]]) -> Iterator[tuple[Key, Any]]:
+        """Run them all, and give each one's result as it ends."""
+        waiting = list(jobs.items())[::-1]
+        while waiting or self._running:
+            while waiting and len(self._running) < worker_count():
+                self.start(*waiting.pop())
+            yield from self.finished(_PATIENCE_SECONDS)
 
     def stop(self, keys: Iterable[Key]) -> None:
         stopped = list(keys)
