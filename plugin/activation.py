@@ -54,6 +54,11 @@ class Activation:
         return self.tuner is not None and self.tuner.budget is not None
 
     @cached_property
+    def autotuning_key(self) -> str:
+        """For an autotuner's best configurations, which it times differently while we tune."""
+        return f"cache{self.key}{'-tuned' * self.tunes}"
+
+    @cached_property
     def launch_key(self) -> str:
         """For the caches in memory, whose kernels a tuner may have taken over."""
         if self.tuner is None:

@@ -93,15 +93,14 @@ def triton_patches(current: Current, using: Using) -> list[Patch]:
         return finish
 
     # The best tile for stock's program need not be the best for ours, so each activation has its own.
-    def cache_name() -> str:
-        return f"cache{activation.key}{activation.tunes}" if (activation := current()) else "cache"
-
     def best_configs(tuner: Any) -> Any:
-        return tuner.__dict__.setdefault(cache_name(), {})
+        activation = current()
+        return tuner.__dict__.setdefault(activation.autotuning_key if activation else "cache", {})
 
     def set_best_configs(tuner: Any, configs: Any) -> None:
+        activation = current()
         tuner.__dict__.setdefault("cache", {})
-        tuner.__dict__[cache_name()] = configs
+        tuner.__dict__[activation.autotuning_key if activation else "cache"] = configs
 
     configs = property(best_configs, set_best_configs)
     return [

@@ -63,7 +63,7 @@ class Card:
             self.launched.append(metadata)
             self.compute(metadata, *(np.asarray(a) if isinstance(a, Array) else a for a in arguments))
 
-        return launch
+        return launch if self.compute else lambda *arguments: None
 
     # The tuner's device.
 

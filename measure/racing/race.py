@@ -17,7 +17,7 @@ from egg_triton.measure.racing.rivals import Field, Rival, Standing, opening, pr
 from egg_triton.measure.verdicts import CardLost, Declined, admitted_error
 from egg_triton.measure.workers import Failure, Workers, compiler, worker_count
 
-_MOST_RIVALS = 64
+_MOST_RIVALS = 96
 _FINALISTS = 3
 _PLAINLY_SLOW, _JITTER_MS = 1.5, 0.02
 """One run this many times the leader's time, and that much longer, drops a rival."""

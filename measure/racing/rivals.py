@@ -1,5 +1,6 @@
 """Which binaries to try next, given how those tried so far have done. Nothing here compiles or runs."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -14,7 +15,7 @@ type Steering = tuple[tuple[str, Constraints], ...]
 _NEAR = 1.15
 """A program within this ratio of the leader may pass it with other warps or stages."""
 _MOST_WARPS, _MOST_STAGES = 16, 8
-_FOLLOWED, _CROSSED, _MIXED = 2, 4, 4
+_FOLLOWED, _CROSSED, _MIXED = 2, 3, 4
 _HEAVY_SPILLS = 1024
 
 
@@ -95,16 +96,13 @@ def _proposals(field: Field, standings: Standings) -> Iterator[Rival]:
         best_of_each.setdefault(rival.steering, rival)
     helping, harmless = _helping(field, standings)
     yield from _neighbours(leader, field)
-    if len(helping) > 1:
-        yield leader.steered(reduce(_combined, helping[::-1]))
-    yield from (leader.steered(_combined(b, a)) for a, b in combinations(helping[:_MIXED], 2))
-    if leader.steering:
-        yield from (
-            leader.steered(_combined(leader.steering, each)) for each in (helping + harmless)[:_MIXED]
-        )
+    mixes = [reduce(_combined, helping[::-1])] if helping else []
+    mixes += [_combined(b, a) for a, b in combinations(helping[:_CROSSED], 2)]
+    mixes += [_combined(leader.steering, each) for each in (helping + harmless)[:_MIXED] if leader.steering]
+    tried = Counter(rival.steering for rival in standings)
+    yield from (leader.steered(each) for each in mixes if not tried[each])
     # A program and a shape that each gained alone.
-    if not _has_shape_of(leader, field.launched):
-        yield from map(leader.steered, [*helping[:_CROSSED], *list(best_of_each)[:_CROSSED]])
+    yield from (leader.steered(each) for each in [*helping, *best_of_each][:_CROSSED] if tried[each] == 1)
     for rival in list(best_of_each.values())[1:_FOLLOWED]:
         if _time(rival, standings) <= _NEAR * _time(leader, standings):
             yield from _neighbours(rival, field)
