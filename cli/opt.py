@@ -8,6 +8,7 @@ from egg_triton.cli.console import deliver, err
 from egg_triton.cli.options import Input, Launch, Output, Rules, Split, grouped
 from egg_triton.driver.optimizing import optimize_text
 from egg_triton.driver.results import Result
+from egg_triton.driver.settings import Settings
 from egg_triton.frontends.files import joined
 
 
@@ -26,13 +27,22 @@ def opt(
 ) -> None:
     """Print the best program for a target."""
     settings = launch.applied(options.settings())
-    results = [optimize_text(text, source.name, settings, schedule) for text in source.texts(settings, split)]
-    deliver(joined(result.text for result in results), output)
-    for result in results:
-        report(result, quiet)
+    texts = source.texts(settings, split)
+    results = [(text, optimize_text(text, source.name, settings, schedule)) for text in texts]
+    deliver(joined(result.text for _, result in results), output)
+    for text, result in results:
+        report(result, quiet, not quiet and _only_seems_better(text, result, settings))
 
 
-def report(result: Result, quiet: bool) -> None:
+def _only_seems_better(text: str, result: Result, settings: Settings) -> bool:
+    if not result.rules_used or result.cost_after >= result.cost_before:
+        return False
+    from egg_triton.measure.sameness import compiles_alike
+
+    return compiles_alike(text, result.text, settings)
+
+
+def report(result: Result, quiet: bool, is_same_binary: bool = False) -> None:
     for note in result.notes:
         err.print(f"note: {note}", style="yellow")
     if quiet:
@@ -41,6 +51,9 @@ def report(result: Result, quiet: bool) -> None:
         err.print("No rule gave a better program.")
         return
     err.print(f"Rules: {', '.join(result.rules_used)}")
+    if is_same_binary:
+        err.print(f"No gain on {result.target}: Triton compiles both programs to the same machine code.")
+        return
     err.print(
         f"Estimated cost on {result.target}: {result.cost_before:,.0f} -> {result.cost_after:,.0f} cycles"
     )

@@ -20,7 +20,7 @@ from egg_triton.ir.nodes import Block, Module, Op
 from egg_triton.ir.terms import APPROX, EGraph, Term, Terms
 from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet, with_imports
 from egg_triton.rules.language.sexpr import as_written
-from egg_triton.rules.runner.saturation import Saturated, program_for, read, run
+from egg_triton.rules.runner.saturation import Saturated, saturate, saturate_if_led
 from egg_triton.rules.uses.edits import address_only, split_and_tag
 
 
@@ -126,14 +126,12 @@ def search(function: Op, settings: Settings, target: Target, threads: Threads) -
         facts.append(Term("approximating", (float(settings.tolerance.max_error or 0),)))
     if settings.fast_math:
         facts.append(Term(FAST_MATH, (1,)))
-    program = program_for(terms, rule_sets, facts, prunes=settings.prunes)
-    leading = {rule.name for rule in program.rules if rule.is_goal and rule.leads}
-    if settings.compiling and not leading:
+    if not settings.compiling:
+        saturated = saturate(terms, rule_sets, facts, settings.budget, prunes=settings.prunes)
+    elif led := saturate_if_led(terms, rule_sets, facts, settings.budget):
+        saturated = led
+    else:
         return None
-    done = run(program, terms, facts, settings.budget)
-    if settings.compiling and leading.isdisjoint(done.matches) and not done.stopped:
-        return None
-    saturated = read(done)
     return Search(saturated, _priced(settings, target, threads, saturated.graph), threads, rule_sets)
 
 

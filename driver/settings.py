@@ -94,7 +94,7 @@ def resolve(
     builtin = rulesets.set_names()
     wanted = builtin if rules is None else [name for name in _names(rules) if name != "none"]
     paths = [rule_files] if isinstance(rule_files, str | os.PathLike) else rule_files
-    own = read_packs(_names(packs), map(os.fspath, paths))
+    own = read_packs(_names(packs), [os.fspath(path) for path in paths])
     known = [*builtin, USE_ANALYSIS, *(rule_set.name for rule_set in own)]
     for name in wanted:
         if name not in known:

@@ -35,7 +35,7 @@ _DECLARATIONS = {
     "primitive": "(primitive name (Sort ...) Sort body)",
     "let": "(let $name value)",
 }
-_ACTIONS = ("let", "union", "set")
+_ACTIONS = ("let", "union", "set", "subsume")
 _COMMANDS = re.compile(
     r"include|input|output|push|pop|run(-.*)?|check|fail|(multi-)?extract|prove.*|print-.*|py-.*"
     r"|panic|delete|subsume"
@@ -153,6 +153,9 @@ class _Scope:
             if action.head not in _ACTIONS:
                 actions.append(self.expression(action, bound))
                 continue
+            if action.head == "subsume":
+                actions.append(self.subsumption(rule, action, bound))
+                continue
             if len(action.arguments) != 2 or (action.head == "let" and not action.items[1].is_name):
                 raise self.refuse(action, "expected (let name value), (union a b) or (set (f ...) value)")
             keyword, first, second = action.items
@@ -160,6 +163,20 @@ class _Scope:
             bound += [first.atom] if action.head == "let" and first.atom[0] != "$" else []
             actions.append(replace(action, items=(keyword, self.expression(first, bound), value)))
         return replace(rule, query=query, actions=tuple(actions))
+
+    def subsumption(self, rule: Rule, action: Expr, bound: Collection[str]) -> Expr:
+        """Only a term that the rule matches, and gives another way to compute."""
+        matched = {str(part) for fact in rule.query for part in fact.walk() if part.head in self.calls}
+        term = action.arguments[0] if len(action.arguments) == 1 else action
+        is_term = term.head in TERM_OPS or any(
+            form.head == "constructor" and form.items[1].atom == term.head
+            for form in self.rule_set.declarations
+        )
+        if not (rule.rewrites and is_term and str(term) in matched):
+            raise self.refuse(
+                action, "expected (subsume term), for a term of the conditions of a rule with a union"
+            )
+        return replace(action, items=(action.items[0], self.expression(term, bound)))
 
     def expression(self, expr: Expr, bound: Collection[str], *, private: bool = True) -> Expr:
         if expr.is_name:

@@ -50,6 +50,10 @@ class Rule:
         return any(action.head == "union" for action in self.actions)
 
     @property
+    def subsumes(self) -> bool:
+        return any(action.head == "subsume" for action in self.actions)
+
+    @property
     def exactness(self) -> str:
         if any(part.head == APPROX for action in self.actions for part in action.walk()):
             return "approximate"
@@ -247,6 +251,8 @@ def _read_rules(form: Expr, comment: list[str], source: str, text: str) -> list[
         shape = "(rule ((condition) ...) ((action) ...))" if form.head == "rule" else f"({form.head} from to)"
         raise refuse(form, f"expected {shape}")
     _, left, right, *rest = form.items
+    subsumes = form.head == "rewrite" and any(each.atom == ":subsume" for each in rest)
+    rest = [each for each in rest if not (subsumes and each.atom == ":subsume")]
     for key in rest[::2]:
         if key.atom not in _OPTIONS:
             raise refuse(key, unknown_name("option", key.atom or "(...)", _OPTIONS))
@@ -274,9 +280,10 @@ def _read_rules(form: Expr, comment: list[str], source: str, text: str) -> list[
         parts = [(name, left.items, right.items)]
     else:
         whole = Expr("%matched", at=form.at)
+        dropped = [call("subsume", left, at=left.at)] * subsumes
         ways = [(name, left, right), (f"{name}-reversed", right, left)][: 1 + (form.head == "birewrite")]
         parts = [
-            (named, (call("=", whole, old, at=old.at),), (call("union", whole, new, at=new.at),))
+            (named, (call("=", whole, old, at=old.at),), (call("union", whole, new, at=new.at), *dropped))
             for named, old, new in ways
         ]
     asked = (call(FAST_MATH, Expr("1", at=form.at), at=form.at),) if FAST_MATH in tags else ()

@@ -20,16 +20,18 @@ def declaration(op: PureOp) -> str:
     return f"(constructor {op.term} ({' '.join(signature(op))}) Value)"
 
 
-def type_rule(op: PureOp) -> str:
+def type_rule(op: PureOp, ruleset: str) -> str:
     if op.element:
-        return _type_rule(op, op.element, "")
-    return "\n".join(_type_rule(op, f"{x}.element", f" (= index {at})") for at, x in enumerate(op.operands))
+        return _type_rule(op, op.element, "", ruleset)
+    return "\n".join(
+        _type_rule(op, f"{x}.element", f" (= index {at})", ruleset) for at, x in enumerate(op.operands)
+    )
 
 
-def _type_rule(op: PureOp, element: str, condition: str) -> str:
+def _type_rule(op: PureOp, element: str, condition: str, ruleset: str) -> str:
     parts = sorted(set(_OPERAND_PART.findall(f"{op.shape} {element}")))
     lookups = "".join(f" (= {operand}.{part} ({part}-of {operand}))" for operand, part in parts)
     return (
         f"(rule ((= v {pattern(op)}){condition}{lookups} (= v.shape {op.shape}))"
-        f" ((set (shape-of v) v.shape) (set (element-of v) {element})) :ruleset prelude)"
+        f" ((set (shape-of v) v.shape) (set (element-of v) {element})) :ruleset {ruleset})"
     )

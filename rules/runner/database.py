@@ -34,9 +34,13 @@ class Database:
     def run(self, program: str, filename: str | None = None) -> list[Any]:
         return self.egraph.parse_and_run_program(program, filename=filename)
 
-    def step(self, ruleset: str) -> Any:
-        """Run one iteration of a ruleset, and return egglog's report. A longer run cannot be interrupted."""
-        return self.run(f"(run {ruleset} 1)")[0].report
+    def step(self, ruleset: str, iterations: int = 1) -> Any:
+        """Run a ruleset, and return egglog's report. A run cannot be interrupted, so keep it short."""
+        return self.run(f"(run {ruleset} {iterations})")[0].report
+
+    def sizes(self) -> list[tuple[str, int]]:
+        """Each table's name, and its number of rows."""
+        return list(self.run("(print-size)")[0].sizes)
 
     def load(self, tables: Mapping[str, Iterable[Sequence[Cell]]]) -> None:
         """Fill declared relations of i64, f64 and String. Files load a hundred times faster than source."""
@@ -70,7 +74,7 @@ class Snapshot:
             "Dims": lambda value: tuple(map(egraph.value_to_i64, egraph.value_to_vec(value))),
         }
 
-    def rows(self, name: str) -> list[tuple[Any, ...]]:
+    def rows(self, name: str, *, subsumed: bool = True) -> list[tuple[Any, ...]]:
         """Each row as its arguments, then its output. An e-class comes back as an opaque, hashable id."""
         table = self.tables[name]
         decoders = [self.decoders.get(sort) for sort in (*table.input_sorts, table.output_sort)]
@@ -80,4 +84,5 @@ class Snapshot:
                 for decode, value in zip(decoders, (*row.inputs, row.output), strict=True)
             )
             for row in table.rows
+            if subsumed or not row.subsumed
         ]

@@ -9,40 +9,50 @@ from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import APPROX, BITS, NUMBER, REFINED, SITE, EClass, EGraph, Node, Terms
 from egg_triton.ir.types import Tensor, parse_type
 from egg_triton.rules.runner.database import Snapshot
+from egg_triton.rules.runner.numbering import Row, numbering
 from egg_triton.rules.runner.program import Program
 
 type Provenance = dict[tuple[int, Node], list[str]]
 
 
 def read_back(snapshot: Snapshot, program: Program, terms: Terms) -> EGraph:
-    ids: dict[Hashable, int] = {}
-
-    def number(e_class: Hashable) -> int:
-        return ids.setdefault(e_class, len(ids))
-
     approximations = {output: arguments for *arguments, output in snapshot.rows(APPROX)}
 
-    def node(head: str, arguments: Sequence[Any]) -> Node:
+    def row_of(head: str, arguments: Sequence[Any]) -> Row:
         if head == REFINED and arguments[1] in approximations:
             # Out of egglog, a node can stand in two classes without making them one.
             head, arguments = APPROX, approximations[arguments[1]]
         pairs = list(zip(program.signatures[head], arguments, strict=True))
         fields = tuple(argument for sort, argument in pairs if sort != "Value")
+        return Row(head, tuple(argument for sort, argument in pairs if sort == "Value"), fields)
+
+    def numbered(row: Row) -> Node:
         # A constant takes only its type from the value that it is like.
-        children = [] if head in (BITS, NUMBER) else [argument for sort, argument in pairs if sort == "Value"]
+        children = () if row.head in (BITS, NUMBER) else row.children
         # A refinement names what it refines only to stay apart from other refinements.
-        return Node(head, tuple(map(number, children[head == REFINED :])), fields)
+        return Node(row.head, tuple(map(number, children[row.head == REFINED :])), row.fields)
+
+    def node(head: str, arguments: Sequence[Any]) -> Node:
+        return numbered(row_of(head, arguments))
+
+    def number(e_class: Hashable) -> int:
+        return ids.setdefault(e_class, len(ids))
 
     sites = dict(snapshot.rows(SITE))
+    rows = [
+        (output, row_of(head, arguments))
+        for head in program.signatures
+        if head != SITE and head in snapshot.tables
+        for *arguments, output in snapshot.rows(head, subsumed=False)
+    ]
+    ids = numbering([sites[site] for site in range(len(terms.values))], rows)
     class_of = {value: number(sites[site]) for site, value in enumerate(terms.values)}
     written = {value: _written(terms, value, site, class_of) for site, value in enumerate(terms.values)}
     nodes: dict[int, dict[Node, None]] = defaultdict(dict)
     for value, own in written.items():
         nodes[class_of[value]][own] = None
-    for head in program.signatures:
-        if head != SITE and head in snapshot.tables:
-            for *arguments, output in snapshot.rows(head):
-                nodes[number(output)][node(head, arguments)] = None
+    for index, each in sorted((number(output), numbered(row)) for output, row in rows):
+        nodes[index][each] = None
 
     built_by: Provenance = defaultdict(list)
     bypassed_by: Provenance = defaultdict(list)
@@ -50,23 +60,29 @@ def read_back(snapshot: Snapshot, program: Program, terms: Terms) -> EGraph:
     steps: list[tuple[int, Node, Node]] = []
     for witness in program.witnesses:
         split = len(program.signatures.get(witness.matched, ()))
-        for output, *arguments, _ in snapshot.rows(witness.relation):
-            matched = node(witness.matched, arguments[:split]) if witness.matched else None
-            built = node(witness.built, arguments[split:]) if witness.built else None
-            is_new_op = matched and matched.head in TERM_OPS and (number(output), matched) not in originals
-            if is_new_op and (number(output), built) in originals:
+        unions = (
+            (
+                number(output),
+                node(witness.matched, arguments[:split]) if witness.matched else None,
+                node(witness.built, arguments[split:]) if witness.built else None,
+            )
+            for output, *arguments, _ in snapshot.rows(witness.relation)
+        )
+        for index, matched, built in sorted(unions):
+            is_new_op = matched and matched.head in TERM_OPS and (index, matched) not in originals
+            if is_new_op and (index, built) in originals:
                 # Commuting twice gives back the input, which forcing the rule must not count as its work.
                 continue
             if built:
-                _credit(built_by, (number(output), built), [witness.rule])
+                _credit(built_by, (index, built), [witness.rule])
             elif matched:
-                _credit(bypassed_by, (number(output), matched), [witness.rule])
+                _credit(bypassed_by, (index, matched), [witness.rule])
             else:
                 # The rule united two variables, so any of the input's nodes may be the one it does without.
-                for own in [n for n in nodes[number(output)] if (number(output), n) in originals]:
-                    _credit(bypassed_by, (number(output), own), [witness.rule])
-            if built and matched and (number(output), matched) not in originals:
-                steps.append((number(output), matched, built))
+                for own in [n for n in nodes[index] if (index, n) in originals]:
+                    _credit(bypassed_by, (index, own), [witness.rule])
+            if built and matched and (index, matched) not in originals:
+                steps.append((index, matched, built))
     _credit_through_steps(built_by, steps)
 
     classes = [EClass(list(nodes[index])) for index in range(len(ids))]

@@ -4,12 +4,13 @@ A rule can fire only if every table in its conditions can have a row, with the s
 Rows come from the input and from rules that can fire, so leaving out the other rules changes no result.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from egg_triton.ir.terms import SITE, Term
-from egg_triton.rules.language.rulesets import DECLARING
 from egg_triton.rules.language.sexpr import Expr
 
 type Strings = frozenset[str] | None
@@ -18,105 +19,117 @@ type Strings = frozenset[str] | None
 _ALWAYS_LOADED = (SITE, "written", "shape-of", "element-of")
 
 
-@dataclass(frozen=True)
-class Use:
-    """A call of a table. No arguments stand for any."""
+class Use(NamedTuple):
+    """A call of a table."""
 
     table: str
-    arguments: tuple[Expr, ...] = ()
+    arguments: tuple[frozenset[str] | str, ...] = ()
+    """A string, or else the name of a variable; "" for a call. No arguments stand for any."""
 
 
 @dataclass(frozen=True)
 class Flow:
     asks: tuple[Use, ...]
     writes: tuple[Use, ...]
+    constants: frozenset[str]
+    """The `$names` that it uses."""
 
     @cached_property
     def reads(self) -> frozenset[str]:
         return frozenset(use.table for use in self.asks)
 
+    @cached_property
+    def written(self) -> frozenset[str]:
+        return frozenset(use.table for use in self.writes)
+
     @property
     def tables(self) -> frozenset[str]:
-        return self.reads.union(use.table for use in self.writes)
+        return self.reads | self.written
 
 
 def flow_of(query: Iterable[Expr], actions: Iterable[Expr], tables: Collection[str]) -> Flow:
-    return Flow(tuple(_uses(query, tables)), tuple(_uses(actions, tables)))
+    constants: set[str] = set()
 
+    def uses(forms: Iterable[Expr]) -> tuple[Use, ...]:
+        found, pending = [], list(forms)
+        for part in pending:
+            if part.items:
+                pending += part.items[1:]
+                if part.head in tables:
+                    arguments = (
+                        frozenset([x.string or ""]) if x.atom[:1] == '"' else x.atom for x in part.items[1:]
+                    )
+                    found.append(Use(part.head, tuple(arguments)))
+            elif part.atom[:1] == "$":
+                constants.add(part.atom)
+        return tuple(found)
 
-def given_by(declarations: Sequence[Expr], tables: Collection[str]) -> Flow:
-    """Facts and globals write rows. A formula or a merge may read a table or build a term at any time."""
-    stated = (form for form in declarations if form.head == "let" or form.head not in DECLARING)
-    bodies = [form.items[-1] for form in declarations if form.head in ("primitive", "function")]
-    return flow_of(bodies, [*stated, *bodies], tables)
-
-
-def _uses(forms: Iterable[Expr], tables: Collection[str]) -> Iterator[Use]:
-    return (Use(part.head, part.arguments) for form in forms for part in form.walk() if part.head in tables)
+    return Flow(uses(query), uses(actions), frozenset(constants))
 
 
 class _Rows:
-    """Which tables may have rows, and the strings that each column may hold."""
+    """Which tables may have rows, and the columns that may hold only certain strings."""
 
     def __init__(self) -> None:
-        self.columns: dict[str, list[Strings]] = {table: [] for table in _ALWAYS_LOADED}
+        self.columns: dict[str, dict[int, frozenset[str]]] = {table: {} for table in _ALWAYS_LOADED}
+        self.changed = set(_ALWAYS_LOADED)
 
-    def add(self, table: str, row: list[Strings]) -> bool:
-        old = self.columns.get(table)
-        pairs = zip(row if old is None else old, row, strict=False)
-        self.columns[table] = [None if a is None or b is None else a | b for a, b in pairs]
-        return self.columns[table] != old
+    def add(self, table: str, row: Sequence[Strings]) -> None:
+        if (old := self.columns.get(table)) is None:
+            new = {at: strings for at, strings in enumerate(row) if strings is not None}
+        else:
+            new = {at: old[at] | more for at in old if at < len(row) and (more := row[at]) is not None}
+        if new != old:
+            self.columns[table] = new
+            self.changed.add(table)
 
-    def fire(self, flow: Flow) -> bool | None:
-        """Whether the rule added anything, or None if it cannot fire."""
-        variables: dict[str, Strings] = {}
-        for use in flow.asks:
-            for argument, column in zip(use.arguments, self.columns[use.table], strict=False):
-                if column is None:
-                    continue
-                asked = _strings(argument, variables)
-                if not (both := column if asked is None else asked & column):
-                    return None
-                if argument.is_name:
-                    variables[argument.atom] = both
-        return self.write(flow, variables)
+    def fire(self, flow: Flow) -> bool:
+        """False if the strings that the rule asks for cannot be there."""
+        variables: dict[str, frozenset[str]] = {}
+        for table, arguments in flow.asks:
+            for at, column in self.columns[table].items():
+                argument = arguments[at]
+                asked = variables.get(argument, column) if isinstance(argument, str) else argument
+                if not (both := asked & column):
+                    return False
+                if isinstance(argument, str) and argument:
+                    variables[argument] = both
+        self.write(flow, variables)
+        return True
 
-    def write(self, flow: Flow, variables: dict[str, Strings]) -> bool:
-        added = [self.add(use.table, [_strings(x, variables) for x in use.arguments]) for use in flow.writes]
-        return any(added)
-
-
-def _strings(argument: Expr, variables: dict[str, Strings]) -> Strings:
-    text = argument.string
-    return variables.get(argument.atom) if text is None else frozenset([text])
+    def write(self, flow: Flow, variables: dict[str, frozenset[str]]) -> None:
+        for table, arguments in flow.writes:
+            if self.columns.get(table) != {}:
+                self.add(
+                    table, [variables.get(each) if isinstance(each, str) else each for each in arguments]
+                )
 
 
 def can_fire(flows: Sequence[Flow], given: Flow, terms: Iterable[Term]) -> list[int]:
     rows = _Rows()
     rows.write(given, {})
-    for head, *strings in {
-        (t.head, *(a if isinstance(a, str) else None for a in t.arguments)) for t in terms
-    }:
-        rows.add(str(head), [None if text is None else frozenset([text]) for text in strings])
-    live: set[int] = set()
-    changed = True
-    while changed:
-        changed = False
+    for head, row in {(t.head, tuple(a if type(a) is str else None for a in t.arguments)) for t in terms}:
+        rows.add(head, [None if text is None else frozenset([text]) for text in row])
+    live = {at for at, flow in enumerate(flows) if not flow.reads and rows.fire(flow)}
+    while changed := rows.changed:
+        rows.changed, filled = set(), set(rows.columns)
         for at, flow in enumerate(flows):
-            if flow.reads <= rows.columns.keys() and (added := rows.fire(flow)) is not None:
+            if not changed.isdisjoint(flow.reads) and flow.reads <= filled and rows.fire(flow):
                 live.add(at)
-                changed |= added
     return sorted(live)
 
 
 def feeding(flows: Sequence[Flow], goals: Sequence[bool], tables: Iterable[str]) -> list[int]:
     """The goals, and the rules that lead to them or to these tables."""
-    kept, wanted = set[int](), set(tables)
-    while new := [
-        at
-        for at, flow in enumerate(flows)
-        if at not in kept and (goals[at] or any(use.table in wanted for use in flow.writes))
-    ]:
-        kept.update(new)
-        wanted.update(*(flows[at].reads for at in new))
+    writers: dict[str, list[int]] = defaultdict(list)
+    for at, flow in enumerate(flows):
+        for table in flow.written:
+            writers[table].append(at)
+    kept: set[int] = set()
+    pending = [at for at, is_goal in enumerate(goals) if is_goal]
+    pending += (at for table in tables for at in writers.pop(table, ()))
+    while pending:
+        if (at := pending.pop()) not in kept:
+            kept.add(at)
+            pending += (writer for table in flows[at].reads for writer in writers.pop(table, ()))
     return sorted(kept)

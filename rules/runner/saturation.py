@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from egglog.bindings import EggSmolError
 
@@ -16,11 +18,14 @@ from egg_triton.rules.runner.budget import Budget
 from egg_triton.rules.runner.database import Database
 from egg_triton.rules.runner.diagnosis import check_types, complaint
 from egg_triton.rules.runner.loading import load
-from egg_triton.rules.runner.program import ANALYSES, PRELUDE, Program, assemble
+from egg_triton.rules.runner.program import Kind, Program, assemble
 from egg_triton.rules.runner.readback import read_back
+from egg_triton.rules.runner.session import Session, borrowed
 
 _FACTS_PER_NODE = 50
 """Facts count towards the budget too, at this rate, so that a relation cannot grow without end."""
+_TRUSTED_STRIDE = 16
+"""The built-in analyses cannot explode, so they take this many steps between looks at the budget."""
 _FAILURES = {
     r"Illegal merge attempted for function (shape|element)-of": r"unites values of different \1s",
     r"Illegal merge attempted for function (\S+)": r"gives \1 two values for one argument",
@@ -42,38 +47,60 @@ class RuleError(InputError):
 @dataclass(frozen=True)
 class Saturated:
     graph: EGraph
-    database: Database
-    """Still open, for queries about why a rule did not match."""
-    growing: tuple[str, ...] = ()
+    growing: tuple[str, ...]
     """The rules that still found new matches when the budget ended."""
+    complete: Callable[[], Database]
+
+    @cached_property
+    def database(self) -> Database:
+        """With every table and fact, for queries about why a rule did not match."""
+        return self.complete()
 
 
 def saturate(
     terms: Terms, rule_sets: Sequence[RuleSet], facts: Sequence[Term], budget: Budget, *, prunes: bool = True
 ) -> Saturated:
     """The rule sets come after their imports. Unless it `prunes`, rules run that cannot affect the graph."""
-    return read(run(program_for(terms, rule_sets, facts, prunes=prunes), terms, facts, budget))
+    program, facts = assemble(tuple(rule_sets)), [*terms.facts, *facts]
+    if prunes:
+        program = program.relevant_to([*terms.definitions.values(), *facts])
+    with _running(program, terms, facts, budget, prunes=prunes) as run:
+        again = partial(_complete, terms, rule_sets, facts, budget)
+        return run.saturated(again if prunes else lambda: run.session.database)
 
 
-def program_for(
-    terms: Terms, rule_sets: Sequence[RuleSet], facts: Sequence[Term], *, prunes: bool = True
-) -> Program:
-    program = assemble(tuple(rule_sets))
-    return program.relevant_to([*terms.definitions.values(), *terms.facts, *facts]) if prunes else program
+def saturate_if_led(
+    terms: Terms, rule_sets: Sequence[RuleSet], facts: Sequence[Term], budget: Budget
+) -> Saturated | None:
+    """None if only rules that support others match."""
+    facts = [*terms.facts, *facts]
+    program = assemble(tuple(rule_sets)).relevant_to([*terms.definitions.values(), *facts])
+    if not (leading := {rule.name for rule in program.rules if rule.is_goal and rule.leads}):
+        return None
+    with _running(program, terms, facts, budget, prunes=True) as run:
+        if leading.isdisjoint(run.matches) and not run.stopped:
+            return None
+        return run.saturated(partial(_complete, terms, rule_sets, facts, budget))
 
 
-def run(program: Program, terms: Terms, facts: Sequence[Term], budget: Budget) -> "Run":
+def _complete(terms: Terms, rule_sets: Sequence[RuleSet], facts: Sequence[Term], budget: Budget) -> Database:
+    with _running(assemble(tuple(rule_sets)), terms, facts, budget, prunes=False) as run:
+        return run.session.database
+
+
+@contextmanager
+def _running(
+    program: Program, terms: Terms, facts: Sequence[Term], budget: Budget, *, prunes: bool
+) -> Iterator["_Run"]:
+    if prunes:
+        read = program.given.reads.union(*(rule.flow.reads for rule in program.rules))
+        facts = [fact for fact in facts if fact.head in read or fact.head in program.signatures]
     try:
-        return Run(program, terms, facts, budget)
+        with borrowed(program) if prunes else nullcontext(Session(program)) as session:
+            yield _Run(session, program, terms, facts, budget)
     except EggSmolError as error:
         check_types(*program.rule_sets)
         raise _blamed(error, program, terms, facts, budget) from None
-
-
-def read(done: "Run") -> Saturated:
-    graph = read_back(done.database.snapshot(), done.program, done.terms)
-    graph.iterations, graph.matches, graph.stopped = done.iterations, dict(done.matches), done.stopped
-    return Saturated(graph, done.database, tuple(sorted(done.growing)) if done.stopped else ())
 
 
 def _blamed(
@@ -87,7 +114,7 @@ def _blamed(
         middle = (low + high) // 2
         fewer = (replace(s, rules=tuple(r for of, r in rules[:middle] if of is s)) for s in program.rule_sets)
         try:
-            Run(assemble(tuple(fewer)), terms, facts, budget)
+            _Run(Session(shorter := assemble(tuple(fewer))), shorter, terms, facts, budget)
             low = middle
         except EggSmolError as earlier:
             high, error = middle, earlier
@@ -98,34 +125,39 @@ def _blamed(
     return RuleError(rule_set.place(rule.at), rule.name, problem)
 
 
-class Run:
+class _Run:
     """Analyses run to a fixed point, first and again after each round of rewrites."""
 
-    def __init__(self, program: Program, terms: Terms, facts: Sequence[Term], budget: Budget) -> None:
-        self.program, self.terms, self.budget = program, terms, budget
-        self.database = Database()
+    def __init__(
+        self, session: Session, program: Program, terms: Terms, facts: Sequence[Term], budget: Budget
+    ) -> None:
+        self.session, self.program, self.terms, self.budget = session, program, terms, budget
         self.matches: Counter[str] = Counter()
         self.growing: set[str] = set()
         self.iterations, self.stopped = 0, ""
-        self.database.run(program.text)
-        load(self.database, program, replace(terms, facts=[*terms.facts, *facts]))
+        sources = {kind: program.sources(kind) for kind in Kind}
+        session.define(item for each in sources.values() for item in each.items())
+        self._prelude, self._analyses = (session.combined(sources[k]) for k in (Kind.PRELUDE, Kind.ANALYSIS))
+        load(session, program, terms, facts)
         self._rewrite()
 
+    def saturated(self, complete: Callable[[], Database]) -> Saturated:
+        graph = read_back(self.session.database.snapshot(), self.program, self.terms)
+        graph.iterations, graph.matches, graph.stopped = self.iterations, dict(self.matches), self.stopped
+        growing = tuple(sorted(self.growing)) if self.stopped else ()
+        return Saturated(graph, growing, complete)
+
     def _rewrite(self) -> None:
-        rewrites = {r.name: r.ruleset for r in self.program.rules if r.ruleset not in (PRELUDE, ANALYSES)}
+        rewrites = {rule.name: rule.ruleset for rule in self.program.rules if rule.kind == Kind.REWRITE}
         back_off = BackOff(rewrites, len(self.terms.values))
-        combined: dict[tuple[str, ...], str] = {}
         self._analyse()
         while not self.stopped:
             if self.iterations >= self.budget.iterations:
                 self.stopped = f"{self.budget.iterations} iterations"
                 break
-            if (ready := back_off.ready()) not in combined:
-                combined[ready] = f"%round{len(combined)}"
-                parts = " ".join(rewrites[name] for name in ready)
-                self.database.run(f"(unstable-combined-ruleset {combined[ready]} {parts})")
+            ready = back_off.ready()
             self.iterations += 1
-            updated, matches = self._step(combined[ready])
+            updated, matches = self._step(self.session.combined(rewrites[name] for name in ready))
             back_off.record(matches)
             if updated:
                 self._analyse()
@@ -139,26 +171,31 @@ class Run:
         """A fact may take a step for each value on its way, and several trips round a loop."""
         steps = self.budget.steps_for(len(self.terms.values))
         max_nodes = self.budget.nodes_for(len(self.terms.values))
+        is_trusted = all(rule.is_builtin for rule in self.program.rules if rule.kind == Kind.ANALYSIS)
+        stride = _TRUSTED_STRIDE if is_trusted else 1
         rewriting = self.growing
-        for _ in range(steps):
-            self.database.run(f"(run-schedule (saturate {PRELUDE}))")
+        for _ in range(steps // stride):
+            self._derive_types()
             if self._size() > max_nodes:
                 self.stopped = f"{max_nodes} nodes"
                 return
-            if not self._step(ANALYSES)[0]:
+            if not self._step(self._analyses, stride)[0]:
                 self.growing = rewriting
                 return
-        self.database.run(f"(run-schedule (saturate {PRELUDE}))")
+        self._derive_types()
         self.stopped = f"{steps} steps of analysis"
 
-    def _step(self, ruleset: str) -> tuple[bool, Counter[str]]:
-        report = self.database.step(ruleset)
+    def _derive_types(self) -> None:
+        self.session.database.run(f"(run-schedule (saturate {self._prelude}))")
+
+    def _step(self, ruleset: str, iterations: int = 1) -> tuple[bool, Counter[str]]:
+        report = self.session.database.step(ruleset, iterations)
         found = Counter({unquote(f'"{name}"'): n for name, n in report.num_matches_per_rule.items() if n})
         self.matches.update(found)
         self.growing = set(found)
         return report.updated, found
 
     def _size(self) -> int:
-        sizes = self.database.run("(print-size)")[0].sizes
+        sizes = self.session.database.sizes()
         nodes = sum(size for name, size in sizes if name in self.program.signatures and name != SITE)
         return max(nodes, sum(size for _, size in sizes) // _FACTS_PER_NODE)

@@ -16,6 +16,7 @@ from egg_triton.driver.engine import rewrite
 from egg_triton.driver.settings import resolve
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.rules.language import rulesets
+from egg_triton.rules.runner import session
 from egg_triton.workbench.authoring.examples import examples_of
 from egg_triton.workbench.authoring.testing import try_rules
 from egg_triton.workbench.explore.exploring import explore
@@ -152,6 +153,30 @@ def test_a_rule_that_matches_too_often_leaves_the_budget_to_the_others(files):
     assert "at-last" in result.rules_used and "nodes" in result.notes[-1]
 
 
+@pytest.mark.parametrize(("option", "fired"), [("", {"first", "second"}), (":subsume", {"first"})])
+def test_no_rule_matches_a_term_once_it_is_subsumed(option, fired, files):
+    rules = f"""(rewrite (math.ceil x) (math.trunc x) {option} :name "first")
+      (rule ((= v (math.trunc x)) (= v (math.ceil x))) ((union v x)) :name "second")"""
+    settings = resolve(rules="none", rule_files=files(mine=rules))
+    for _ in range(2):
+        [(search, _)] = rewrite(read_module(chain("math.ceil")), settings).functions
+        assert set(search.model.graph.matches) >= fired
+        assert ("second" in search.model.graph.matches) == ("second" in fired)
+
+
+def test_a_result_does_not_depend_on_what_was_optimised_before():
+    texts = [(ROOT / f"examples/{name}_matmul.ttir").read_text() for name in ("mxfp4", "tf32x3")]
+
+    def graph(text, settings):
+        [(search, _)] = rewrite(read_module(text), settings).functions
+        return [(each.nodes, each.type) for each in search.model.graph.classes], search.model.graph.built_by
+
+    session._idle.cache_clear()
+    first = graph(texts[0], resolve("sm90"))
+    graph(texts[1], resolve("gfx942", max_error=1e-6, fast_math=True))
+    assert graph(texts[0], resolve("sm90")) == first
+
+
 @pytest.mark.parametrize("name", rulesets.builtin_names())
 def test_leaving_out_the_rules_that_cannot_matter_changes_no_result(name):
     rule_set = rulesets.builtin(name)
@@ -167,9 +192,9 @@ def test_leaving_out_the_rules_that_cannot_matter_changes_no_result(name):
 
 
 def test_no_python_names_a_rule_or_a_rule_set():
-    # These are also a dot's precision, a relation of the schema, and a flag.
+    # These are also a dot's precisions, a relation of the schema, and a flag.
     names = {name for s in resolve().rule_sets for name in (*[s.name] * s.leads, *(r.name for r in s.rules))}
-    names -= {"tf32x3", "loads", "fast-math"}
+    names -= {"tf32x3", "bf16x3", "bf16x6", "loads", "fast-math"}
     for folder in (ROOT / "src/egg_triton").iterdir():
         for path in folder.resolve().rglob("*.py"):
             tree = ast.parse(path.read_text(encoding="utf-8"))
