@@ -13,9 +13,9 @@ from pathlib import Path
 
 from long_programs import SHAPES
 
-from egg_triton.api.uses import tag_module
 from egg_triton.frontends.parser import worker
 from egg_triton.frontends.parser.text import read_module, write_module
+from egg_triton.rules.uses.edits import split_and_tag
 
 SIZES = (200, 2_000, 20_000)
 ALLOWED = 15
@@ -31,7 +31,7 @@ def cpu_seconds():
 def analysing(text):
     module = read_module(text)
     start = time.process_time()
-    tag_module(module)
+    split_and_tag(module.functions())
     return time.process_time() - start
 
 

@@ -8,11 +8,11 @@ from typer import Argument, Exit, Option
 from egg_triton import InputError
 from egg_triton.cli.console import err, out
 from egg_triton.cli.opt import report
-from egg_triton.cli.options import Input, Rules, Split, grouped
+from egg_triton.cli.options import Input, Launch, Rules, Split, grouped
 from egg_triton.driver.optimizing import optimize_text
 
 _EXIT_STATUS = {"equal": 0, "different": 1, "inconclusive": 2}
-_ALSO_FOR_TWO_FILES = {"target", "max_error", "assume_range", "fast_math", "num_warps", "num_stages"}
+_ALSO_FOR_TWO_FILES = {"target", "max_error", "assume_range", "fast_math"}
 
 
 def _option(name: str, metavar: str, text: str) -> Any:
@@ -46,6 +46,7 @@ def check(
     ] = None,
     *,
     options: Rules,
+    launch: Launch,
     search: Search,
     split: Split = False,
 ) -> None:
@@ -58,7 +59,7 @@ def check(
 
     if after is not None and not options.arguments().keys() <= _ALSO_FOR_TWO_FILES:
         raise InputError(f"{after} is compared as it is; leave it out to check what these rules give")
-    settings = options.settings()
+    settings = launch.applied(options.settings())
     arguments, saved_grid, saved_programs = (
         checking.load_inputs(search.inputs) if search.inputs else ({}, None, None)
     )

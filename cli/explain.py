@@ -6,13 +6,14 @@ from typer import Option
 
 from egg_triton import InputError
 from egg_triton.cli.console import deliver, err, plain
-from egg_triton.cli.options import Input, Output, Rules, grouped
+from egg_triton.cli.options import Input, Launch, Output, Rules, grouped
 
 
 @grouped
 def explain(
     source: Input,
     options: Rules,
+    launch: Launch,
     output: Output = None,
     why_not: Annotated[
         str | None, Option("--why-not", metavar="RULE", help="Say why this rule, or rule set, was not used.")
@@ -24,7 +25,11 @@ def explain(
     """Show which rules built each changed op, and what lost at what estimated cost."""
     if why_not is not None and html is not None:
         raise InputError("--why-not answers in text, so leave out --html")
-    settings = options.settings()
+    if html is not None:
+        from egg_triton.workbench.explain import drawing
+
+        drawing.graphviz()
+    settings = launch.applied(options.settings())
     text = source.text(settings)
     if why_not is not None:
         from egg_triton.workbench.explain import why_not as reasons

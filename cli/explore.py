@@ -13,7 +13,7 @@ from typer import Option
 from egg_triton import InputError
 from egg_triton.cli.console import deliver, err, out, plain, show_table
 from egg_triton.cli.exec import ScriptArguments
-from egg_triton.cli.options import Input, Rules, grouped
+from egg_triton.cli.options import Input, Launch, Rules, grouped
 
 if TYPE_CHECKING:
     from egg_triton.measure.builds import Build
@@ -28,6 +28,7 @@ def explore(
     arguments: ScriptArguments = None,
     *,
     options: Rules,
+    launch: Launch,
     schedules: Annotated[
         list[str] | None,
         Option("--schedule", metavar="A,B+C", help="Also run this schedule.", show_default=False),
@@ -57,7 +58,7 @@ def explore(
     elif arguments or kernel:
         raise InputError("arguments and --kernel are for a script, as in: explore script.py --measure")
     else:
-        settings = options.settings()
+        settings = launch.applied(options.settings())
         text = source.text(settings)
         # The solver and egglog load while the parser starts.
         from egg_triton.workbench.explore import exploring

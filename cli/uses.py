@@ -32,7 +32,8 @@ def uses(
     erase: Annotated[bool, Option("--erase", help="Remove the MetaUse ops, but for tt.addptr.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print the module and each op's use as JSON.")] = False,
     why: Annotated[
-        int | None, Option("--why", metavar="LINE", help="Say how the op on this line got its use type.")
+        str | None,
+        Option("--why", metavar="LINE|%NAME", help="Say how this op, or value, got its use type."),
     ] = None,
     color: Annotated[
         bool | None,
@@ -41,7 +42,7 @@ def uses(
 ) -> None:
     """Tag each op as address or data, and split those that are both."""
     if why is not None and (erase or as_json or split):
-        raise InputError("--why explains one line, so leave out --erase, --json and --split-input-file")
+        raise InputError("--why explains one op, so leave out --erase, --json and --split-input-file")
     texts = source.texts(resolve(), split)
     # The other commands need not wait for egglog.
     from egg_triton.api.uses import analyze_uses

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from egg_triton.frontends.parser.names import written_names
 from egg_triton.ir.nodes import Module, Op, Value
 from egg_triton.ir.syntax import STRING, quote, unquote
 from egg_triton.ir.terms import Literal
 from egg_triton.ir.types import Type, element_of, shape_of
 from egg_triton.rules.language.sexpr import as_written
 
-_RESULTS = re.compile(r"\s*((?:%[\w$.\-]++(?::\d{1,4})?(?:,\s*)?)++)\s*=")
-_ARGUMENT = re.compile(r"(%[\w$.\-]++)(?:: | = )")
 _PART = re.compile(rf"({STRING}):(\d+):\d+|{STRING}|(#[\w$.\-]+)")
 _MOST_ALIASES = 100
 
@@ -20,23 +19,15 @@ class Names:
 
     def __init__(self, module: Module, text: str) -> None:
         self.module = module
-        lines = re.split(r"\r\n?|\n", text)
+        self.written = written_names(module, text)
         self.owner: dict[Value, Op] = {}
         self.names: dict[Value, str] = {}
         for op in module.root.walk():
-            line = lines[op.line - 1] if 0 < op.line <= len(lines) else ""
-            results = _RESULTS.match(line)
             arguments = [argument for block in op.blocks() for argument in block.arguments]
-            for values, written in (
-                (op.results, _expanded(results[1] if results else "")),
-                (arguments, _ARGUMENT.findall(line, results.end() if results else 0)),
-            ):
-                stem = "result" if values is op.results else "argument"
-                made_up = [f"%{stem}{index}@{op.line}" for index in range(len(values))]
-                self.names.update(
-                    zip(values, written if len(written) == len(values) else made_up, strict=True)
-                )
-                self.owner.update(dict.fromkeys(values, op))
+            for stem, values in (("result", op.results), ("argument", arguments)):
+                for index, value in enumerate(values):
+                    self.names[value] = self.written.get(value) or f"%{stem}{index}@{op.line}"
+                    self.owner[value] = op
 
     def origin(self, value: Value) -> str:
         """What gives a value, as `tt.load` or `an argument of scf.for`."""
@@ -55,14 +46,6 @@ class Names:
             elif alias and alias not in seen and len(seen) < _MOST_ALIASES:
                 seen.add(alias)
                 yield from self._places(self.module.location_aliases.get(alias, ""), seen)
-
-
-def _expanded(results: str) -> list[str]:
-    """`%a:2` names `%a#0` and `%a#1`."""
-    names = []
-    for name, count in re.findall(r"(%[^:,\s]+)(?::(\d+))?", results):
-        names += [f"{name}#{index}" for index in range(int(count))] if count else [name]
-    return names
 
 
 def spelled(field: Literal) -> str:

@@ -13,7 +13,8 @@ class Tagged:
     analysis: Analysis
     """Of the split functions."""
     tags: dict[Op, str]
-    clones: set[Op]
+    clones: dict[Op, Op]
+    """Each with its original."""
 
 
 def split_and_tag(functions: Sequence[Op]) -> Tagged:
@@ -33,7 +34,7 @@ def split_and_tag(functions: Sequence[Op]) -> Tagged:
     return Tagged(analysis, tags, clones)
 
 
-def _split(functions: Sequence[Op], readers: Mapping[Op, Sequence[Operand]]) -> set[Op]:
+def _split(functions: Sequence[Op], readers: Mapping[Op, Sequence[Operand]]) -> dict[Op, Op]:
     """Put each clone just before its original."""
     copies = {op: clone(op) for op in readers}
     for op, copy in copies.items():
@@ -42,7 +43,7 @@ def _split(functions: Sequence[Op], readers: Mapping[Op, Sequence[Operand]]) -> 
             operands[reader.index] = copy.results[op.results.index(operands[reader.index])]
     for block in [block for function in functions for op in function.walk() for block in op.blocks()]:
         block.ops = [each for op in block.ops for each in ((copies[op], op) if op in copies else (op,))]
-    return {inner for copy in copies.values() for inner in copy.walk()}
+    return dict(pair for op, copy in copies.items() for pair in zip(copy.walk(), op.walk(), strict=True))
 
 
 def erase_meta(function: Op) -> None:

@@ -27,9 +27,7 @@ class Reasons:
         """Lines that say what the op's tag is, and why."""
         number, tag = self.facts.numbers[op], self.tagged.tags[op]
         lines = [f"{self._named(op)} is {tag or f'{META}, but has no tag, as it gives no tensor'}"]
-        for use, heading in _HEADINGS.items():
-            if (number, USE_TYPES.index(use)) in self.steps:
-                lines += [f"  used {heading}:", *self._chain(number, USE_TYPES.index(use))]
+        lines += self._chains(number)
         if number in self.kept:
             lines.append(f"  {tag} because {self.kept[number]}")
         elif number in self.promoted:
@@ -37,6 +35,20 @@ class Reasons:
         if len(lines) == 1:
             lines.append("  nothing with an effect uses its results" if op.results else "  it has no results")
         return lines
+
+    def of_argument(self, value: Value, title: str) -> list[str]:
+        """A block's argument has no tag, but it has uses."""
+        chains = self._chains(self.facts.numbers[value]) if value in self.facts.numbers else []
+        return [f"{title}, which has no tag of its own", *(chains or ["  nothing with an effect uses it"])]
+
+    def _chains(self, number: int) -> list[str]:
+        kinds = {heading: USE_TYPES.index(use) for use, heading in _HEADINGS.items()}
+        return [
+            line
+            for heading, kind in kinds.items()
+            if (number, kind) in self.steps
+            for line in (f"  used {heading}:", *self._chain(number, kind))
+        ]
 
     def _named(self, op: Op) -> str:
         return f"line {op.line}: {'the clone of ' * (op in self.tagged.clones)}{op.name}"

@@ -9,8 +9,9 @@ from corpus import CASES, KERNEL_IR, ROOT, case, kernel_ir, run_cli
 from numpy.testing import assert_array_equal
 
 from egg_triton import InputError, analyze_uses, interpret, optimize
-from egg_triton.api.uses import address_only, tag_module
+from egg_triton.frontends.parser.names import write_with_names, written_names
 from egg_triton.frontends.parser.text import read_module, write_module
+from egg_triton.rules.uses.edits import address_only, split_and_tag
 
 T, P = "tensor<16xi32>", "tensor<16x!tt.ptr<i32>>"
 LANE, SOURCE = np.arange(16, dtype=np.int32), np.arange(100, 200, dtype=np.float32)
@@ -294,8 +295,9 @@ def test_the_optimiser_sees_the_same_answer():
     module = read_module(text)
     assert sorted(op.line for op in address_only(module.functions()[0])) == [8, 9]
     assert "Use" not in write_module(module)
-    tag_module(module)
-    assert write_module(module) == analyze_uses(text).text
+    names = written_names(module, text)
+    split_and_tag(module.functions())
+    assert write_with_names(module, names) == analyze_uses(text).text
 
 
 def test_why_follows_each_use_to_its_end():

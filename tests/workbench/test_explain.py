@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from html.parser import HTMLParser
 
 import pytest
@@ -105,7 +106,6 @@ def test_why_not_names_the_two_kwidths():
             '(rewrite (arith.divf x y) x :when ((big y)) :name "r")',
             "from a rule that fails at mine.egg:2:24:\n    (> n 9.0)\n  k.ttir:2: n is 2.0",
         ),
-        (';; @needs tt.dot\n(rewrite (arith.divf x y) x :name "r")', "says @needs tt.dot, which is not here"),
         ('(rewrite (arith.divf x y) x :name "r")', "r fired, and is used at k.ttir:3."),
         (RIVALS.replace("detour", "r"), "r fired, but what it built lost"),
         (
@@ -125,13 +125,93 @@ def test_why_not_knows_of_budgets_options_and_misspelt_names(own):
         why_not(HALVED, "k.ttir", own(RIVALS), "time-half")
 
 
-@pytest.mark.parametrize("name", [rule_set.name for rule_set in resolve().rule_sets])
+@pytest.mark.parametrize("name", [rule_set.name for rule_set in resolve().named_sets])
 def test_why_not_has_an_answer_for_every_built_in_rule(name):
     said = why_not(
-        kernel_ir("matmul_f16.sm90.optimize_accumulator_init.mlir"), "k", resolve(rules=name), name
+        kernel_ir("matmul_f16.sm90.optimize_accumulator_init.mlir"),
+        "k",
+        resolve(rules=name, fast_math=True),
+        name,
     )
     assert "fire" in said
     assert said.count("did not fire.") == said.count("The first condition that fails")
+
+
+NEAR_TWINS = """
+(rewrite (arith.divf x y) (math.absf (arith.negf (arith.negf (arith.mulf x x)))) :name "a")
+(rewrite (arith.divf x (Number 2.0 _)) (math.absf (arith.negf (arith.negf (math.exp x)))) :name "b")
+"""
+LONG_ASM = "mov.b32 $0, $1; /* a remark that is long enough to be cut */ {}.f32 $0, $0;"
+
+
+def test_rivals_are_written_out_down_to_where_they_differ(own):
+    (change,) = explain(HALVED, "k.ttir", own(NEAR_TWINS)).changes
+    terms = {x.origin: x.term for x in (change.decisions[0].chosen, *change.decisions[0].lost)}
+    assert terms["a"] == "(math.absf (arith.negf (arith.negf (arith.mulf %x %x))))"
+    assert terms["b"] == "(math.absf (arith.negf (arith.negf (math.exp %x))))"
+
+
+def test_a_long_field_is_shown_whole_where_rivals_differ_in_it(own):
+    texts = [LONG_ASM.format(name) for name in ("neg", "abs")]
+    rules = (f'(rewrite (arith.divf x y) (tt.elementwise_inline_asm x "{x}" "=r,r" 1 "f32"))' for x in texts)
+    said = str(explain(HALVED, "k.ttir", own("\n".join(rules))))
+    assert all(text in said for text in texts)
+
+
+def test_the_decision_that_is_worth_most_comes_first(own):
+    text = """tt.func @f(%s: tensor<128xf32>, %x: tensor<4096xf32>) -> (tensor<128xf32>, tensor<4096xf32>) {
+      %a = arith.constant dense<2.0> : tensor<128xf32>
+      %b = arith.constant dense<2.0> : tensor<4096xf32>
+      %kept = math.exp %x : tensor<4096xf32>
+      %small = arith.divf %s, %a : tensor<128xf32>
+      %large = arith.divf %kept, %b : tensor<4096xf32>
+      tt.return %small, %large : tensor<128xf32>, tensor<4096xf32>
+    }"""
+    found = explain(text, "k.ttir", own(RIVALS + "(rewrite (math.exp x) (math.exp2 (tt.precise_sqrt x)))"))
+    assert [change.title.split()[0] for change in found.changes] == ["%large", "%small", "%kept"]
+
+
+LATER = """tt.func @f(%p: tensor<1024x!tt.ptr<f32>>, %x: tensor<1024xf32>) -> tensor<1024xf32> {
+  %e = math.exp %x : tensor<1024xf32>
+  tt.store %p, %e : tensor<1024x!tt.ptr<f32>>
+  %y = tt.load %p : tensor<1024x!tt.ptr<f32>>
+  %r = math.log %y : tensor<1024xf32>
+  tt.return %r : tensor<1024xf32>
+}"""
+FROM_THE_FUTURE = '(rule ((= e (math.exp x)) (= r (math.log y))) ((union e (math.exp y))) :name "r")'
+
+
+def test_a_term_that_cannot_be_placed_is_no_tie(own):
+    said = why_not(LATER, "k.ttir", own(FROM_THE_FUTURE), "r")
+    assert "cannot be used even with --force: what it builds cannot be placed" in said
+    assert "k.ttir:2: (math.exp %y): could not be placed" in said and "cycles" not in said
+
+
+@pytest.mark.parametrize(
+    ("text", "rules", "reason"),
+    [
+        (LATER, FROM_THE_FUTURE, "what it builds cannot be placed: its math.exp has no"),
+        (HALVED, '(rewrite (math.exp x) x :name "r")', "it matches nothing here; `explain --why-not r`"),
+        (HALVED, '(rewrite (arith.divf x y) (Approx x 0.5 1.0 2.0) :name "r")', "it needs --max-error 0.5"),
+    ],
+)
+def test_forcing_a_rule_in_vain_says_why(own, text, rules, reason):
+    own(rules)
+    result = egg_triton.optimize(text, "sm90", "none", "r", ["mine.egg"])
+    assert not result.rules_used
+    assert [note for note in result.notes if note.startswith(f"--force r had no effect: {reason}")]
+
+
+def test_forcing_a_set_says_so_only_if_none_of_it_is_used(own):
+    own(RIVALS)
+    notes = egg_triton.optimize(HALVED, "sm90", None, ["mine", "tf32x3"], ["mine.egg"]).notes
+    assert [note.partition(":")[0] for note in notes] == ["--force tf32x3 had no effect"]
+
+
+def test_the_page_says_which_extra_it_needs(own, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    with pytest.raises(egg_triton.InputError, match=r"pip install 'egg-triton\[draw\]'"):
+        page_of(explain(HALVED, "k.ttir", own(RIVALS)))
 
 
 class Page(HTMLParser):

@@ -25,6 +25,7 @@ _PATIENCE = 120
 _ROUNDS = 3
 _LEAST_COVERING = 12
 """So many inputs are run however costly they are."""
+_CHANCE_INPUTS = 40
 _SMALL_GRID = 12
 _TRIP_LIMITS = (40, 512, 8192)
 _ENOUGH_VARIETY = 100
@@ -131,6 +132,9 @@ class Search:
             small = [x.input for _, x in useful if 1 < np.prod(x.input.grid, dtype=float) <= _SMALL_GRID]
             grids = (extremes.several_programs(x, _SMALL_GRID) for x in (*small[:1], *bases, *small[1:3]))
             yield from self._within(_EXTREMES_WORK, grids)
+        # Scalars that steer nothing have no features, so chance has to vary them.
+        count = int(_CHANCE_INPUTS * self.effort) * bool(proposer.steering)
+        yield from self._within(_EXTREMES_WORK / 2, (proposer.fresh() for _ in range(count)))
         always, optional = proposer.themes()
         yield from map(self._run, map(proposer.restyled, cycle(bases), always))
         yield from map(self._run, islice(far := extremes.far_offsets(steering, bases[0]), 2))

@@ -138,7 +138,7 @@ class Steering:
             coverage.features.add((GRID, axis, position + 1 == input_.grid[axis]))
             coverage.score += position > 0
         path = coverage.path
-        coverage.features = {(*feature, path) for feature in coverage.features}
+        coverage.features = {(*feature, path) for feature in (*coverage.features, ("runs",))}
         self.tops[path] = max(self.tops.get(path, coverage.score), coverage.score)
         self.candidates.append(candidate := Candidate(input_, coverage))
         for feature in coverage.features:

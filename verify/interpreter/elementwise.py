@@ -146,7 +146,7 @@ FUNCTIONS = {
     "arith.subi": _signed(np.subtract),
     "arith.muli": _signed(np.multiply),
     "arith.divsi": _signed(lambda x, y: (x - np.fmod(x, y)) // y, _by_zero_or_overflows),
-    "arith.remsi": _signed(np.fmod, _by_zero),
+    "arith.remsi": _signed(np.fmod, _by_zero_or_overflows),
     "arith.floordivsi": _signed(np.floor_divide, _by_zero_or_overflows),
     "arith.ceildivsi": _signed(lambda x, y: x // y + (x % y != 0), _by_zero_or_overflows),
     "arith.divui": _unsigned(np.floor_divide, _by_zero),

@@ -1,5 +1,6 @@
 """What else an e-class could have been computed with, and what the best such program would cost."""
 
+import math
 from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -51,10 +52,24 @@ class Alternatives:
         candidates = dict(self._problem.candidates)
         for at, wanted in pinned.items():
             candidates[at] = [replace(c, rank=Rank.WANTED) for c in candidates[at] if c.node == wanted]
+        start, problem = greedy(Problem(dict(candidates), self._problem.roots))
+        if not all(root in start for root in problem.roots):
+            return None
+        # The solver prices each node alone, so keeping every other choice as it is can come out cheaper.
+        rivals = [improve(problem, start)]
+        for at, chosen in self.choice.items():
+            if at not in pinned and (kept := [c for c in problem.candidates.get(at, ()) if c.node == chosen]):
+                candidates[at] = kept
         start, problem = greedy(Problem(candidates, self._problem.roots))
-        return improve(problem, start) if all(root in start for root in problem.roots) else None
+        if all(root in start for root in problem.roots):
+            rivals.append(improve(problem, start))
+        return min(rivals, key=self.extra_cost)
+
+    @cached_property
+    def cost(self) -> float:
+        return self.model.estimate(self.choice)
 
     def extra_cost(self, other: Choice) -> float:
-        """Only where the programs differ, so that an op which neither can run does not hide the rest."""
-        ours, theirs = self.choice.items(), other.items()
-        return price(self.model, theirs - ours) - price(self.model, ours - theirs)
+        """Infinite if it adds something that the target cannot run. What neither can run is left out."""
+        is_runnable = price(self.model, other.items() - self.choice.items()) < math.inf
+        return self.model.estimate(other) - self.cost if is_runnable else math.inf

@@ -1,10 +1,13 @@
 """Draw the e-graph around one change, with Graphviz."""
 
-import pygraphviz
+from importlib import import_module
+from types import ModuleType
 
+from egg_triton.ir.errors import InputError
 from egg_triton.ir.terms import Choice, Node
 from egg_triton.rules.language.sexpr import as_written
-from egg_triton.workbench.explain.explaining import Change, Option, fields_of
+from egg_triton.workbench.explain.contrast import fields_of
+from egg_triton.workbench.explain.findings import Change, Option
 from egg_triton.workbench.naming import type_text
 
 _MOST_CLASSES = 60
@@ -15,6 +18,15 @@ _LOST = {"class": "lost", "style": "filled,rounded,dashed"}
 _GIVEN = {"class": "given", "style": "filled"}
 _FOLDED = {"class": "folded", "shape": "plaintext"}
 _CHOSEN_EDGE, _LOST_EDGE = {"class": "chosen"}, {"class": "lost", "style": "dashed"}
+
+
+def graphviz() -> ModuleType:
+    try:
+        return import_module("pygraphviz")
+    except ImportError:
+        raise InputError(
+            "--html draws with pygraphviz, which is not installed; run: pip install 'egg-triton[draw]'"
+        ) from None
 
 
 def svg_of(change: Change, identifier: str) -> str:
@@ -35,7 +47,7 @@ class _Drawing:
     def __init__(self, change: Change, identifier: str) -> None:
         self.view = change.view
         self.decisions = {decision.e_class: decision for decision in change.decisions}
-        self.graph = pygraphviz.AGraph(directed=True, strict=False, id=identifier, compound=True)
+        self.graph = graphviz().AGraph(directed=True, strict=False, id=identifier, compound=True)
         self.graph.graph_attr.update(ranksep=0.3, nodesep=0.2, bgcolor="transparent", newrank=True, **_FONT)
         self.graph.node_attr.update(shape="box", height=0.25, margin="0.1,0.05", **_FONT)
         self.graph.edge_attr.update(arrowsize=0.6)
@@ -66,7 +78,7 @@ class _Drawing:
         head = _op(node) if node.children else decision.chosen.term
         cluster.add_node(f"c{index}", label=_label(head, _credit(decision.chosen)), **_CHOSEN)
         for at, option in enumerate(decision.lost):
-            label = _label(_op(option.node), _credit(option), option.verdict)
+            label = _label(_op(option.node), _credit(option), option.verdict.partition(":")[0])
             cluster.add_node(f"c{index}_{at}", label=label, **_LOST)
 
     def _edges(self, tail: str, node: Node, choice: Choice, look: dict[str, str]) -> None:
@@ -81,7 +93,7 @@ class _Drawing:
                 self.graph.add_node(f"given{child}", label=_label(name), **_GIVEN)
                 self.graph.add_edge(tail, f"given{child}", **look)
             else:
-                folded.append(self.view.outline(child, choice))
+                folded.append(self.view.writer.outline(child, choice))
         if folded:
             self.graph.add_node(f"{tail}_rest", label=_label(*folded), **_FOLDED)
             self.graph.add_edge(tail, f"{tail}_rest", **look)

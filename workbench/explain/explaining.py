@@ -2,134 +2,79 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 
-from egg_triton.driver.engine import Search, rewrite
+from egg_triton.driver.engine import Rewritten, Search, rewrite
+from egg_triton.driver.forcing import force_notes, unplaced
 from egg_triton.driver.results import verified_text
 from egg_triton.driver.settings import Settings
+from egg_triton.extract.cost.margin import is_clearly_better
+from egg_triton.extract.emit.emission import emit
 from egg_triton.extract.extraction import Extraction, credits
 from egg_triton.frontends.parser.text import read_module, write_module
 from egg_triton.ir.nodes import Op, Value
-from egg_triton.ir.terms import APPROX, BITS, SITE, Choice, Node
+from egg_triton.ir.terms import APPROX, Choice, Node
+from egg_triton.rules.language.rulesets import with_imports
 from egg_triton.rules.runner.program import assemble
 from egg_triton.workbench.explain.alternatives import Alternatives
-from egg_triton.workbench.naming import Names, spelled, term_text, type_text
+from egg_triton.workbench.explain.contrast import Rival, Writer
+from egg_triton.workbench.explain.findings import Change, Decision, Explanation, LoopChoice, Option
+from egg_triton.workbench.naming import Names, type_text
 
 _PRICING_WORK = 200_000
 """E-nodes extracted from in one function. Each alternative takes an extraction of its own."""
-_LONGEST_FIELD = 32
-
-
-@dataclass(frozen=True)
-class Option:
-    """One way to compute an e-class."""
-
-    node: Node
-    term: str
-    rules: tuple[str, ...]
-    origin: str
-    """The rules, or what to say if there are none."""
-    verdict: str
-    """What the best program that takes it costs beside the chosen one, or why there is none."""
-    choice: Choice
-    """That program, if there is one."""
-
-
-@dataclass(frozen=True)
-class Decision:
-    e_class: int
-    subject: str
-    chosen: Option
-    lost: list[Option]
-
-
-@dataclass(frozen=True)
-class Change:
-    """An op of the input. It is kept if it has no `rules`, although rules offered something else."""
-
-    title: str
-    place: str
-    kernel_line: str
-    rules: list[str]
-    decisions: list[Decision]
-    """The first is for the op's own value, and the others for values on the way to it."""
-    view: "View"
-
-
-@dataclass(frozen=True)
-class Explanation:
-    source: str
-    given: str
-    before: str
-    """The given text, as Triton prints it."""
-    after: str
-    summary: str
-    changes: list[Change]
-    used: list[str]
-    fired: list[str]
-    idle: list[str]
-    """The rules that did not fire. A rule set stands for its rules if none of them did."""
-    notes: list[str]
-
-    def fate(self, rule: str) -> Iterator[str]:
-        """Of a rule that fired."""
-        if rule in self.used:
-            places = dict.fromkeys(change.place for change in self.changes if rule in change.rules)
-            yield f"{rule} fired, and is used at {', '.join(places)}."
-            return
-        losses = [
-            f"  {change.place}: {option.term}: {option.verdict}, against {decision.chosen.origin}"
-            for change in self.changes
-            for decision in change.decisions
-            for option in decision.lost
-            if rule in option.rules
-        ]
-        if losses:
-            yield from (f"{rule} fired, but what it built lost; see --force {rule}.", *dict.fromkeys(losses))
-        else:
-            yield f"{rule} fired, on alternatives or on steps along the way to other rules' results."
-
-    def __str__(self) -> str:
-        lines = [self.summary]
-        for change in self.changes:
-            lines += [
-                "",
-                f"{change.place}: {change.title}" + (f"  ({change.kernel_line})" * bool(change.kernel_line)),
-            ]
-            lines.append(f"  built by {', '.join(change.rules)}" if change.rules else "  kept as written")
-            for decision in change.decisions:
-                lines += [f"  on the way, for {decision.subject}:"] * (decision is not change.decisions[0])
-                for word, option in (("chose", decision.chosen), *(("lost ", x) for x in decision.lost)):
-                    verdict = f": {option.verdict}" * bool(option.verdict)
-                    lines.append(f"    {word} {option.term}  [{option.origin}]{verdict}")
-        unused = [rule for rule in self.fired if rule not in self.used]
-        lines += ["", f"Also fired, on alternatives or on steps along the way: {', '.join(unused)}"] * bool(
-            unused
-        )
-        lines += ["", f"Did not fire (ask --why-not RULE): {', '.join(self.idle)}"] * bool(self.idle)
-        return "\n".join(lines) + "\n"
+_MOST_IDLE_RULES = 6
+_MOST_SOURCES = 3
+_TIE = 0.005
 
 
 def explain(text: str, source: str, settings: Settings) -> Explanation:
     module = read_module(text, source)
     names, before = Names(module, text), write_module(module)
     done = rewrite(module, settings)
-    changes = [change for found in done.functions for change in View(*found, settings, names).changes()]
+    entries = [
+        *(change for found in done.functions for change in View(*found, settings, names).changes()),
+        *_loop_choices(done, names),
+    ]
+    entries.sort(key=lambda entry: (not entry.rules, -entry.stake))
     matched = {name for search, _ in done.functions for name in search.model.graph.matches}
-    fired, idle = [], []
-    for rule_set in settings.rule_sets:
-        rules = [rule.name for rule in rule_set.rules if rule.rewrites]
-        fired += [rule for rule in rules if rule in matched]
-        idle += [rule_set.name] if matched.isdisjoint(rules) else [r for r in rules if r not in matched]
+    matched.update(done.rules_used)
+    fired = [r.name for each in settings.rule_sets for r in each.rules if r.rewrites and r.name in matched]
     summary = "No rule gave a better program."
     if done.changed and done.target:
         cost = sum(search.cost_before() for search, _ in done.functions)
         summary = f"Estimated cost on {done.target.name}: {cost:,.0f} -> {done.cost:,.0f} cycles"
     after = verified_text(module, done.rules_used)
     return Explanation(
-        source, text, before, after, summary, changes, done.rules_used, fired, idle, done.notes
-    )
+        source, text, before, after, summary, entries, done.rules_used, fired, list(_idle(settings, matched)),
+        [*done.notes, *force_notes(settings, done)],
+    )  # fmt: skip
+
+
+def _idle(settings: Settings, matched: set[str]) -> Iterator[str]:
+    for rule_set in settings.named_sets:
+        files = [rule_set] if any(r.rewrites for r in rule_set.rules) else with_imports([rule_set])
+        rules = [rule.name for each in files for rule in each.rules if rule.rewrites]
+        idle = [rule for rule in rules if rule not in matched]
+        if idle == rules:
+            yield rule_set.name
+        else:
+            yield from idle if len(idle) <= _MOST_IDLE_RULES else [f"{len(idle)} rules of {rule_set.name}"]
+
+
+def _loop_choices(done: Rewritten, names: Names) -> Iterator[LoopChoice]:
+    for loop, group in groupby(done.loops, lambda verdict: verdict.loop):
+        verdicts = sorted(group, key=lambda verdict: not verdict.is_taken)
+        taken = [verdict for verdict in verdicts if verdict.is_taken]
+        yield LoopChoice(
+            f"the trips of {loop.name}",
+            names.module.place(loop),
+            names.kernel_line(loop),
+            [verdict.rule for verdict in taken],
+            {verdict.rule: verdict.reason for verdict in verdicts},
+            max((math.inf if x.extra is None else x.extra for x in taken), default=0.0),
+        )
 
 
 class View:
@@ -142,29 +87,54 @@ class View:
         self.mmas = {each.start: each.mma for each in self.graph.terms.accumulations}
         self.shared = assemble(()).signatures
         """The schema's constructors and the ops. Any other is a rule set's own step, and no option."""
-        self.work = 0
+        self.writer = Writer(
+            self.graph,
+            self.name,
+            lambda site: self._name(self.graph.terms.values[site.integer(0)]),
+            lambda head: self.shared.get(head, [])[:1] == ["i64"],
+        )
+        self.threads, self.work = search.threads, 0
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> list[Change]:
+        """In the order of the text. The costliest ops are priced first, in case the budget runs out."""
         credited = credits(self.graph, self.choice, self.extraction.replaced)
         seen: set[int] = set()
+        subjects: dict[Value, tuple[Op, list[int]]] = {}
         for value, written in self.graph.written.items():
             index, op = self.graph.class_of[value], self.mmas.get(value) or self.names.owner.get(value)
             if not op or index not in self.choice or (index in seen and value not in credited):
                 continue
-            own = self._decision(index, self._name(value))
-            if value in credited and (index, own.chosen.node) in self.graph.originals:
-                same = (
-                    each
-                    for each in self.graph.classes[index].values
-                    if self.graph.written[each] == own.chosen.node
+            rivals = (node for node in self.graph.classes[index].nodes if node != written)
+            if value in credited or (
+                written == self.choice[index] and any(self._rules(index, x) for x in rivals)
+            ):
+                subjects[value] = op, list(self._steps(index, seen))
+
+        def weight(value: Value) -> tuple[bool, float]:
+            index = self.graph.class_of[value]
+            steps = sum(self.model.cost(at, self.choice[at]) for at in subjects[value][1])
+            return value in credited, steps + self.model.cost(index, self.graph.written[value])
+
+        found = {}
+        for value in sorted(subjects, key=weight, reverse=True):
+            op, steps = subjects[value]
+            own = self._own_decision(value, value in credited)
+            if value in credited or any(option.rules for option in own.lost):
+                later = sorted((self._decision(at, self.subject(at)) for at in steps), key=lambda x: -x.stake)
+                found[value] = self._change(
+                    value, op, credited.get(value, []), [own, *(x for x in later if x.lost)]
                 )
-                own = replace(
-                    own, chosen=replace(own.chosen, term=self._name(next(same)), origin="the same value")
-                )
-            if value in credited or (any(x.rules for x in own.lost) and written == own.chosen.node):
-                steps = (self._decision(at, self.subject(at)) for at in self._steps(index, seen))
-                decisions = [own, *(step for step in steps if step.lost)]
-                yield self._change(value, op, credited.get(value, []), decisions)
+        return [found[value] for value in subjects if value in found]
+
+    def _own_decision(self, value: Value, is_replaced: bool) -> Decision:
+        index = self.graph.class_of[value]
+        own = self._decision(index, self._name(value), self.graph.written[value])
+        if is_replaced and (index, own.chosen.node) in self.graph.originals:
+            same = (x for x in self.graph.classes[index].values if self.graph.written[x] == own.chosen.node)
+            return replace(
+                own, chosen=replace(own.chosen, term=self._name(next(same)), origin="the same value")
+            )
+        return own
 
     def _change(self, value: Value, op: Op, rules: list[str], decisions: list[Decision]) -> Change:
         title = (
@@ -183,41 +153,66 @@ class View:
                     pending.append(child)
                     yield child
 
-    def _decision(self, index: int, subject: str) -> Decision:
+    def _decision(self, index: int, subject: str, written: Node | None = None) -> Decision:
         chosen = self.choice[index]
-        lost = []
-        for node in self.graph.classes[index].nodes:
-            if node != chosen and node.head in self.shared:
-                verdict, choice = self._verdict(index, node)
-                if verdict:
-                    lost.append(self._option(index, node, verdict, choice))
-        return Decision(index, subject, self._option(index, chosen, "", self.choice), lost)
+        rivals = (x for x in self.graph.classes[index].nodes if x != chosen and x.head in self.shared)
+        lost = [option for node in rivals if (option := self._lost(index, node)).verdict]
+        lost.sort(key=lambda option: math.inf if option.extra is None else option.extra)
+        options = [self._option(index, chosen, "", self.choice), *lost]
+        terms = self.writer.contrasted([Rival(x.node, x.choice or self.choice) for x in options])
+        first, *lost = (replace(option, term=term) for option, term in zip(options, terms, strict=True))
+        priced = [abs(x.extra) for x in lost if x.extra is not None and math.isfinite(x.extra)]
+        own = next((abs(x.extra) for x in lost if x.node == written and x.extra is not None), None)
+        return Decision(index, subject, first, lost, next(iter(priced), 0.0) if own is None else own)
 
-    def _verdict(self, index: int, node: Node) -> tuple[str, Choice]:
-        """No verdict for a node that only leads back to its own e-class."""
+    def _lost(self, index: int, node: Node) -> Option:
+        """It has no verdict if the node only leads back to its own e-class."""
         if node.head == APPROX and not self.model.tolerance.admits(*node.bounds):
-            return "needs --max-error {:g} --assume-range {:g}:{:g}".format(*node.bounds), {}
+            needs = "needs --max-error {:g} --assume-range {:g}:{:g}".format(*node.bounds)
+            return self._option(index, node, needs, {})
         if index in node.earlier:
-            return "", {}
+            return self._option(index, node, "", {})
         unrunnable = f"{self.model.target.name} cannot run it"
         if not self.alternatives.is_candidate(index, node):
-            return unrunnable, {}
+            return self._option(index, node, unrunnable, {}, math.inf)
         self.work += self.graph.size
         if self.work > _PRICING_WORK:
-            return "not priced, as the function has too many choices", {}
+            return self._option(index, node, "not priced, as the function has too many choices", {})
         if (other := self.alternatives.taking(index, node)) is None:
-            return "", {}
-        if not math.isfinite(extra := self.alternatives.extra_cost(other)):
-            return unrunnable if extra > 0 else "could not be placed", other
-        why = ", but --force sets it aside" if self.alternatives.constraints else ", but could not be placed"
-        said = f"{self.extraction.cost + extra:,.0f} cycles ({extra:+,.{0 if abs(extra) >= 10 else 2}f})"
-        return said + why * (extra < -1), other
+            return self._option(index, node, "", {})
+        if (extra := self.alternatives.extra_cost(other)) == math.inf:
+            return self._option(index, node, unrunnable, other, math.inf)
+        emitted = emit(self.graph, other, self.threads)
+        if (failed := emitted.failed - set(self.choice.items())) or not emitted.function:
+            return self._option(index, node, f"could not be placed: {unplaced(failed)}", other)
+        said = f"{self.alternatives.cost + extra:,.0f} cycles ({extra:+,.{0 if abs(extra) >= 10 else 2}f})"
+        return self._option(index, node, said + self._why_not_cheaper(other, extra), other, extra)
 
-    def _option(self, index: int, node: Node, verdict: str, choice: Choice) -> Option:
-        is_written = (index, node) in self.graph.originals
-        rules = () if is_written else tuple(self.graph.built_by.get((index, node), ()))
+    def _why_not_cheaper(self, other: Choice, extra: float) -> str:
+        if extra >= _TIE:
+            return ""
+        if extra > -_TIE:
+            return ", a tie, which goes to the form nearest the input"
+        if self.alternatives.constraints:
+            return ", but --force sets it aside"
+        if not is_clearly_better(
+            self.model.target, self.model.usage_of(other), self.model.usage_of(self.choice)
+        ):
+            return ", a gain within the cost model's error"
+        return ", but the extractor's search did not take it"
+
+    def _rules(self, index: int, node: Node) -> tuple[str, ...]:
+        return (
+            () if (index, node) in self.graph.originals else tuple(self.graph.built_by.get((index, node), ()))
+        )
+
+    def _option(
+        self, index: int, node: Node, verdict: str, choice: Choice, extra: float | None = None
+    ) -> Option:
+        """Its term is written once its rivals are known."""
+        rules, is_written = self._rules(index, node), (index, node) in self.graph.originals
         origin = ", ".join(rules) or ("as written" if is_written else "part of another rewrite")
-        return Option(node, self.term(node, choice), rules, origin, verdict, choice)
+        return Option(node, "", rules, origin, verdict, choice, extra)
 
     def _name(self, value: Value) -> str:
         if value in self.mmas:
@@ -231,32 +226,15 @@ class View:
     def subject(self, index: int) -> str:
         """A new e-class is best known by the step that it lowers, such as `(RoundToTF32 %a)`."""
         e_class = self.graph.classes[index]
-        steps = (node for node in e_class.nodes if node.head not in self.shared)
-        return self.name(index) or next(
-            (self.term(n, self.choice) for n in steps), f"a {type_text(e_class.type)}"
-        )
+        steps = (Rival(node, self.choice) for node in e_class.nodes if node.head not in self.shared)
+        text = next((self.writer.contrasted([step])[0] for step in steps), f"a {type_text(e_class.type)}")
+        return self.name(index) or (text if "%" in text else f"{text}{self._sources(index)}")
 
-    def outline(self, index: int, choice: Choice) -> str:
-        """An e-class's name, or its outermost op with the operands that have one."""
-        node = choice.get(index, self.graph.classes[index].nodes[0])
-        operands = [name for name, _ in groupby(self.name(child) or "..." for child in node.children)]
-        return self.name(index) or term_text(node.head, operands or fields_of(node))
-
-    def term(self, node: Node, choice: Choice) -> str:
-        if node.head == SITE:
-            return self._name(self.graph.terms.values[node.integer(0)])
-        operands = [self.outline(child, choice) for child in node.children]
-        numbered = self.shared.get(node.head, [])[:1] == ["i64"]
-        return term_text(
-            node.head, [*fields_of(node), *operands] if numbered else [*operands, *fields_of(node)]
-        )
-
-
-def fields_of(node: Node) -> list[str]:
-    if node.head == BITS and node.integer(0) > 9:
-        return [f"0x{node.integer(0):X}"]
-    texts = map(spelled, node.fields)
-    return [
-        text if len(text) <= _LONGEST_FIELD else f"{text[: _LONGEST_FIELD - 4]}...{text[-1]}"
-        for text in texts
-    ]
+    def _sources(self, index: int) -> str:
+        """The input's values that a new e-class is nearest to."""
+        pending, found = [index], []
+        for at in pending:
+            new = [child for child in dict.fromkeys(self.choice[at].earlier) if child not in pending]
+            found += [name for child in new if (name := self.name(child)).startswith("%")]
+            pending += [child for child in new if not self.name(child)]
+        return f" from {', '.join(list(dict.fromkeys(found))[:_MOST_SOURCES])}" * bool(found)

@@ -19,7 +19,7 @@ from egg_triton.workbench.explain.conditions import Condition, Conditions
 type Bindings = dict[str, Value | Literal | None]
 """By variable. None is a value that only rules have built."""
 
-_DEEPEST, _MOST_MISSES = 4, 2000
+_DEEPEST, _MOST_MAKERS, _MOST_MISSES = 4, 12, 2000
 _serial = count()
 
 
@@ -27,6 +27,7 @@ _serial = count()
 class Obstacle:
     """The first condition of a rule that nothing meets, given those before it."""
 
+    file: RuleSet
     condition: Condition
     met: tuple[Expr, ...]
     progress: float
@@ -37,12 +38,15 @@ class Obstacle:
 
 
 class Prober:
-    def __init__(self, saturated: Saturated, rule_sets: tuple[RuleSet, ...], own: RuleSet) -> None:
-        self.database, self.values, self.own = saturated.database, saturated.graph.terms.values, own
+    def __init__(self, saturated: Saturated, rule_sets: tuple[RuleSet, ...]) -> None:
+        self.database, self.values = saturated.database, saturated.graph.terms.values
+        self.files = {rule: file for file in rule_sets for rule in file.rules}
+        self.declared = {form.items[1].atom for x in rule_sets for form in x.declarations if form.arguments}
         self.constructors = assemble(rule_sets).signatures
 
-    def obstacle(self, rule: Rule) -> Obstacle | None:
+    def obstacle(self, rule: Rule, file: RuleSet) -> Obstacle | None:
         """None if the rule matches."""
+        self.files.setdefault(rule, file)
         return self._first_failure(Conditions(rule.query, self.constructors, "%0"), (), (rule,))
 
     def _holds(self, *facts: Expr) -> bool | None:
@@ -68,9 +72,8 @@ class Prober:
             if not holds:
                 causes = self._causes(condition, met, bound, path) if len(path) <= _DEEPEST else ()
                 cause = max(causes, key=lambda each: each.progress, default=None)
-                return Obstacle(
-                    condition, met, 1 - len(pending) / len(conditions.all), conditions.labels, cause
-                )
+                progress = 1 - len(pending) / len(conditions.all)
+                return Obstacle(self.files[path[-1]], condition, met, progress, conditions.labels, cause)
             pending.remove(condition)
             met += (condition.query,)
         return None
@@ -79,23 +82,28 @@ class Prober:
         self, failed: Condition, met: tuple[Expr, ...], bound: set[str], path: tuple[Rule, ...]
     ) -> Iterator[Obstacle]:
         wanted = failed.subject
-        if not any(form.arguments and form.items[1].atom == wanted.head for form in self.own.declarations):
+        if wanted.head not in self.declared:
             return
-        for rule in (rule for rule in self.own.rules if rule not in path):
-            for made in (
-                part for action in rule.actions for part in action.walk() if part.head == wanted.head
-            ):
-                conditions = Conditions(rule.query, self.constructors, f"%{len(path)}")
-                matched = {name for fact in rule.query for name in fact.variables()}
-                same = tuple(
-                    call("=", conditions.renamed(given), asked)
-                    for given, asked in zip(made.arguments, wanted.arguments, strict=True)
-                    if given.atom in matched or (given.atom and not given.is_name)
-                    if asked.atom in bound or not any(asked.variables())
-                )
-                if not same or self._holds(*met, *same):
-                    found = self._first_failure(conditions, (*met, *same), (*path, rule))
-                    yield from (replace(found, progress=_reach(found)),) if found else ()
+        makers = [
+            (rule, part)
+            for rule in self.files
+            for action in rule.actions
+            for part in action.walk()
+            if part.head == wanted.head and rule not in path
+        ]
+        # A fact that many rules derive has no one cause, and following each would take long.
+        for rule, made in makers if len(makers) <= _MOST_MAKERS // len(path) else ():
+            conditions = Conditions(rule.query, self.constructors, f"%{len(path)}")
+            matched = {name for fact in rule.query for name in fact.variables()}
+            same = tuple(
+                call("=", conditions.renamed(given), asked)
+                for given, asked in zip(made.arguments, wanted.arguments, strict=True)
+                if given.atom in matched or (given.atom and not given.is_name)
+                if asked.atom in bound or not any(asked.variables())
+            )
+            if not same or self._holds(*met, *same):
+                found = self._first_failure(conditions, (*met, *same), (*path, rule))
+                yield from (replace(found, progress=_reach(found)),) if found else ()
 
     def near_misses(self, obstacle: Obstacle) -> list[Bindings]:
         """Ways to meet the conditions before an obstacle, as the values of its rule's variables."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from egg_triton.frontends.parser.locations import stripped
 from egg_triton.workbench.explain.drawing import svg_of
-from egg_triton.workbench.explain.explaining import Change, Explanation
+from egg_triton.workbench.explain.findings import Change, Explanation, LoopChoice
 
 _MOST_DRAWINGS = 100
 _CONTEXT_LINES = 2
@@ -18,8 +18,6 @@ _NUMBERED = re.compile(r"([%#][\w$.\-]*?)_?\d+\b")
 
 
 def page_of(explanation: Explanation) -> str:
-    # A change that only drops an op needs no picture to be understood, so those come last, and folded.
-    changes = sorted(explanation.changes, key=lambda change: not _is_major(change))
     title = escape(explanation.source)
     style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
     lines = [
@@ -33,7 +31,7 @@ def page_of(explanation: Explanation) -> str:
         '<h2 id="choices">Choices</h2><p>A frame is an e-class: its nodes all compute one value. ',
         '<span class="key chosen">chosen</span> <span class="key lost">lost</span> ',
         '<span class="key given">a value of the input</span> Costs are estimates for the whole function.</p>',
-        *(line for number, change in enumerate(changes) for line in _section(change, number)),
+        *(line for number, entry in enumerate(explanation.entries) for line in _section(entry, number)),
         '<h2 id="diff">Before and after</h2>',
         *_diff(explanation),
         "</body></html>\n",
@@ -41,16 +39,26 @@ def page_of(explanation: Explanation) -> str:
     return "\n".join(lines).encode(errors="replace").decode()
 
 
-def _is_major(change: Change) -> bool:
+def _is_major(change: Change | LoopChoice) -> bool:
+    """A change that only drops an op needs no picture to be understood, so it is folded."""
+    if isinstance(change, LoopChoice):
+        return bool(change.rules)
     graph, chosen = change.view.graph, change.decisions[0].chosen
     return any(not graph.classes[child].values for child in chosen.node.children)
 
 
-def _section(change: Change, number: int) -> Iterator[str]:
+def _section(change: Change | LoopChoice, number: int) -> Iterator[str]:
     where = ", ".join(filter(None, [change.place.rpartition("/")[2], change.kernel_line]))
     rules = f"built by {', '.join(change.rules)}" if change.rules else "kept as written"
     yield f"<details{' open' * _is_major(change)}><summary><code>{escape(change.title)}</code>"
     yield f"<small>{escape(where)}</small> {escape(rules)}</summary>"
+    if isinstance(change, LoopChoice):
+        yield '<table class="options">'
+        for rule, verdict in change.verdicts.items():
+            kind = "chosen" if rule in change.rules else "lost"
+            yield f'<tr class="{kind}"><td>{escape(rule)}</td><td>{escape(verdict)}</td></tr>'
+        yield "</table></details>"
+        return
     if number < _MOST_DRAWINGS:
         yield f"<figure>{svg_of(change, f'drawing{number}')}</figure>"
     yield '<table class="options">'

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from egg_triton.driver.engine import Search, rewrite
+from egg_triton.driver.forcing import obstacle
 from egg_triton.driver.settings import Settings
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir.errors import InputError, unknown_name
@@ -14,6 +15,7 @@ from egg_triton.rules.language import rulesets
 from egg_triton.rules.language.rulesets import Rule, RuleSet
 from egg_triton.rules.language.sexpr import as_written, read_forms
 from egg_triton.workbench.explain.explaining import explain
+from egg_triton.workbench.explain.findings import Explanation, LoopChoice
 from egg_triton.workbench.explain.obstacles import Bindings, Obstacle, Prober
 from egg_triton.workbench.naming import Names, spelled
 
@@ -22,71 +24,102 @@ _PLACES_SHOWN = 3
 
 def why_not(text: str, source: str, settings: Settings, name: str) -> str:
     """`name` is a rule's, or a rule set's for each of its rules."""
-    loaded = {rule_set.name: rule_set for rule_set in settings.rule_sets}
+    loaded = {rule_set.name for rule_set in settings.rule_sets}
     left_out = [rulesets.builtin(each) for each in rulesets.builtin_names() if each not in loaded]
     known = [(s, rule) for s in (*settings.rule_sets, *left_out) for rule in s.rules if rule.rewrites]
     asked = [each for each in known if each[1].name == name] or [
         each for each in known if each[0].name == name
     ]
-    if not asked:
+    # A set that only gathers other files stands for their rules.
+    gathered = rulesets.with_imports(each for each in settings.named_sets if each.name == name)
+    if not (asked := asked or [each for each in known if each[0] in gathered]):
+        if name in rulesets.set_names():
+            return f"{name} did not run: --rules leaves it out.\n"
         words = dict.fromkeys(word for rule_set, rule in known for word in (rule_set.name, rule.name))
         raise InputError(f"--why-not: {unknown_name('rule', name, list(words))}")
     if (own := asked[0][0]) in left_out:
-        return f"{name} did not run: --rules leaves out {own.name}.\n"
+        return f"{name} did not run: --rules leaves out {_set_of(own)}.\n"
+    if not settings.fast_math and all(rule.exactness == rulesets.FAST_MATH for _, rule in asked):
+        return f"{name} did not run: it applies only with --fast-math.\n"
 
     module = read_module(text, source)
     names = Names(module, text)
-    # Even IR that `@needs` lets the set skip has a first condition that fails.
-    eager = replace(own, needs=())
-    rule_sets = tuple(eager if each is own else each for each in settings.rule_sets)
-    done = rewrite(module, replace(settings, rule_sets=rule_sets, use_analysis=False))
+    # Even IR that a set's `@needs` would pass over has a first condition that fails.
+    eager = tuple(replace(each, needs=()) for each in settings.rule_sets)
+    done = rewrite(module, replace(settings, rule_sets=eager, use_analysis=False, prunes=False))
     searches = [search for search, _ in done.functions]
-    matched = {name for search in searches for name in search.model.graph.matches}
+    matched = {name for search in searches for name in search.model.graph.matches} | {*done.rules_used}
     explanation = explain(text, source, settings) if any(rule.name in matched for _, rule in asked) else None
+    probers = [(Prober(search.saturated, search.rule_sets), search) for search in searches]
     lines: list[str] = []
-    for _, rule in asked:
-        if explanation and rule.name in explanation.fired:
-            lines += explanation.fate(rule.name)
-        elif rule.name in matched:
-            needs = " ".join(own.needs)
-            lines.append(f"{rule.name} would match, but {own.source} says @needs {needs}, which is not here.")
+    for rule_set, rule in asked:
+        if explanation and rule.name in matched:
+            lines += _fate(rule.name, explanation, searches)
         else:
-            lines += _unmatched(rule, eager, searches, names)
+            lines += _unmatched(rule, rule_set, probers, names)
     return "\n".join(lines) + "\n"
 
 
-def _unmatched(rule: Rule, own: RuleSet, searches: list[Search], names: Names) -> Iterator[str]:
+def _set_of(file: RuleSet) -> str:
+    """The name that `--rules` knows a built-in file by."""
+    sets = map(rulesets.builtin, rulesets.set_names())
+    users = [each.name for each in sets if file in rulesets.with_imports([each])]
+    return " and ".join(users) if file.is_library and users else file.name
+
+
+def _fate(rule: str, explanation: Explanation, searches: list[Search]) -> Iterator[str]:
+    """Of a rule that fired."""
+    if rule in explanation.used:
+        places = dict.fromkeys(entry.place for entry in explanation.entries if rule in entry.rules)
+        yield f"{rule} fired, and is used {f'at {", ".join(places)}' if places else 'in an edited loop'}."
+        return
+    losses = explanation.losses(rule)
+    is_proposal = any(isinstance(x, LoopChoice) and rule in x.verdicts for x in explanation.entries)
+    reasons = [
+        obstacle(search, frozenset({rule})) for search in searches if rule in search.model.graph.matches
+    ]
+    if is_proposal:
+        yield f"{rule} fired, but the edit that it proposed was not taken."
+    elif reasons and all(reasons):
+        yield f"{rule} fired, but cannot be used even with --force: {reasons[0]}."
+    elif losses:
+        yield f"{rule} fired, but what it built lost; see --force {rule}."
+    else:
+        yield f"{rule} fired, on a step of a rewrite that lost; see --force {rule}."
+    yield from losses
+
+
+def _unmatched(rule: Rule, own: RuleSet, probers: list[tuple[Prober, Search]], names: Names) -> Iterator[str]:
     yield f"{rule.name} did not fire."
-    probers = [(Prober(search.saturated, search.rule_sets, own), search) for search in searches]
-    found = [(prober.obstacle(rule), prober, search) for prober, search in probers]
+    found = [(prober.obstacle(rule, own), prober, search) for prober, search in probers]
     if not found:
         yield f"  {names.module.source} has no function."
         return
-    obstacle, prober, search = max(found, key=lambda each: each[0].progress if each[0] else 1)
+    failed, prober, search = max(found, key=lambda each: each[0].progress if each[0] else 1)
     lead = "The first condition that fails is at"
-    while obstacle:
-        written = obstacle.condition.written
-        yield f"  {lead} {own.place(written.at)}:"
+    while failed:
+        written = failed.condition.written
+        yield f"  {lead} {failed.file.place(written.at)}:"
         yield f"    {as_written(str(written))}"
-        if meaning := _meaning(obstacle.condition.subject.head, own):
+        if meaning := _meaning(failed.condition.subject.head, failed.file):
             yield f"    ;; {meaning}"
-        if not obstacle.cause:
-            yield from _near_misses(obstacle, prober.near_misses(obstacle), search, names)
-        obstacle, lead = obstacle.cause, "That would come from a rule that fails at"
+        if not failed.cause:
+            yield from _near_misses(failed, prober.near_misses(failed), search, names)
+        failed, lead = failed.cause, "That would come from a rule that fails at"
     if stopped := search.model.graph.stopped:
         yield f"  Saturation stopped at its budget of {stopped}; a larger one may let it fire."
 
 
 def _meaning(head: str, own: RuleSet) -> str:
     """The comment above a relation's declaration."""
-    for rule_set in (own, rulesets.builtin("schema")):
+    for rule_set in (*reversed(rulesets.with_imports([own])), rulesets.builtin("schema")):
         for form, comment in read_forms(rule_set.text[: rule_set.end], rule_set.source):
             if form.head == "relation" and form.items[1].atom == as_written(head):
-                return re.sub(r"^\([^)]*\)$", "", " ".join(comment))
+                return re.sub(r"^\([^)]*\)$", "", " ".join(comment).partition("@means")[0].strip())
     return ""
 
 
-def _near_misses(obstacle: Obstacle, misses: list[Bindings], search: Search, names: Names) -> Iterator[str]:
+def _near_misses(failed: Obstacle, misses: list[Bindings], search: Search, names: Names) -> Iterator[str]:
     terms = search.model.graph.terms
     numbers = {fact.arguments[0]: fact.arguments[1] for fact in terms.facts if fact.head == "is-number"}
 
@@ -101,7 +134,7 @@ def _near_misses(obstacle: Obstacle, misses: list[Bindings], search: Search, nam
         what = f"the constant {numbers[value]}" if value in numbers else names.origin(value)
         return f"{names.names[value]} ({what}, line {names.owner[value].line})"
 
-    labels, asked = obstacle.labels, dict.fromkeys(obstacle.condition.variables)
+    labels, asked = failed.labels, dict.fromkeys(failed.condition.variables)
     reports: dict[tuple[int, str], str] = {}
     for miss in misses:
         values = {name: v for name, v in miss.items() if isinstance(v, Value) and v in names.owner}

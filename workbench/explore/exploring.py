@@ -136,7 +136,7 @@ def explore(text: str, source: str, settings: Settings, schedules: Iterable[str]
     pipelines = _Pipelines(module)
     # The first extraction loads the solver, which is no part of any run's time.
     notes = rewrite(module.copy(), given[ALL][0]).notes
-    stages = {rule_set.name: stage_of(settings, rule_set.name) for rule_set in settings.rule_sets}
+    stages = {rule_set.name: stage_of(settings, rule_set.name) for rule_set in settings.named_sets}
     active = pipelines.active(stages)
 
     plans: list[tuple[str, tuple[str, ...], Schedule]] = [("saturation", (), given[ALL])]
