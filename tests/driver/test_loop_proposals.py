@@ -1,0 +1,165 @@
+"""Who may propose an edit of a loop, what stops one, and how the choice is reported."""
+
+from dataclasses import replace
+from functools import cache
+
+import loop_kernels as kernels
+import pytest
+from corpus import ROOT
+
+import egg_triton
+from egg_triton.driver.engine import rewrite
+from egg_triton.driver.loops.verdicts import rivals
+from egg_triton.driver.settings import resolve
+from egg_triton.extract.targets.prices import WAITS
+from egg_triton.frontends.parser.sections import sections
+from egg_triton.frontends.parser.text import read_module, write_module
+from egg_triton.workbench.explain.explaining import explain
+
+COPY, _, PRODUCT, FEEDS_ITSELF, *_ = (
+    each.text for each in sections((ROOT / "rules/rewrites/loops.test.mlir").read_text())
+)
+ttir_of = cache(kernels.ttir_of)
+
+
+def with_attributes(text, attributes):
+    """On the example's loop, which is the last op before the return."""
+    return text.replace("}\n  tt.return", f"}} {{{attributes}}}\n  tt.return")
+
+
+def edited(text, **options):
+    module = read_module(text)
+    done = rewrite(module, resolve(**{"rules": "loops"} | options))
+    return write_module(module), done
+
+
+def with_rule(tmp_path, text, proposal, condition="(counts-with loop k step)"):
+    path = tmp_path / "mine.egg"
+    path.write_text(f';; @imports trips\n(rule ({condition}) ((union (Loop loop) {proposal})) :name "mine")')
+    return edited(text, rules="none", rule_files=[path], force="mine")
+
+
+@pytest.mark.parametrize(
+    ("text", "proposal", "condition", "count"),
+    [
+        (COPY, "(Unrolled loop 3)", "(counts-with loop k step)", 4),
+        (COPY, "(Versioned loop n 12)", "(counts k lower n by) (counts-with loop k step)", 2),
+        (PRODUCT, "(Joined loop 16)", "(sums-dots loop)", 4),
+        (
+            COPY,
+            '(Split loop x y "slt" dx dy)',
+            '(= test (arith.cmpi x y "slt")) (= dx (growth loop x)) (= dy (growth loop y))',
+            2,
+        ),
+    ],
+    ids=["unroll", "version", "join", "split"],
+)
+def test_a_users_rule_can_propose_each_edit(tmp_path, text, proposal, condition, count):
+    after, done = with_rule(tmp_path, text, proposal, condition)
+    assert (done.rules_used, after.count("tt.load")) == (["mine"], count)
+    assert egg_triton.check(text, after, effort=0.2)
+
+
+@pytest.mark.parametrize(
+    ("text", "proposal", "reason"),
+    [
+        (FEEDS_ITSELF, "(Joined loop 2)", "its loads cannot move"),
+        (PRODUCT, "(Joined loop 3)", "powers of two"),
+        (PRODUCT, "(Unrolled loop 1000000)", "grouped by 2 to 16"),
+        (PRODUCT, "(Unrolled loop -2)", "grouped by 2 to 16"),
+        (COPY, "(Versioned loop k 0)", "that no trip changes"),
+        (COPY, '(Split loop k k "slt" 1 0)', "does not have the comparison"),
+        (COPY, '(Split loop k k "ne" 1 0)', "needs one of the predicates"),
+        (
+            PRODUCT.replace("tt.load %p :", "tt.load %p {isVolatile = true} :"),
+            "(Joined loop 2)",
+            "cannot move",
+        ),
+    ],
+    ids=lambda value: value if len(value) < 40 else "",
+)
+def test_a_proposal_that_does_not_fit_leaves_the_loop_alone(tmp_path, text, proposal, reason):
+    after, done = with_rule(tmp_path, text, proposal)
+    assert after == write_module(read_module(text))
+    assert reason in str(*done.loops)
+
+
+def test_an_outer_loop_can_be_edited_around_an_edited_one(tmp_path):
+    text = ttir_of(kernels.nested_and_backwards)
+    after, done = with_rule(tmp_path, text, "(Unrolled loop 2)")
+    assert [verdict.is_taken for verdict in done.loops] == [True, True]
+    assert after.count("scf.for") == 2 + 3 * 2
+    assert egg_triton.check(text, after, effort=0.2)
+
+
+@pytest.mark.parametrize("attribute", ["tt.flatten", "tt.warp_specialize", "my.own = 1 : i32"])
+def test_a_loop_with_an_attribute_that_an_edit_could_break_is_left_alone(attribute):
+    after, done = edited(with_attributes(COPY, attribute), force="loops")
+    assert (after.count("scf.for"), done.loops) == (1, [])
+
+
+def test_every_part_keeps_the_loops_own_stages():
+    after, _ = edited(with_attributes(PRODUCT, "tt.num_stages = 5 : i32"), force="join-2-trips")
+    assert after.count("scf.for") == after.count("tt.num_stages = 5") == 2
+
+
+def test_a_step_that_is_not_constant_stops_a_split():
+    _, done = edited(COPY.replace("step %c4", "step %n"), force="loops")
+    assert not done.changed
+
+
+def test_an_edited_loop_is_not_edited_again():
+    once, _ = edited(PRODUCT, force="join-2-trips")
+    assert edited(once, force="join-2-trips")[0] == once
+
+
+@pytest.mark.parametrize(("trips", "loops"), [(8, 1), (9, 2)])
+def test_a_known_count_that_leaves_no_trips_over_needs_no_second_loop(trips, loops):
+    text = PRODUCT.replace("%c0 =", f"%count = arith.constant {trips} : i32\n%c0 =").replace(
+        "to %trips", "to %count"
+    )
+    assert edited(text, force="join-4-trips")[0].count("scf.for") == loops
+
+
+def test_a_joined_trip_has_one_dot_and_one_load_for_each_operand():
+    after, _ = edited(ttir_of(kernels.carried_pointers), force="join-4-trips")
+    main = after.split("scf.for")[1].partition("scf.yield")[0]
+    assert (main.count("tt.dot"), main.count("tt.load"), main.count("arith.cmpi")) == (1, 2, 0)
+    assert "tensor<16x64xf16> * tensor<64x16xf16>" in main
+
+
+def verdicts_at(trip_cost, tile):
+    settings = resolve(target="sm90", rules="loops")
+    target = replace(settings.target, costs=settings.target.costs | dict.fromkeys(WAITS, trip_cost))
+    done = rewrite(read_module(ttir_of(kernels.carried_pointers, tile)), replace(settings, target=target))
+    return {verdict.rule: verdict for verdict in done.loops if verdict.rule.startswith("join")}
+
+
+def test_trips_are_joined_only_where_a_trip_has_a_cost_of_its_own():
+    assert not any(verdict.is_taken for verdict in verdicts_at(0, (64, 64, 32)).values())
+    assert any(verdict.is_taken for verdict in verdicts_at(1e4, (64, 64, 32)).values())
+
+
+def test_a_wider_trip_must_fit_in_shared_memory():
+    verdicts = verdicts_at(1e7, (128, 128, 128))
+    assert not any(verdict.is_taken for verdict in verdicts.values())
+    assert verdicts["join-2-trips"].reason == "it would not fit in shared memory"
+
+
+def test_each_rival_steers_to_another_program():
+    text, settings = ttir_of(kernels.carried_pointers), resolve(rules="loops")
+    first, done = edited(text)
+    programs = {first}
+    for _, constraints in (others := list(rivals(done.loops, settings.constraints))):
+        module = read_module(text)
+        rewrite(module, replace(settings, constraints=constraints))
+        programs.add(write_module(module))
+    assert len(others) >= 5
+    assert len(programs) >= len(others)
+    assert {text.count("tt.dot") for text in programs} >= {1, 2, 3, 5}
+
+
+def test_explain_says_what_became_of_each_proposal():
+    said = str(explain(PRODUCT, "k.ttir", resolve(rules="loops", force="join-4-trips")))
+    assert "join-4-trips is taken: it is forced" in said
+    assert "unroll-2-trips is not taken: another edit of the loop is taken" in said
