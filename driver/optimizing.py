@@ -2,10 +2,12 @@
 
 import re
 
+from egg_triton.driver.forcing import force_notes
 from egg_triton.driver.races import race_notes
 from egg_triton.driver.results import Result, verified_text
 from egg_triton.driver.settings import Settings
 from egg_triton.frontends.parser import worker
+from egg_triton.frontends.parser.names import write_with_names, written_names
 from egg_triton.frontends.parser.text import normalized, read_module
 
 _OTHER_CHIP = re.compile(r'ttg\.target"? *= *"(?!cuda:|hip:)')
@@ -21,27 +23,40 @@ def optimize_text(text: str, source: str, settings: Settings, schedule: str | No
         plain = normalized(text, source)
         if _cannot_change(plain, settings):
             return Result(
-                plain, target=settings.target.name if settings.target else "", notes=[*settings.notes]
+                plain,
+                target=settings.target.name if settings.target else "",
+                notes=[*settings.notes, *force_notes(settings, None)],
             )
     worker.start()
     # Importing egglog takes about as long as the worker takes to import Triton.
     from egg_triton.driver.engine import rewrite
 
     module = read_module(text, source)
+    names = written_names(module, text) if _tags_uses(text, settings) else {}
     done = rewrite(module, settings)
     before = sum(found.cost_before() for found, _ in done.functions)
     return Result(
-        verified_text(module, done.rules_used),
+        write_with_names(module, names)
+        if names and not done.changed
+        else verified_text(module, done.rules_used),
         done.rules_used,
         before,
         done.cost if done.changed else before,
         done.target.name if done.target else "",
-        [*done.notes, *race_notes(module, done.target if done.rules_used else None)],
+        [
+            *done.notes,
+            *force_notes(settings, done),
+            *race_notes(module, done.target if done.rules_used else None),
+        ],
     )
 
 
-def _cannot_change(text: str, settings: Settings) -> bool:
+def _tags_uses(text: str, settings: Settings) -> bool:
     erases_addresses = settings.target.erases_addresses if settings.target else _OTHER_CHIP.search(text)
-    if settings.use_analysis or (settings.use_analysis is None and erases_addresses):
+    return bool(settings.use_analysis or (settings.use_analysis is None and erases_addresses))
+
+
+def _cannot_change(text: str, settings: Settings) -> bool:
+    if _tags_uses(text, settings):
         return False
     return '"tt.dot"' not in text and not any(settings.may_match(each, text) for each in settings.rule_sets)
