@@ -1,4 +1,4 @@
-"""Between a pure op and its term's fields, both ways, as `ops.py` describes them."""
+"""Between a pure op and its term's fields, both ways, as the table of ops describes them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

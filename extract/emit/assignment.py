@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from egg_triton.ir.layouts import Blocked, Dims, dot_operand_layout, slice_layout, transposed_swizzle
 from egg_triton.ir.nodes import Op, Value
-from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.ops import TERM_OPS, Laid
 from egg_triton.ir.terms import Node
 from egg_triton.ir.types import Type, element_of, layout_of, shape_of
 
@@ -47,10 +47,9 @@ def assign(
     """The operands' values and the result's layout, which is `hint` if that costs nothing."""
     wanted = Blocked.parse(hint)
     first = operands[0] if operands else None
-    if first is None or node.head in ("tt.splat", "tt.histogram"):
-        return [operand.near("") for operand in operands], (
-            hint or str(threads.spread(shape))
-        ) if shape else ""
+    if first is None or (laid := TERM_OPS[node.head].laid) is Laid.ANYHOW:
+        values = [operand.near("") for operand in operands]
+        return values, (hint or str(threads.spread(shape))) if shape else ""
 
     def blocked(near: Blocked | None) -> Blocked:
         found = Blocked.parse(layout_of(first.near(str(near or "")).type))
@@ -59,46 +58,46 @@ def assign(
     def each(source: object, result: object) -> tuple[list[Value], str]:
         return [operand.exactly(str(source)) for operand in operands], str(result)
 
-    match TERM_OPS[node.head].name:
-        case "tt.dot":
+    match laid:
+        case Laid.FOR_DOT:
             return _dot(shape, operands, hint, threads, replaced)
-        case "tt.trans":
+        case Laid.TRANSPOSED:
             order = node.dims(0)
             source = blocked(wanted and wanted.transposed(tuple(map(order.index, range(len(order))))))
             return each(source, source.transposed(order))
-        case "tt.reshape":
+        case Laid.RESPREAD:
             return each(threads.spread(shape_of(first.type)), threads.spread(shape))
-        case "tt.expand_dims":
+        case Laid.EXPANDED:
             result = wanted or threads.spread(shape)
             return each(slice_layout(node.integer(0), str(result)), result)
-        case "tt.join":
+        case Laid.JOINED:
             source = blocked(None)
             return each(source, source.joined())
-        case "tt.split":
+        case Laid.SPLIT:
             return each(threads.spread(shape).joined(), threads.spread(shape))
-        case "ttg.fp4_to_fp":
+        case Laid.DOUBLED:
             source = threads.spread(shape_of(first.type), node.integer(0))
             return each(source, source.doubled(node.integer(0)))
-        case "tt.scan":
+        case Laid.BLOCKED:
             return each(source := blocked(wanted), source)
-        case "tt.reduce":
+        case Laid.SLICED:
             layout = layout_of(first.near("").type)
             return each(layout, slice_layout(node.integer(0), layout) if shape else "")
-        case "ttg.convert_layout" | "ttg.local_load" | "ttg.local_alloc":
+        case Laid.AS_NAMED:
             return [first.near(str(node.fields[0]))], str(node.fields[0])
-        case "ttg.memdesc_trans":
+        case Laid.SWIZZLE_TRANSPOSED:
             value = first.near("")
             if not (swizzle := transposed_swizzle(layout_of(value.type), node.dims(0))):
                 raise UnplaceableError
             return [value], swizzle
-        case "tt.gather":
+        case Laid.AS_LAST_OPERAND:
             values = [first.near(""), operands[1].near(hint)]
             return values, layout_of(values[1].type)
-        case "tt.dot_scaled":
+        case Laid.AS_ACCUMULATOR:
             values = [operand.near(hint if at == 2 else "") for at, operand in enumerate(operands)]
             return values, layout_of(values[2].type)
     tensors = [operand for operand in operands if shape_of(operand.type)]
-    if not shape or not tensors or not (TERM_OPS[node.head].elementwise or node.head == "tt.broadcast"):
+    if not shape or not tensors:
         return [operand.near("") for operand in operands], ""
     leader = min(tensors, key=lambda operand: (operand.is_free, str(element_of(operand.type)) == "i1"))
     layout = layout_of(leader.near(hint).type)

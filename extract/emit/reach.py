@@ -59,7 +59,8 @@ class _Reach:
                 last = self.after[(region[-1] if block is region[0] else block).ops[-1]] - 1
                 yield from ((value, _Span(self.before[block.ops[0]], last)) for value in block.arguments)
                 for op in block.ops:
-                    yield from ((each, _Span(self.after[op], last)) for each in (op, *op.results))
+                    yield op, (span := _Span(self.after[op], last))
+                    yield from ((result, span) for result in op.results)
 
     def _spread(self, nodes: list[tuple[int, Node]]) -> None:
         users: dict[int, list[tuple[int, Node]]] = defaultdict(list)

@@ -136,3 +136,25 @@ tt.func @counted(%words: !tt.ptr<i32>) -> !i {
   }
   tt.return %end#1 : !i
 }
+
+// -----
+// Two trips of a loop, joined: each reads four bytes twice over, and the second lies 64 bytes on.
+// @rules loads
+// @fires every-block-number
+!i = tensor<16xi32>
+!p = tensor<16x!tt.ptr<i8>>
+tt.func @joined(%bytes: !tt.ptr<i8>) -> tensor<16xi8> {
+  %k = tt.make_range {start = 0 : i32, end = 16 : i32} : !i
+  %two = arith.constant dense<2> : !i
+  %eight = arith.constant dense<8> : !i
+  %stride = arith.constant dense<64> : !i
+  %trip = arith.divui %k, %eight : !i
+  %within = arith.remui %k, %eight : !i
+  %byte = arith.divsi %within, %two : !i
+  %start = arith.muli %trip, %stride : !i
+  %at = arith.addi %start, %byte : !i
+  %base = tt.splat %bytes : !tt.ptr<i8> -> !p
+  %p = tt.addptr %base, %at : !p, !i
+  %x = tt.load %p : !p
+  tt.return %x : tensor<16xi8>
+}

@@ -1,0 +1,18 @@
+"""The pure ops, a file for each family. Every other op keeps its place.
+
+An op has one entry: its term, type rule, layout rule, cost class and, for arithmetic, its meaning.
+"""
+
+from egg_triton.ir.ops import dots, floats, integers, tensors
+from egg_triton.ir.ops.dots import FORMATS as FORMATS
+from egg_triton.ir.ops.entry import Field as Field
+from egg_triton.ir.ops.entry import Kind as Kind
+from egg_triton.ir.ops.entry import Laid as Laid
+from egg_triton.ir.ops.entry import PureOp as PureOp
+
+PURE_OPS = {op.term: op for each in (integers, floats, tensors, dots) for op in each.OPS}
+
+BUFFER_OPS = {op.term: op for op in tensors.BUFFER_OPS}
+"""Rules may build these on a buffer that nothing writes to. In the input they keep their place."""
+
+TERM_OPS = PURE_OPS | BUFFER_OPS
