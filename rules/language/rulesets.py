@@ -1,5 +1,6 @@
 """Rule files: their declarations, their rules, and what their comments say about each."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -148,8 +149,14 @@ def importable_names() -> list[str]:
 
 def builtin_path(name: str) -> Path:
     """A schema file may have the name of the set that it serves."""
-    folders = ("rewrites/**", "analyses/**", "uses", ".")
-    return next(path for folder in folders for path in FOLDER.glob(f"{folder}/{name}.egg"))
+    return _found(name, "rewrites", "analyses", "uses") or FOLDER / f"{name}.egg"
+
+
+def _found(name: str, *kinds: str) -> Path | None:
+    file = f"{name}.egg"
+    return next(
+        (Path(at, file) for kind in kinds for at, _, files in os.walk(FOLDER / kind) if file in files), None
+    )
 
 
 def _schema_paths() -> list[Path]:
@@ -171,7 +178,7 @@ def as_builtin(name: str, text: str) -> RuleSet:
     """The built-in file of that name, if it had this text. Its exports keep their plain names."""
     written = read_rule_set(text, f"{name}.egg")
     for imported in written.header.imports:
-        if imported not in importable_names():
+        if not _found(imported, "rewrites", "analyses"):
             at = written.header.offsets["imports", imported]
             raise InputError(
                 f"{written.place(at)}: {unknown_name('rule file', imported, importable_names())}"

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 
 from egg_triton.ir.errors import InputError
 from egg_triton.ir.syntax import quote, unquote
@@ -23,7 +24,8 @@ _SCOPE = re.compile(r"%in\w{8}")
 _MADE_UP = re.compile(r"%(any\d+|part\d+|matched)")
 
 
-@dataclass(frozen=True)
+# Nothing changes one, but a frozen dataclass takes three times as long to make, and there are many.
+@dataclass(slots=True, unsafe_hash=True)
 class Expr:
     """An atom, which has `atom`, or a list, which has `items`. `at` is its offset in the file."""
 
@@ -42,7 +44,7 @@ class Expr:
     @property
     def is_name(self) -> bool:
         """Whether it is an atom other than a literal."""
-        return bool(self.atom) and not _LITERAL.fullmatch(self.atom) and not _HEX.fullmatch(self.atom)
+        return _is_name(self.atom)
 
     @property
     def string(self) -> str | None:
@@ -58,8 +60,9 @@ class Expr:
 
     def mapped(self, change: Callable[[Expr], Expr]) -> Expr:
         """With `change` applied to each argument, innermost first, and then to the whole."""
-        arguments = (argument.mapped(change) for argument in self.arguments)
-        return change(replace(self, items=(*self.items[:1], *arguments)))
+        if not self.items:
+            return change(self)
+        return change(Expr("", (self.items[0], *[each.mapped(change) for each in self.items[1:]]), self.at))
 
     def walk(self) -> Iterator[Expr]:
         yield self
@@ -67,13 +70,20 @@ class Expr:
             yield from item.walk()
 
     def __str__(self) -> str:
+        if not self.atom or _is_name(self.atom):
+            return self.atom or f"({' '.join(map(str, self.items))})"
         if _HEX.fullmatch(self.atom):
             # egglog has no hexadecimal, and masks are unreadable without it.
             return str(int.from_bytes(int(self.atom, 16).to_bytes(8), signed=True))
         if self.string is not None:
             # The database holds text as MLIR escapes it, which leaves nothing that egglog could misread.
             return quote(self.string).replace("\\", "\\\\")
-        return self.atom or f"({' '.join(map(str, self.items))})"
+        return self.atom
+
+
+@lru_cache(maxsize=4096)
+def _is_name(atom: str) -> bool:
+    return bool(atom) and not _LITERAL.fullmatch(atom) and not _HEX.fullmatch(atom)
 
 
 def call(head: str, *arguments: Expr, at: int = 0) -> Expr:
