@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 import triton
 import triton.language as tl
-from corpus import ROOT
+from corpus import ROOT, run_cli
 from plugged import isolated, needs_plugin, product  # noqa: F401
 
 import egg_triton
@@ -316,3 +316,36 @@ def test_the_kernels_of_torch_compile_are_tuned(tmp_path, monkeypatch):
     out, err = finish(start(script))
     assert max(json.loads(out.splitlines()[-1])) < 1e-5
     assert (err.count("chosen by the tuning record"), err.count(": tuning for ")) == (2, 0)
+
+
+LAUNCHES = f"""
+import sys, torch
+sys.path.append({str(ROOT / "examples")!r})
+from launch import matmul, normalized
+large, small = torch.randn(1024, 1024, device="cuda"), torch.randn(128, 128, device="cuda")
+for _ in range(5):
+    normalized(matmul(large, large))
+matmul(small, small)
+large @ large
+"""
+
+
+def test_compare_ranks_a_scripts_kernels_among_all_its_gpu_work(tmp_path):
+    (script := tmp_path / "launches.py").write_text(LAUNCHES)
+    done = run_cli("compare", "--json", script)
+    print(done.stdout, done.stderr)
+    report = json.loads(done.stdout)
+    found = [(each["kernel"], each["launches"], each["is_changed"]) for each in report["kernels"]]
+    assert found[0] == ("matmul_f32", 5, True)
+    assert sorted(found[1:]) == [("layer_norm", 5, False), ("matmul_f32", 1, True)]
+    # The rest is cuBLAS's product, and none of it is compare's own timing.
+    assert 0.3 < sum(each["share"] for each in report["kernels"]) < 0.99
+    assert report["speed_up"] > 0
+
+
+def test_compare_shows_what_tuning_would_choose():
+    a, b, c = (torch.randn(64, 64, device="cuda") for _ in range(3))
+    [found] = egg_triton.compare(lambda: product[1,](a, b, c, N=64), tune=True, tune_budget=5)
+    [winner] = winners()
+    assert (found.ours.rules, found.ours.is_right, found.share) == (winner.rules, True, 1)
+    assert "chosen by timing" in found.ours.notes

@@ -142,10 +142,12 @@ def test_a_record_that_is_named_and_missing_is_reported(tmp_path):
 
 
 def test_the_manuals_record_is_read(tmp_path):
-    manual = (ROOT / "docs/plugin.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/tuning.md").read_text(encoding="utf-8")
     (path := tmp_path / "tuning.json").write_text(manual.split("```json")[1].split("```")[0])
     [winner] = read_record(path).kernels.values()
     assert winner.steering == {"ttir": Constraints(avoided=frozenset({"transpose-tf32x3"}))}
+    [classes] = read_record(path).launches.values()
+    assert [each.options.num_warps for each in classes.values()] == [8]
 
 
 def test_a_record_saved_on_windows_is_read(tmp_path):
