@@ -123,6 +123,30 @@ def block_scales(A, B, W, C, K, G, LD, BM: tl.constexpr, BN: tl.constexpr, BK: t
     tl.store(C + m * LD + n, acc)
 
 
+@triton.jit
+def counting_down(A, B, W, C, K, G, LD, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    m, n, ks, acc = _tile(BM, BN, BK)
+    left = K
+    for trip in range(tl.cdiv(K, BK)):
+        k = (trip * BK + ks).to(tl.int64)
+        x = tl.load(A + m * LD + k[None, :], mask=ks[None, :] < left, other=0.0)
+        acc += tl.dot(x, tl.load(B + k[:, None] * LD + n, mask=k[:, None] < K, other=0.0))
+        left -= BK
+    tl.store(C + m * LD + n, acc)
+
+
+@triton.jit
+def scaled(A, B, W, C, K, G, LD, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    m, n, _, acc = _tile(BM, BN, BK)
+    ks, bytes_ = tl.arange(0, 32), W.to(tl.pointer_type(tl.uint8))
+    for trip in range(K // 32):
+        x = tl.load(A + m * LD + trip * 32 + ks[None, :])
+        nibbles = tl.load(bytes_ + n * LD + trip * 16 + tl.arange(0, 16)[:, None])
+        exponents = 126 + (tl.load(bytes_ + tl.trans(n) * LD + LD + trip) & 3)
+        acc = tl.dot_scaled(x, None, "fp16", nibbles, exponents, "e2m1", acc)
+    tl.store(C + m * LD + n, acc)
+
+
 @triton.jit(noinline=True)
 def _count(C, amount):
     tl.atomic_add(C, amount)
@@ -155,6 +179,9 @@ EDITS = [
     (grouped_nibbles, f"{JOINS[1]},version-divisor"),
     (paged, f"{JOINS[1]},{SPLIT}"),
     (gate_and_up, JOINS[0]),
+    (counting_down, JOINS[0]),
+    (counting_down, f"{JOINS[1]},{SPLIT}"),
+    (scaled, JOINS[0]),
     (nested_and_backwards, JOINS[0]),
     (causal_window, SPLIT),
     (causal_window, LEADING),

@@ -17,6 +17,7 @@ type Definitions = dict[Value, Op]
 
 ASSUME = "llvm.intr.assume"
 DOTS = ("tt.dot", "tt.dot_scaled")
+_STRIDING = ("arith.addi", "arith.subi", "tt.addptr")
 _COPYABLE = ("tt.num_stages", "tt.loop_unroll_factor", "tt.disallow_acc_multi_buffer", "tt.disable_licm")
 _SHAPES_THE_NEST = ("tt.flatten", "tt.warp_specialize")
 
@@ -56,6 +57,13 @@ def integer_of(value: Value, definitions: Definitions) -> int | None:
         return None
     bits = read_constant(op.get("value") or "", value.type)
     return None if bits is None else int(bits_to_number(bits, element))
+
+
+@dataclass(frozen=True)
+class Stride:
+    name: str
+    """The op that applies it."""
+    amount: Value
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,13 +131,13 @@ class Loop:
         is_division = op.name.startswith("arith.")
         return not spec.traps or (is_division and (integer_of(op.operands[1], self.definitions) or 0) > 0)
 
-    def increment(self, carried: Value) -> Value | None:
-        """What each trip adds to a carried integer or pointer, if that is all that the trip does to it."""
+    def stride(self, carried: Value) -> Stride | None:
+        """How each trip moves a carried integer or pointer, if that is all that the trip does to it."""
         op = self.definitions.get(self.next[carried])
-        if not op or op.name not in ("arith.addi", "tt.addptr") or carried not in op.operands:
+        if not op or op.name not in _STRIDING or carried not in op.operands[: 1 + (op.name == "arith.addi")]:
             return None
-        other = op.operands[1 - op.operands.index(carried)]
-        return other if other not in self.varying and is_integer(other) else None
+        amount = op.operands[1 - op.operands.index(carried)]
+        return Stride(op.name, amount) if amount not in self.varying and is_integer(amount) else None
 
     @cached_property
     def only_reads(self) -> bool:

@@ -132,7 +132,7 @@ class _Edit:
 
     def _in_parts(self) -> Op:
         build, factor = self.build, self.factor
-        if any(_is_pointer_tensor(value) and not self.loop.increment(value) for value in self.loop.initial):
+        if any(_is_pointer_tensor(value) and not self.loop.stride(value) for value in self.loop.initial):
             raise CannotEditError("the loop carries a tensor of pointers that has no fixed stride")
         trips = trip_count(self.loop, build)
         start, end = window(self.comparisons, self.linear, trips)
@@ -254,7 +254,7 @@ class _Edit:
         widener = Widener(self.linear, self.factor, start, trip, body)
         widener.decided = self.outcomes
         current = dict(zip(loop.initial, self.carried, strict=True))
-        sums = {value: replace(value) for value in loop.initial if not loop.increment(value)}
+        sums = {value: replace(value) for value in loop.initial if not loop.stride(value)}
         slots = [
             (current[value], argument, widener.summed(value, argument)) for value, argument in sums.items()
         ]
@@ -273,8 +273,9 @@ class _Edit:
         Handed from one loop to the next, a tensor of pointers would lose its layout in Triton, and spill.
         """
         for at, (value, first) in enumerate(self.loop.initial.items()):
-            if increment := self.loop.increment(value):
-                self.carried[at] = advanced(self.build, first, self.before.first(increment), trip)
+            if stride := self.loop.stride(value):
+                stride = replace(stride, amount=self.before.first(stride.amount))
+                self.carried[at] = advanced(self.build, first, stride, trip)
 
 
 def _expecting(loop: Op, trips: float) -> Op:

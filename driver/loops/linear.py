@@ -34,9 +34,10 @@ class Linearizer:
         if value is loop.counter:
             return Linear(loop.lower, loop.step)
         if value in loop.initial:
-            start, increment = self.form(loop.initial[value]), loop.increment(value)
-            step = self.build.known(increment) if increment else None
-            return replace(start, per_trip=step) if start and step is not None else None
+            start, stride = self.form(loop.initial[value]), loop.stride(value)
+            if not start or not stride or (step := self.build.known(stride.amount)) is None:
+                return None
+            return replace(start, per_trip=-step if stride.name == "arith.subi" else step)
         op = loop.definitions.get(value)
         if not shape and value not in loop.varying:
             return Linear(self.before.first(value))

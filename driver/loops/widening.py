@@ -12,12 +12,20 @@ import re
 from dataclasses import dataclass, replace
 from functools import cache
 
-from egg_triton.driver.loops.anatomy import DOTS, CannotEditError, is_plain_load, pure_spec
+from egg_triton.driver.loops.anatomy import (
+    DOTS,
+    CannotEditError,
+    Definitions,
+    Stride,
+    is_plain_load,
+    pure_spec,
+)
 from egg_triton.driver.loops.building import I32, I64, Builder, Shape, shaped
 from egg_triton.driver.loops.linear import Linear, Linearizer
+from egg_triton.ir.constants import read_constant
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.translation import write_array
-from egg_triton.ir.types import Pointer, bits_of, element_of, shape_of
+from egg_triton.ir.types import bits_of, shape_of
 
 _MOST_ELEMENTS = 1 << 20
 """Triton's limit on a tensor."""
@@ -58,20 +66,30 @@ class Widener:
 
     def summed(self, carried: Value, argument: Value) -> Value:
         """The next value of an accumulator, to which each trip only adds products."""
-        dots, value = [], self.loop.next[carried]
-        while value is not carried:
-            op = self.loop.definitions.get(value)
-            if not op or op.name not in DOTS or value not in self.loop.inside:
-                raise CannotEditError("the loop carries a value that is neither a sum of dots nor a stride")
-            dots.append(op)
-            value = op.operands[2]
-        for op in reversed(dots):
-            operands = [
-                self._along_k(operand, back) if back else argument
-                for operand, back in zip(op.operands, _K_FROM_THE_END, strict=False)
-            ]
-            argument = self.body.copy(op, operands).result
-        return argument
+        total = self._onto(self.loop.next[carried], carried, argument)
+        if not total:
+            raise CannotEditError("the loop carries a value that is neither a sum of dots nor a stride")
+        return total
+
+    def _onto(self, value: Value, start: Value, instead: Value) -> Value | None:
+        """`value` is `start` plus products: this is `instead` plus the products of all the trips."""
+        op = self.loop.definitions.get(value) if value in self.loop.inside else None
+        if value is start or not op:
+            return instead if value is start else None
+        if op.name in DOTS and (total := self._onto(op.operands[2], start, instead)):
+            pairs = zip(op.operands, _K_FROM_THE_END, strict=False)
+            return self.body.copy(op, [self._along_k(x, back) if back else total for x, back in pairs]).result
+        for rest, product in (op.operands, op.operands[::-1]) if op.name == "arith.addf" else ():
+            dot = self.loop.definitions.get(product)
+            if dot and dot.name in DOTS and _is_zero(dot.operands[2], self.loop.definitions):
+                zeros = self.linear.before.first(dot.operands[2])
+                total, products = (
+                    self._onto(rest, start, instead),
+                    self._onto(product, dot.operands[2], zeros),
+                )
+                if total and products:
+                    return self.body.copy(op, [total, products]).result
+        return None
 
     def _along_k(self, operand: Value, back: int) -> Value:
         shape = shape_of(operand.type)
@@ -205,10 +223,10 @@ class Widener:
 
     def _strided(self, carried: Value, spread: Spread) -> Value:
         """A carried value to which each trip adds the same."""
-        if not (increment := self.loop.increment(carried)):
+        if not (narrow := self.loop.stride(carried)):
             raise CannotEditError("a dot's operand depends on a sum that the loop carries")
         before, first = self.before, self.wide(self.loop.initial[carried], spread)
-        shape, stride = shape_of(first.type), self.wide(increment, spread)
+        shape, stride = shape_of(first.type), replace(narrow, amount=self.wide(narrow.amount, spread))
         trips = before.arith("divui", self._index(spread.size), spread.size // self.factor)
         first = advanced(before, first, stride, self._along(trips, spread.axis, shape, before), self.factor)
         argument = Value(first.type)
@@ -237,19 +255,27 @@ class Widener:
         return op is not None and (op.name == "tt.load" or any(map(self._loaded, op.operands)))
 
 
-def advanced(build: Builder, value: Value, stride: Value, trips: Value, most: int | None = None) -> Value:
-    """An integer or a pointer after that many trips have each added the stride. `most` bounds the trips."""
+def advanced(build: Builder, value: Value, stride: Stride, trips: Value, most: int | None = None) -> Value:
+    """An integer or a pointer after that many trips, of which there are at `most` so many."""
     if (count := build.known(trips)) == 0:
         return value
-    is_pointer = isinstance(element_of(value.type), Pointer)
-    known, most = build.known(stride), count if count and count > 0 else most
-    # A pointer takes each trip's stride by itself, so the sum of several must not wrap.
-    if is_pointer and (known is None or most is None or abs(known * most) >> bits_of(stride.type) - 1):
-        stride = build.resized(stride, I64, signed=True)
-    distance = build.arith(
-        "muli", build.filled(build.resized(trips, stride.type), shape_of(stride.type)), stride
+    amount, most = stride.amount, count if count and count > 0 else most
+    known = build.known(amount)
+    fits = known is not None and most is not None and not abs(known * most) >> bits_of(amount.type) - 1
+    if stride.name == "tt.addptr" and not fits:
+        # A pointer takes each trip's stride by itself, so the sum of several must not wrap.
+        amount = build.resized(amount, I64, signed=True)
+    times = build.filled(build.resized(trips, amount.type), shape_of(amount.type))
+    return build.pure(stride.name, value.type, value, build.arith("muli", times, amount))
+
+
+def _is_zero(value: Value, definitions: Definitions) -> bool:
+    op = definitions.get(value)
+    return (
+        op is not None
+        and op.name == "arith.constant"
+        and read_constant(op.get("value") or "", value.type) == 0
     )
-    return build.pure("tt.addptr" if is_pointer else "arith.addi", value.type, value, distance)
 
 
 def _hints(op: Op, spread: Spread) -> list[tuple[str, str]]:
@@ -258,7 +284,7 @@ def _hints(op: Op, spread: Spread) -> list[tuple[str, str]]:
     for key, text in op.attributes.items():
         listed = re.fullmatch(r"dense<\[?([\d, ]+)\]?> : tensor<\d+xi32>", text)
         entries = [int(entry) for entry in listed[1].split(",")] if listed else []
-        if not narrow and len(entries) == 1 and key == "tt.divisibility" and spread.size:
+        if not narrow and len(entries) == 1 and key == "tt.divisibility":
             kept.append((key, text))
         elif entries and spread.extent(narrow) > 1:
             entries *= len(narrow) // len(entries)
