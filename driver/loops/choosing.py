@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from egg_triton.driver.loops.ceilings import decided_by, least_usage
-from egg_triton.driver.loops.drafting import Drafts, Plans
+from egg_triton.driver.loops.drafting import Drafts
 from egg_triton.driver.loops.proposals import GROUPINGS, JOINED, SPLIT, VERSIONS, Plan, Proposal, proposals_in
 from egg_triton.driver.loops.verdicts import LoopVerdict as LoopVerdict
 from egg_triton.extract.cost.margin import is_clearly_better
@@ -59,15 +59,15 @@ class _Chooser:
     ) -> None:
         self.model, self.unedited, self.constraints = model, unedited, constraints
         self.drafts, self.proposals = drafts, proposals
-        self.taken: Plans = {}
+        self.required = {loop: self._required(loop) for loop in proposals}
+        self.taken = self.required
         self.losses: dict[tuple[Op, str], tuple[str, float | None]] = {}
         """Why a rule's edit of a loop lost, and the cycles that it would add."""
 
     def best(self, optimised: Callable[[Op], Extraction]) -> Extraction:
-        required = {loop: self._required(loop) for loop in self.proposals}
+        required = self.required
         screened = {loop: self._screened(loop, plan) for loop, plan in required.items()}
         versioned = {loop: self._versioned(loop, plan) for loop, plan in screened.items()}
-        self.taken = required
         best = optimised(self.drafts.function(required)) if any(required.values()) else self.unedited
         for previous, plans in ((required, screened), (screened, versioned)):
             if plans == previous:
@@ -87,8 +87,12 @@ class _Chooser:
             taken = {each.rule for each in self.taken[loop]}
             for rule, kind in {each.rule: each.kind for each in proposals}.items():
                 loss = self.losses.get((loop, rule), ("another edit of the loop is taken", math.inf))
-                if rule in taken:
-                    loss = ("it is forced", None) if self._is_forced(rule) else ("it lowers the cost", gain)
+                if rule in taken and self._is_forced(rule):
+                    loss = "it is forced", None
+                elif any(each.rule == rule for each in self.required[loop]):
+                    loss = "the forced grouping leaves room for it", None
+                elif rule in taken:
+                    loss = "it lowers the cost", gain
                 elif misfit := self.drafts.misfits.get((loop, rule)):
                     loss = misfit, None
                 yield LoopVerdict(loop, rule, kind, rule in taken, *loss)

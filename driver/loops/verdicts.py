@@ -21,9 +21,6 @@ class LoopVerdict:
     extra: float | None = math.inf
     """The estimated cycles that deciding otherwise would add; infinite if unpriced, None if it cannot be."""
 
-    def __str__(self) -> str:
-        return f"{self.rule} is {'taken' if self.is_taken else 'not taken'}: {self.reason}"
-
 
 def rivals(verdicts: Sequence[LoopVerdict], base: Constraints) -> Iterator[tuple[float, Constraints]]:
     """How to steer to each other way of editing the loops, with its estimated extra cost."""

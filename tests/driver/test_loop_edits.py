@@ -27,7 +27,7 @@ def forced(text, rules):
     settings = resolve(rules="loops", force=rules)
     others = frozenset(rule.name for rule in builtin("loops").rules) - settings.constraints.forced
     done = rewrite(module, replace(settings, constraints=replace(settings.constraints, avoided=others)))
-    assert set(rules.split(",")) <= set(done.rules_used), [str(verdict) for verdict in done.loops]
+    assert set(rules.split(",")) <= set(done.rules_used), [verdict.reason for verdict in done.loops]
     return before, read_module(write_module(module))
 
 

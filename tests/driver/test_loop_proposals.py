@@ -81,7 +81,7 @@ def test_a_users_rule_can_propose_each_edit(tmp_path, text, proposal, condition,
 def test_a_proposal_that_does_not_fit_leaves_the_loop_alone(tmp_path, text, proposal, reason):
     after, done = with_rule(tmp_path, text, proposal)
     assert after == write_module(read_module(text))
-    assert reason in str(*done.loops)
+    assert [reason in verdict.reason for verdict in done.loops] == [True]
 
 
 def test_an_outer_loop_can_be_edited_around_an_edited_one(tmp_path):
@@ -161,5 +161,5 @@ def test_each_rival_steers_to_another_program():
 
 def test_explain_says_what_became_of_each_proposal():
     said = str(explain(PRODUCT, "k.ttir", resolve(rules="loops", force="join-4-trips")))
-    assert "join-4-trips is taken: it is forced" in said
-    assert "unroll-2-trips is not taken: another edit of the loop is taken" in said
+    assert "chose join-4-trips: it is forced" in said
+    assert "lost  unroll-2-trips: another edit of the loop is taken" in said
