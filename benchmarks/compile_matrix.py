@@ -1,17 +1,22 @@
 """Compile every example kernel for every target, as stock and through egg-triton, and print static figures.
 
     python benchmarks/compile_matrix.py [--targets sm80,gfx942] [--kernels matmul_f16,...] [--force NAME]
+    python benchmarks/compile_matrix.py --jobs 8 FILE.ttir...
 
+With files, each is compiled strictly, with the launch options of its first line (see launch_options.py).
 No GPU is needed. Exits with 1 if ours fails where stock compiles, or if a kernel that no rule changes has
 other assembly than stock's.
 """
 
 import argparse
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import astuple
+from multiprocessing import get_context
 from pathlib import Path
 
 import triton
+from launch_options import launch_options
 from triton.backends.compiler import GPUTarget
 
 import egg_triton
@@ -41,6 +46,34 @@ def cell(build):
     return " / ".join(map(str, astuple(build.figures))) if build.figures else "fails"
 
 
+def compile_strictly(job):
+    """The rules used or what went wrong, and whether that is a fault of ours."""
+    path, target, force = job
+    arguments = str(path), TARGETS[target], launch_options(path)
+    try:
+        with egg_triton.enable(strict=True, force=force, tuning="none"):
+            kernel = triton.compile(*arguments)
+    except Exception as ours:
+        try:
+            triton.compile(*arguments)
+        except Exception:
+            return "stock fails too", False
+        return f"FAILS: {' '.join(str(ours).split())[:400]}", True
+    return ", ".join(kernel.metadata.egg_triton_rules) or "none", False
+
+
+def compile_files(given):
+    jobs = [(path, target, given.force) for target in given.targets.split(",") for path in given.files]
+    print("| target | file | rules |\n|---|---|---|")
+    faults = 0
+    with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
+        for (path, target, _), (remark, is_fault) in zip(jobs, pool.map(compile_strictly, jobs), strict=True):
+            faults += is_fault
+            print(f"| {target} | {path.name} | {remark} |", flush=True)
+    print(f"\nOf {len(jobs)} strict compiles, {faults} fail where stock does not.")
+    sys.exit(1 if faults else 0)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--targets", default=",".join(TARGETS))
@@ -48,7 +81,11 @@ def main():
     parser.add_argument("--blackwell", action="store_true", help="take examples/blackwell_kernels.py instead")
     parser.add_argument("--force", action="append", default=[])
     parser.add_argument("--num-warps", type=int, default=4)
+    parser.add_argument("--jobs", type=int, default=1, help="processes, for files")
+    parser.add_argument("files", nargs="*", type=Path)
     given = parser.parse_args()
+    if given.files:
+        compile_files(given)
     examples = blackwell_kernels if given.blackwell else kernels
     options, faults = {"num_warps": given.num_warps}, []
     print(f"Triton {triton.__version__}. Registers / spills / shared / loop / matrix instructions.\n")

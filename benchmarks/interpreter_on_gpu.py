@@ -94,6 +94,52 @@ def probe(name, kernel, arrays, allowed=0.0, **constants):
     return Launch(name, source, arrays, (1, 1, 1), allowed)
 
 
+@triton.jit
+def on_words(X, Y, Z, R, ASM: tl.constexpr):
+    at = tl.arange(0, 1024)
+    words = [tl.load(X + at), tl.load(Y + at), tl.load(Z + at)]
+    tl.store(R + at, tl.inline_asm_elementwise(ASM, "=r,r,r,r", words, tl.int32, True, 1))
+
+
+@triton.jit
+def on_packs(X, R, ASM: tl.constexpr):
+    at = tl.arange(0, 1024)
+    tl.store(
+        R + at, tl.inline_asm_elementwise(ASM, "=r,=r,r", [tl.load(X + at).to(tl.int8)], tl.int16, True, 4)
+    )
+
+
+HALVES = "{{.reg .b16 a, b; mov.b32 {{a, b}}, $1; {} mov.b32 $0, {{a, b}};}}"
+PTX = [
+    "lop3.b32 $0, $1, $2, $3, 0x6a;", "prmt.b32 $0, $1, $2, $3;", "bfe.s32 $0, $1, 28, 8;",
+    "bfi.b32 $0, $1, $2, 28, 8;", "mad.hi.s32 $0, $1, $2, $3;", "cvt.sat.s8.s32 $0, $1;",
+    *(f"{{.reg .b32 n; and.b32 n, $2, 63; {x} $0, $1, n;}}" for x in ("shl.b32", "shr.s32", "shr.u32")),
+    *(f"shf.{x}.b32 $0, $1, $2, $3;" for x in ("l.wrap", "r.wrap", "r.clamp")),
+    *(f"{x}.{type_} $0, $1, $2;" for x in ("add.rn", "sub.rn", "mul.rn", "min", "max.NaN")
+      for type_ in ("f16x2", "bf16x2", "f32")),
+    *(f"fma.rn.{x} $0, $1, $2, $3;" for x in ("f16x2", "bf16x2", "relu.f16x2", "ftz.f32", "sat.f32")),
+    *(f"cvt.{x}.f32 $0, $1, $2;" for x in ("rn.f16x2", "rz.bf16x2", "rn.satfinite.f16x2", "rn.relu.bf16x2")),
+    *(f"cvt.{x} $0, $1;" for x in ("rni.s32.f32", "rzi.u32.f32", "rm.f32.s32", "rpi.f32.f32")),
+    *(HALVES.format(f"cvt.rn.satfinite.{x}.f32 a, $2, $3;") for x in ("e4m3x2", "e5m2x2")),
+    *(f"{{.reg .b16 a, b; mov.b32 {{a, b}}, $1; cvt.rn.f16x2.{x} $0, a;}}" for x in ("e4m3x2", "e5m2x2")),
+    "{.reg .pred p; setp.ltu.f32 p, $1, $2; selp.b32 $0, $2, $3, p;}",
+]  # fmt: skip
+
+
+def words():
+    """Any bits, floats near the narrow types' range, and pairs of special halves."""
+    halves = rng.choice([0, 0x8000, 1, 0x7C00, 0x7F80, 0xFF80, 0x7FFF, 0x3C00], 2 * LANES).astype(np.uint16)
+    kinds = [rng.integers(-(2**31), 2**31, LANES, I32), awkward(F32, (-26, 18)).view(I32), halves.view(I32)]
+    return np.choose(rng.integers(0, 3, LANES), kinds)
+
+
+def ptx_probes():
+    for text in PTX:
+        yield probe(text, on_words, [words(), words(), words(), np.zeros(LANES, I32)], ASM=text)
+    widen = "prmt.b32 $0, $2, 0, 0x9180; prmt.b32 $1, $2, 0, 0xb3a2;"
+    yield probe("four bytes to four halves", on_packs, [words(), np.zeros(LANES, I32)], ASM=widen)
+
+
 def probes():
     for name in ("cvt.rna.tf32", "cvt.rn.tf32"):
         arrays = [awkward(F32, (-145, 125)), np.zeros(LANES, F32)]
@@ -230,7 +276,7 @@ def main():
     title = f"Triton {triton.__version__} on {target.backend} {target.arch}"
     table = Table("kernel", "values", "differ", "worst", "allowed", "interpreter / GPU", "", title=title)
     failures = 0
-    for launch in (*probes(), *examples()):
+    for launch in (*probes(), *examples(), *ptx_probes()):
         compiled = triton.compile(launch.source, target=target)
         ours = on_interpreter(compiled, launch)
         changed, differing, worst, example = differences(

@@ -1,28 +1,44 @@
-"""Seeded random programs around the ops that the rules match."""
+"""Hypothesis strategies for programs around the ops that the rules match."""
 
 import itertools
 import math
-import random
 
+from hypothesis import strategies as st
 from stock import stock
 
 
+@st.composite
+def programs(draw, family, targets):
+    """A target, and the text of one of a family's programs for it."""
+    target = draw(st.sampled_from(targets))
+    return target, family(draw, target).text()
+
+
 class Writer:
-    """One function, a line at a time."""
+    """One function, a line at a time. Each choice shrinks to its first option, and each chance to no."""
 
     aliases = ""
 
-    def __init__(self, seed, target):
-        self.rng, self.target = random.Random(seed), target
+    def __init__(self, draw, target):
+        self.draw, self.target = draw, target
         self.threads = 64 if target.startswith("hip") else 32
         self.lines, self.parameters, self.names = [], [], (f"%v{i}" for i in itertools.count())
 
     def chance(self, probability):
-        return self.rng.random() < probability
+        return self.pick(range(50)) >= 50 * (1 - probability)
+
+    def pick(self, options):
+        return options[self.draw(st.sampled_from(range(len(options))))]
+
+    def several(self, options, count):
+        return [self.pick(options) for _ in range(count)]
+
+    def shuffled(self, items):
+        return self.draw(st.permutations(items))
 
     def recent(self, values):
         """Mostly the newest, so that the program is a chain with a few second users."""
-        return values[-1] if self.chance(0.7) else self.rng.choice(values)
+        return values[-1] if self.chance(0.7) else self.pick(values)
 
     def parameter(self, type_):
         self.parameters.append((f"%p{len(self.parameters)}", type_))
@@ -79,37 +95,37 @@ class Loops(Writer):
     def constant(self):
         if self.chance(0.1):
             return self.define("arith.constant dense<0.0> : !acc")
-        return self.rng.choices(["%zero", "%minus_zero", "%one"], [10, 1, 1])[0]
+        return self.pick(["%zero"] * 10 + ["%minus_zero", "%one"])
 
     def condition(self, counters):
-        predicate, other = self.rng.choice(["eq", "ne", "slt"]), self.rng.choice(["%at", "%at", "%c0"])
+        predicate, other = self.pick(["eq", "ne", "slt"]), self.pick(["%at", "%at", "%c0"])
         return self.define(f"arith.cmpi {predicate}, {self.recent(counters)}, {other} : i32")
 
     def flag(self, counters):
         return self.condition(counters) if self.chance(0.15) else "%false" if self.chance(0.08) else "%true"
 
     def branch(self, values, counters, depth):
-        count = self.rng.choice([1, 1, 1, 2])
-        types, clearing = ", ".join(["!acc"] * count), self.rng.randrange(2)
+        count = self.pick([1, 1, 1, 2])
+        types, clearing = ", ".join(["!acc"] * count), self.pick(range(2))
         names = self.define(f"scf.if {self.condition(counters)} -> ({types}) {{", count)
         for side, closing in enumerate(["} else {", "}"]):
             inner = self.statements(values, counters, depth + 1, [None] * self.chance(0.4))
             last = self.constant() if side == clearing else inner[-1]
-            yielded = [*self.rng.choices(inner, k=count - 1), last]
+            yielded = [*self.several(inner, count - 1), last]
             self.lines += [f"scf.yield {', '.join(yielded)} : {types}", closing]
         return [names] if count == 1 else names
 
     def loop(self, values, counters, depth):
-        counter, carried = next(self.names), [next(self.names) for _ in range(self.rng.choice([1, 1, 2]))]
+        counter, carried = next(self.names), [next(self.names) for _ in range(self.pick([1, 1, 2]))]
         starts = [self.constant() if self.chance(0.7) else self.recent(values) for _ in carried]
         arguments = ", ".join(f"{name} = {start}" for name, start in zip(carried, starts, strict=True))
         types = ", ".join(["!acc"] * len(carried))
-        end = self.rng.choice(["%n", "%c2", counters[-1]]) if depth else "%n"
+        end = self.pick(["%n", "%c2", counters[-1]]) if depth else "%n"
         head = f"scf.for {counter} = %c0 to {end} step %c1 iter_args({arguments}) -> ({types}) : i32 {{"
         results = self.define(head, len(carried))
-        kinds = [None] * self.rng.randrange(3) + ["product"] + [None] * self.rng.randrange(3)
+        kinds = [None] * self.pick(range(3)) + ["product"] + [None] * self.pick(range(3))
         inner = self.statements(values + carried, [*counters, counter], depth + 1, kinds)
-        yielded = [self.rng.choice(inner) for _ in carried[1:]] + inner[-1:]
+        yielded = [self.pick(inner) for _ in carried[1:]] + inner[-1:]
         self.lines += [f"scf.yield {', '.join(yielded)} : {types}", "}"]
         return [results] if len(carried) == 1 else results
 
@@ -117,15 +133,15 @@ class Loops(Writer):
         values = list(values)
         for kind in kinds:
             value = self.recent(values)
-            match kind or self.rng.choice(self.kinds + ("if", "if", "loop") * (depth < 3)):
+            match kind or self.pick(self.kinds + ("if", "if", "loop") * (depth < 3)):
                 case "product":
                     accumulator = value if self.chance(0.9) else self.constant()
                     values.append(self.product(accumulator, values, counters))
                 case "select":
-                    arms = ", ".join(self.rng.sample([value, self.constant()], 2))
+                    arms = ", ".join(self.shuffled([value, self.constant()]))
                     values.append(self.define(f"arith.select {self.condition(counters)}, {arms} : !acc"))
                 case "add":
-                    values.append(self.define(f"arith.addf {value}, {self.rng.choice(values)} : !acc"))
+                    values.append(self.define(f"arith.addf {value}, {self.pick(values)} : !acc"))
                 case "transpose":
                     values.append(self.define(f"tt.trans {value} {SWAP} : !acc -> !acc"))
                 case "if":
@@ -173,13 +189,13 @@ class Blackwell(Hopper):
         buffer, token = self.define(
             f"ttng.tmem_alloc {accumulator} : (!acc) -> (!buffer, !ttg.async.token)", 2
         )
-        steps = ["mma", *self.rng.choices(["mma", "load", "store"], k=self.rng.choice([0, 0, 0, 1, 2]))]
-        for step in [*self.rng.sample(steps, len(steps)), "result"]:
+        steps = ["mma", *self.several(["mma", "load", "store"], self.pick([0, 0, 0, 1, 2]))]
+        for step in [*self.shuffled(steps), "result"]:
             if step == "mma":
                 flags = f"{self.flag(counters)}, {self.flag(counters)}"
                 token = self.define(f"ttng.tc_gen5_mma %a, %b, {buffer}[{token}], {flags} : !a, !b, !buffer")
             elif step == "store":
-                stored = f"{self.rng.choice(values)}, {buffer}[{token}], {self.condition(counters)}"
+                stored = f"{self.pick(values)}, {buffer}[{token}], {self.condition(counters)}"
                 token = self.define(f"ttng.tmem_store {stored} : !acc -> !buffer")
             else:
                 loaded, token = self.define(f"ttng.tmem_load {buffer}[{token}] : !buffer -> !acc", 2)
@@ -224,14 +240,14 @@ class SplitDots(Unlaid):
         self.invariants = [self.load((32, 32), "f32")[0] for _ in range(2)]
 
     def operand(self, values):
-        match self.rng.randrange(6):
+        match self.pick(range(6)):
             case 0:
                 return self.load((32, 32), "f32")[0]
             case 1:
-                return self.define(f"tt.trans {self.rng.choice(self.invariants)} {SWAP} : !acc -> !acc")
+                return self.define(f"tt.trans {self.pick(self.invariants)} {SWAP} : !acc -> !acc")
             case 2:
-                return self.rng.choice(values)
-        return self.rng.choice(self.invariants)
+                return self.pick(values)
+        return self.pick(self.invariants)
 
     def product(self, accumulator, values, counters):
         operands = f"{self.operand(values)}, {self.operand(values)}, {accumulator}"
@@ -251,10 +267,10 @@ class ScaledDots(Unlaid):
 
     def operand(self, side):
         """Its text, its types, its format, and whether it is packed along K."""
-        format_ = self.rng.choice([*STORED_AS, "e2m1"])
+        format_ = self.pick([*STORED_AS, "e2m1"])
         along_k = format_ != "e2m1" or self.chance(0.8)
         shape = (32, 64) if format_ != "e2m1" else (32, 32) if along_k else (16, 64)
-        text, types = self.load(shape[:: 1 - 2 * side], self.rng.choice(STORED_AS[format_]))
+        text, types = self.load(shape[:: 1 - 2 * side], self.pick(STORED_AS[format_]))
         if self.chance(0.7):
             scale, scale_type = self.load((32, 2), "i8")
             text, types = f"{text} scale {scale}", f"{types}, {scale_type}"
@@ -292,7 +308,7 @@ class Operands(Loops):
         self.invariants = [self.load()]
 
     def load(self):
-        return self.define(f"tt.load {self.rng.choice(self.sources)} : !pointers"), "#rows"
+        return self.define(f"tt.load {self.pick(self.sources)} : !pointers"), "#rows"
 
     def convert(self, source, layout):
         name, old = source
@@ -300,10 +316,10 @@ class Operands(Loops):
             return name
         return self.define(f"ttg.convert_layout {name} : {tile(old)} -> {tile(layout)}")
 
-    def operand(self, tiles):
-        chosen = self.rng.choice(tiles)
-        for _ in range(self.rng.choice([0, 0, 1, 1, 2])):
-            layout, turned = self.rng.sample(["#rows", "#columns"], 2)
+    def operand(self, tiles, turns=(0, 0, 1, 1, 2)):
+        chosen = self.pick(tiles)
+        for _ in range(self.pick(turns)):
+            layout, turned = self.shuffled(["#rows", "#columns"])
             name = self.convert(chosen, layout)
             chosen = self.define(f"tt.trans {name} {SWAP} : {tile(layout)} -> {tile(turned)}"), turned
         if self.chance(0.3):
@@ -311,16 +327,17 @@ class Operands(Loops):
         return chosen
 
     def product(self, accumulator, values, counters):
-        tiles = self.invariants + [self.load() for _ in range(self.rng.randrange(2))]
-        for _ in range(self.rng.randrange(1, 4)):
-            width = self.rng.choice([4, 4, 4, 8])
+        tiles = self.invariants + [self.load() for _ in range(self.pick(range(2)))]
+        for _ in range(self.pick(range(1, 4))):
+            width = self.pick([4, 4, 4, 8])
             lhs, rhs = (
                 f"#ttg.dot_op<{{opIdx = {side}, parent = #mfma, kWidth = {width}}}>" for side in (0, 1)
             )
-            a, b = (self.convert(self.operand(tiles), layout) for layout in (lhs, rhs))
+            a = self.convert(self.operand(tiles, [0, 0, 0, 1, 2]), lhs)
+            b = self.convert(self.operand(tiles, [1, 1, 1, 0, 2]), rhs)
             accumulator = self.define(f"tt.dot {a}, {b}, {accumulator} : {tile(lhs)} * {tile(rhs)} -> !acc")
             if self.chance(0.3):
                 value = self.convert(self.operand(tiles), "#rows")
-                self.lines.append(f"tt.store {self.rng.choice(self.sources)}, {value} : !pointers")
+                self.lines.append(f"tt.store {self.pick(self.sources)}, {value} : !pointers")
                 tiles.append(self.load())
         return accumulator

@@ -56,7 +56,7 @@ OPS = [
         PureOp("arith", XY, cost="special", traps=True),
         divsi=as_signed(lambda x, y: (x - np.fmod(x, y)) // y, _by_zero_or_overflows),
         divui=as_unsigned(np.floor_divide, _by_zero),
-        remsi=as_signed(np.fmod, _by_zero),
+        remsi=as_signed(np.fmod, _by_zero_or_overflows),
         remui=as_unsigned(np.remainder, _by_zero),
         ceildivsi=as_signed(_rounded_up, _by_zero_or_overflows),
         ceildivui=as_unsigned(_rounded_up, _by_zero),

@@ -1,5 +1,7 @@
 """`egg-triton check`, as a user runs it."""
 
+import re
+
 import numpy as np
 import pytest
 from corpus import CASES, ROOT, case, run_cli
@@ -43,7 +45,9 @@ def test_split_files_are_compared_module_by_module(miscompiled, tmp_path):
         (tmp_path / name).write_text(f"{case('amd_third_user')}// -----\n{last.read_text()}")
     finished = run_cli("check", tmp_path / "before", tmp_path / "after", "--split-input-file")
     assert finished.returncode == 1
-    assert finished.stdout.startswith("amd_third_user: equal")
+    assert re.fullmatch(
+        r"amd_third_user: equal, bit for bit, on \d+ inputs \([\d,]+ values\)\n", finished.stdout
+    )
     assert "acc_reset_after_mma_live_out: different" in finished.stdout
 
 
@@ -53,14 +57,19 @@ def test_a_users_wrong_rule_is_a_difference(tmp_path):
     options = ["--rules", "none", "--rule-file", tmp_path / "mine.egg", "--force", "mine"]
     finished = run_cli("check", CASES / "acc_select_second_user.mlir", *options)
     assert finished.returncode == 1
-    assert finished.stdout.startswith("acc_select_second_user: different")
+    assert re.match(
+        r"acc_select_second_user: different\n  \w+\[\d+\] is \S+ before and \S+ after", finished.stdout
+    )
 
 
 def test_storing_nothing_is_not_a_success():
     silent = "\n".join(line for line in case("acc_zero_trip").split("\n") if "tt.store" not in line)
     finished = run_cli("check", "-", "--effort", "0.05", input=silent)
     assert finished.returncode == 2
-    assert "inconclusive" in finished.stdout
+    assert finished.stdout.splitlines()[:2] == [
+        "acc_zero_trip: inconclusive",
+        "  no input made it store or return a value that can be compared",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -49,10 +49,11 @@ def test_a_page_prints_what_it_shows(page, tmp_path):
         )
 
 
-def test_the_commands_that_explain_and_explore_run(tmp_path):
-    """What they print changes with every built-in rule, so only its first word is held to the page."""
+def test_the_commands_that_explain_and_explore_print_what_the_page_shows(tmp_path):
     for name in ("examples", "rules"):
         (tmp_path / name).symlink_to(ROOT / name)
     for printed, shown in commands_of("explain-and-explore.md", tmp_path):
-        assert shown.strip() in ("", "...") or printed.split()[0] == shown.split()[0]
+        assert OutputChecker().check_output(without_figures(shown), without_figures(printed), ELLIPSIS), (
+            printed
+        )
     assert {"page.html", "runs.json", "programs", "staged.mlir"} <= {path.name for path in tmp_path.iterdir()}

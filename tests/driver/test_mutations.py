@@ -1,18 +1,17 @@
 """Real kernels, damaged at random, give a verified and equal program or a clear error."""
 
-import os
-import random
 import re
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
-import pytest
 from corpus import CASES, ROOT, case, kernel_ir
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from properties import costly
 
 from egg_triton import InputError, check, optimize
 from egg_triton.frontends.parser.text import normalized
 
-SEEDS = range(int(os.environ.get("EGG_TRITON_SEEDS", "6")))
 _LIMITS = ("tf32x3_near_flt_max", "scaled_opposite_scales", "scaled_fp16_with_bf16")
 SOURCES = [
     *(path for path in sorted(CASES.iterdir()) if not path.stem.startswith(("use_", *_LIMITS))),
@@ -26,37 +25,39 @@ _SWAPS = [
 ]  # fmt: skip
 
 
-def mutated(text, rng):
-    lines = [line for line in text.splitlines() if not line.lstrip().startswith("//")]
-    at = rng.randrange(len(lines))
-    kind, uses = rng.random(), list(re.finditer(r"%\w+", lines[at]))[1:]
-    if kind < 0.6 and uses:
-        old, names = rng.choice(uses), re.findall(r"%\w+", "\n".join(lines[: at + 1]))
-        lines[at] = lines[at][: old.start()] + rng.choice(names) + lines[at][old.end() :]
-    elif kind < 0.9:
-        old, new = rng.choice([swap for swap in _SWAPS if swap[0] in text])
-        return "\n".join(lines).replace(old, new, rng.choice([1, -1]))
+@st.composite
+def mutants(draw):
+    """A source, and the same with one operand replaced, one word swapped or one line moved up."""
+    original = draw(st.sampled_from(SOURCES)).read_text()
+    lines = [line for line in original.splitlines() if not line.lstrip().startswith("//")]
+    kind = draw(st.sampled_from(["word", "word", "operand", "line"]))
+    if kind == "word":
+        old, new = draw(st.sampled_from([swap for swap in _SWAPS if swap[0] in original]))
+        return original, "\n".join(lines).replace(old, new, draw(st.sampled_from([1, -1])))
+    at = draw(st.sampled_from([at for at, line in enumerate(lines) if line.count("%") > 1]))
+    if kind == "operand":
+        old = draw(st.sampled_from(list(re.finditer(r"%\w+", lines[at]))[1:]))
+        name = draw(st.sampled_from(re.findall(r"%\w+", "\n".join(lines[: at + 1]))))
+        lines[at] = lines[at][: old.start()] + name + lines[at][old.end() :]
     else:
-        lines.insert(max(at - rng.randrange(1, 4), 0), lines.pop(at))
-    return "\n".join(lines)
+        lines.insert(max(at - draw(st.integers(1, 3)), 0), lines.pop(at))
+    return original, "\n".join(lines)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_mutant_is_refused_or_keeps_its_values(seed):
-    rng = random.Random(seed)
-    original = rng.choice(SOURCES).read_text()
-    for _ in range(40):
-        text = mutated(original, rng)
-        force = rng.choice([(), ("tf32x3", "scaled-dot", "accumulator-init", "shared-operand")])
-        try:
-            result = optimize(text, force=force, source="mutant")
-        except InputError as error:
-            assert re.match(r"mutant:\d+", str(error)) or "aborted" in str(error), (error, text)
-            continue
-        if normalized(text) != normalized(original):
-            assert check(text, result.text, effort=0.2).status != "different", text
-            return
-    pytest.fail("no mutant verified")
+@costly(6)
+@given(mutants(), st.sampled_from([(), ("tf32x3", "scaled-dot", "accumulator-init", "shared-operand")]))
+def test_a_mutant_is_refused_or_keeps_its_values(mutant, force):
+    """Only mutants that verify, and that store something, count towards the number of examples."""
+    original, text = mutant
+    try:
+        result = optimize(text, force=force, source="mutant")
+    except InputError as error:
+        assert re.match(r"mutant:\d+", str(error)) or "aborted" in str(error), error
+        assume(False)
+    assume(normalized(text) != normalized(original))
+    verdict = check(text, result.text, effort=0.2)
+    assume(verdict.status != "inconclusive" or check(text, text, effort=0.2))
+    assert verdict.status == "equal", str(verdict)
 
 
 def optimised(text):

@@ -1,16 +1,16 @@
 """Generated programs keep their values through the optimiser, forced and unforced.
 
-Set EGG_TRITON_SEEDS=100:200 to try other programs.
+`pytest --hypothesis-profile=thorough` tries many more programs, and other ones each time.
 """
 
-import os
-
 import pytest
-from generated import Blackwell, Hopper, Operands, ScaledDots, SplitDots, Unlaid
+from generated import Blackwell, Hopper, Operands, ScaledDots, SplitDots, Unlaid, programs
+from hypothesis import given
+from hypothesis import strategies as st
+from properties import costly
 
 from egg_triton import check, optimize
 
-SEEDS = range(*map(int, os.environ.get("EGG_TRITON_SEEDS", "0:6").split(":")))
 ANY_TARGET = ["cuda:90", "cuda:80", "hip:gfx942", "cuda:100", "hip:gfx950"]
 # For each family: its targets, and what to force in turn. The first is the rule set.
 FAMILIES = {
@@ -28,15 +28,19 @@ FAMILIES = {
 @pytest.mark.parametrize("family", FAMILIES)
 def test_generated_programs_keep_their_values(family):
     targets, choices = FAMILIES[family]
-    rewritten = 0
-    for seed in SEEDS:
-        target = targets[seed % len(targets)]
-        text = family(seed, target).text()
-        forced = optimize(text, target, force=choices[seed % len(choices)])
+    rewritten = []
+
+    @costly(8)
+    @given(programs(family, targets), st.sampled_from(choices))
+    def keeps_its_values(program, force):
+        target, text = program
+        forced = optimize(text, target, force=force)
         for after in {forced.text, optimize(text, target).text}:
             verdict = check(text, after, effort=0.15)
-            assert verdict, f"seed {seed} on {target}: {verdict}\n{text}\n{after}"
+            assert verdict.status == "equal", f"{verdict}\n{after}"
             assert verdict.functions[0].bound == 0 or issubclass(family, Unlaid)
-        rewritten += bool(set(forced.rules_used) - set(optimize(text, target, "cleanup").rules_used))
+        rewritten.append(bool(set(forced.rules_used) - set(optimize(text, target, "cleanup").rules_used)))
+
+    keeps_its_values()
     # Otherwise the generator has drifted away from what the rules match.
-    assert rewritten >= len(SEEDS) / 4
+    assert sum(rewritten) >= len(rewritten) / 4

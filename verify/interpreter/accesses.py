@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from egg_triton.ir.nodes import Op
+from egg_triton.ir.ops.functions import Function
 from egg_triton.ir.types import Opaque, Pointer, Tensor, Type, element_of, parse_type, shape_of
-from egg_triton.verify.interpreter.elementwise import FUNCTIONS, Function, apply
+from egg_triton.verify.interpreter.elementwise import FUNCTIONS, apply
 from egg_triton.verify.interpreter.machine import Machine, Meaning
 from egg_triton.verify.interpreter.numerics import (
     Array,

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from egg_triton.ir.nodes import Op
+from egg_triton.ir.ops.functions import Function
 from egg_triton.ir.types import shape_of
 from egg_triton.verify.interpreter import intervals, microscaling, on_chip, tolerance
-from egg_triton.verify.interpreter.elementwise import Function, apply
+from egg_triton.verify.interpreter.elementwise import apply
 from egg_triton.verify.interpreter.machine import Machine, Meaning
 from egg_triton.verify.interpreter.numerics import (
     BF16,

@@ -1,14 +1,14 @@
 """The ops that work on each element alone: arith, math and casts."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from egg_triton.ir.nodes import Op
+from egg_triton.ir.ops import PURE_OPS
+from egg_triton.ir.ops.functions import Function, as_signed, as_unsigned, width
 from egg_triton.verify.interpreter import intervals
 from egg_triton.verify.interpreter.machine import Machine, Meaning
 from egg_triton.verify.interpreter.numerics import (
@@ -17,28 +17,11 @@ from egg_triton.verify.interpreter.numerics import (
     DType,
     UnsupportedError,
     dtype_of,
-    fused_multiply_add,
-    high_product,
     is_float,
     round_to,
-    signed,
-    unsigned,
     wrap,
 )
 from egg_triton.verify.interpreter.values import Datum, any_of, are_plain, choose
-
-
-@dataclass(frozen=True)
-class Function:
-    """An op's arithmetic. Its result is rounded, or wrapped, to the op's type."""
-
-    compute: Callable[..., Any]
-    monotonic: bool = False
-    """Whether its extremes over bounded operands lie at the corners."""
-    undefined: Callable[..., Any] | None = None
-    """Where the result is poison."""
-    pole: int | None = None
-    """The operand at whose zero the function jumps."""
 
 
 def apply(function: Function, dtype: DType, operands: Sequence[Datum]) -> Datum:
@@ -63,120 +46,8 @@ def apply(function: Function, dtype: DType, operands: Sequence[Datum]) -> Datum:
     return Datum(data, poison, intervals.unbounded_where(reduce(np.logical_or, lost), bounds))
 
 
-def in_f64(compute: Callable[..., Any], *, monotonic: bool = True, pole: int | None = None) -> Function:
-    """A function computed in f64, so that it is rounded once."""
-    return Function(lambda *xs: compute(*(x.astype(F64) for x in xs)), monotonic, pole=pole)
-
-
-def _signed(compute: Callable[..., Any], undefined: Callable[..., Any] | None = None) -> Function:
-    return Function(lambda *xs: compute(*map(signed, xs)), undefined=undefined)
-
-
-def _unsigned(compute: Callable[..., Any], undefined: Callable[..., Any] | None = None) -> Function:
-    return Function(lambda *xs: compute(*map(unsigned, xs)), undefined=undefined)
-
-
-def _width(x: Array) -> int:
-    return 1 if x.dtype == np.bool_ else 8 * x.itemsize
-
-
-def _by_zero(x: Array, y: Array) -> Any:
-    return y == 0
-
-
-def _by_zero_or_overflows(x: Array, y: Array) -> Any:
-    return (y == 0) | ((signed(x) == -(1 << _width(x) - 1)) & (signed(y) == -1))
-
-
-def _shifts_too_far(x: Array, y: Array) -> Any:
-    return unsigned(y) >= _width(x)
-
-
-def _ordering_zeros(pick: Callable[..., Any], merge_signs: Callable[..., Any]) -> Function:
-    """A minimum or maximum under which -0.0 is less than 0.0; NumPy leaves that open."""
-
-    def compute(x: Array, y: Array) -> Array:
-        tied = np.asarray(merge_signs(unsigned(x), unsigned(y))).view(x.dtype)
-        return np.where(x == y, tied, pick(x, y))
-
-    return Function(compute, monotonic=True)
-
-
-def _round_half_away(x: Array) -> Any:
-    return np.copysign(np.trunc(x) + np.sign(x) * (np.abs(x - np.trunc(x)) >= 0.5), x)
-
-
-_MATH = {
-    **{
-        name: in_f64(getattr(np, name))
-        for name in (
-            "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "cbrt",
-            "floor", "ceil", "trunc", "tanh", "sinh", "asin", "acos", "atan", "asinh", "acosh", "atanh",
-        )
-    },
-    **{name: in_f64(getattr(np, name), monotonic=False) for name in ("sin", "cos", "tan", "cosh", "atan2")},
-    "rsqrt": in_f64(lambda x: 1 / np.sqrt(x)),
-    "erf": in_f64(np.vectorize(math.erf, otypes=[float])),
-    "erfc": in_f64(np.vectorize(math.erfc, otypes=[float])),
-    "round": in_f64(_round_half_away),
-    "roundeven": in_f64(np.rint),
-    "powf": in_f64(np.power, monotonic=False),
-    "copysign": Function(np.copysign),
-    "fma": Function(fused_multiply_add, monotonic=True),
-    "absi": _signed(np.abs),
-    "isnan": Function(np.isnan, monotonic=True),
-    "isinf": Function(np.isinf, monotonic=True),
-    "isfinite": Function(np.isfinite, monotonic=True),
-}  # fmt: skip
-
-_DIVIDE = Function(np.divide, monotonic=True, pole=1)
-FUNCTIONS = {
-    **{f"math.{name}": function for name, function in _MATH.items()},
-    "arith.addf": Function(np.add, monotonic=True),
-    "arith.subf": Function(np.subtract, monotonic=True),
-    "arith.mulf": Function(np.multiply, monotonic=True),
-    "arith.negf": Function(np.negative, monotonic=True),
-    "arith.divf": _DIVIDE,
-    "arith.remf": in_f64(np.fmod, monotonic=False),
-    "arith.maximumf": _ordering_zeros(np.maximum, np.bitwise_and),
-    "arith.minimumf": _ordering_zeros(np.minimum, np.bitwise_or),
-    "arith.maxnumf": _ordering_zeros(np.fmax, np.bitwise_and),
-    "arith.minnumf": _ordering_zeros(np.fmin, np.bitwise_or),
-    "arith.addi": _signed(np.add),
-    "arith.subi": _signed(np.subtract),
-    "arith.muli": _signed(np.multiply),
-    "arith.divsi": _signed(lambda x, y: (x - np.fmod(x, y)) // y, _by_zero_or_overflows),
-    "arith.remsi": _signed(np.fmod, _by_zero_or_overflows),
-    "arith.floordivsi": _signed(np.floor_divide, _by_zero_or_overflows),
-    "arith.ceildivsi": _signed(lambda x, y: x // y + (x % y != 0), _by_zero_or_overflows),
-    "arith.divui": _unsigned(np.floor_divide, _by_zero),
-    "arith.remui": _unsigned(np.remainder, _by_zero),
-    "arith.ceildivui": _unsigned(lambda x, y: x // y + (x % y != 0), _by_zero),
-    "arith.maxsi": _signed(np.maximum),
-    "arith.minsi": _signed(np.minimum),
-    "arith.maxui": _unsigned(np.maximum),
-    "arith.minui": _unsigned(np.minimum),
-    "arith.xori": Function(np.bitwise_xor),
-    "arith.shli": _unsigned(np.left_shift, _shifts_too_far),
-    "arith.shrui": _unsigned(np.right_shift, _shifts_too_far),
-    "arith.shrsi": _signed(np.right_shift, _shifts_too_far),
-    "arith.extsi": Function(signed, monotonic=True),
-    "arith.extui": Function(unsigned),
-    "arith.trunci": Function(unsigned),
-    "arith.index_cast": Function(signed),
-    "arith.index_castui": Function(unsigned),
-    "arith.sitofp": Function(signed, monotonic=True),
-    "arith.uitofp": Function(unsigned),
-    "arith.extf": Function(np.asarray, monotonic=True),
-    "arith.truncf": Function(np.asarray, monotonic=True),
-    "tt.precise_sqrt": _MATH["sqrt"],
-    "tt.precise_divf": _DIVIDE,
-    "tt.approx_divf": _DIVIDE,
-    "tt.mulhiui": _unsigned(high_product),
-    "tt.ptr_to_int": Function(np.asarray),
-    "tt.int_to_ptr": Function(np.asarray),
-}
-
+FUNCTIONS = {op.name: op.meaning for op in PURE_OPS.values() if op.meaning}
+FUNCTIONS["tt.approx_divf"] = FUNCTIONS["arith.divf"]
 
 # In the order of MLIR's predicates; the last four of `_INTEGER_TESTS` are unsigned.
 _ORDERINGS = (np.less, np.less_equal, np.greater, np.greater_equal)
@@ -221,7 +92,7 @@ def _magnitude(op: Op, result: Datum, operands: Sequence[Datum]) -> Array:
 
 def _compare_integers(machine: Machine, op: Op, x: Datum, y: Datum) -> Datum:
     predicate = op.integer("predicate")
-    return _result(op, (_unsigned if predicate >= 6 else _signed)(_INTEGER_TESTS[predicate]), [x, y])
+    return _result(op, (as_unsigned if predicate >= 6 else as_signed)(_INTEGER_TESTS[predicate]), [x, y])
 
 
 def _compare_floats(machine: Machine, op: Op, x: Datum, y: Datum) -> Datum:
@@ -242,7 +113,7 @@ def _compare_floats(machine: Machine, op: Op, x: Datum, y: Datum) -> Datum:
 def _and_or(machine: Machine, op: Op, x: Datum, y: Datum) -> Datum:
     """A mask that is false stays false whatever it is and-ed with, as `(i < n) & (masked_load > 0)` needs."""
     is_or = op.name == "arith.ori"
-    result = _result(op, Function(np.bitwise_or if is_or else np.bitwise_and), [x, y])
+    result = _result(op, FUNCTIONS[op.name], [x, y])
     if result.data.dtype != np.bool_ or (result.poison is None and not result.bounds):
         return result
     decided = reduce(np.logical_or, ((v.low == is_or) & (v.high == is_or) & ~v.undefined for v in (x, y)))
@@ -277,7 +148,7 @@ def _clamp(machine: Machine, op: Op, x: Datum, low: Datum, high: Datum) -> Datum
 
 def _float_to_integer(machine: Machine, op: Op, x: Datum) -> Datum:
     dtype, is_signed = dtype_of(op.result.type), op.name == "arith.fptosi"
-    span = 2.0 ** _width(np.zeros((), dtype))
+    span = 2.0 ** width(np.zeros((), dtype))
     low, end = (-span / 2, span / 2) if is_signed else (0.0, span)
 
     def out_of_range(x: Array) -> Any:

@@ -8,9 +8,10 @@ from functools import partial, reduce
 import numpy as np
 
 from egg_triton.ir.nodes import Op
+from egg_triton.ir.ops.functions import Function, in_f64
 from egg_triton.ir.types import element_of, shape_of
 from egg_triton.verify.interpreter import intervals
-from egg_triton.verify.interpreter.elementwise import FUNCTIONS, Function, apply, in_f64
+from egg_triton.verify.interpreter.elementwise import FUNCTIONS, apply
 from egg_triton.verify.interpreter.machine import Machine, Meaning
 from egg_triton.verify.interpreter.numerics import (
     F64,

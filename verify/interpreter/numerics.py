@@ -6,9 +6,13 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from egg_triton.ir.ops.functions import Array as Array
+from egg_triton.ir.ops.functions import fused_multiply_add as fused_multiply_add
+from egg_triton.ir.ops.functions import high_product as high_product
+from egg_triton.ir.ops.functions import signed as signed
+from egg_triton.ir.ops.functions import unsigned as unsigned
 from egg_triton.ir.types import Pointer, Scalar, Type, element_of, shape_of
 
-type Array = np.ndarray[Any, np.dtype[Any]]
 type DType = np.dtype[Any]
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
@@ -58,16 +62,6 @@ def limits(dtype: DType) -> Any:
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
-def unsigned(x: Array) -> Array:
-    """The same bits, as unsigned integers."""
-    return x.view(f"u{x.itemsize}")
-
-
-def signed(x: Array) -> Array:
-    """An integer as signed, where i1's true is -1."""
-    return np.asarray(-x.astype(np.int8)) if x.dtype == np.bool_ else x
-
-
 def wrap(x: Array, dtype: DType) -> Array:
     """Keep the low bits of an integer."""
     return np.asarray(x.astype(np.int8) & 1 if dtype == np.bool_ else x).astype(dtype, copy=False)
@@ -98,24 +92,6 @@ def round_to(x: Array, dtype: DType, *, toward_zero: bool = False, saturate: boo
     if toward_zero:
         return np.asarray(unsigned(rounded) - (np.abs(rounded.astype(F64)) > np.abs(wide))).view(dtype)
     return rounded
-
-
-def fused_multiply_add(x: Array, y: Array, z: Array) -> Array:
-    """For types up to f32 the product is exact in f64, and a sum rounded to odd is not rounded twice."""
-    if x.dtype == F64:
-        return np.asarray(x.astype(np.longdouble) * y + z).astype(F64)
-    product, addend = x.astype(F64) * y.astype(F64), z.astype(F64)
-    total = np.asarray(product + addend)
-    part = total - product
-    lost = (product - (total - part)) + (addend - part)
-    nudge = np.isfinite(total) & (lost != 0) & (unsigned(total) % 2 == 0)
-    return np.where(nudge, np.nextafter(total, np.copysign(np.inf, lost)), total)
-
-
-def high_product(x: Array, y: Array) -> Array:
-    """The upper half of a product of integers."""
-    wide = object if x.itemsize == 8 else f"{x.dtype.kind}8"
-    return np.asarray(x.astype(wide) * y.astype(wide) >> 8 * x.itemsize).astype(x.dtype)
 
 
 def broadcast(x: Array, shape: tuple[int, ...]) -> Array:
