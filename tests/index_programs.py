@@ -134,7 +134,7 @@ class _Writer:
         return self.binary("addi", self.shaped(base, VECTOR), lanes)
 
     def division(self):
-        x = self.integer()
+        x = self.random.choice([self.integer, self.integer, self.tile])()
         by = self.constant(x, [2, 2, 4, 8, 16, 3, 12, -4])
         if self.random.random() < 0.3:
             by = self.binary("maxsi", self.beside(x), self.constant(x, [1, 4, 16]))
@@ -225,11 +225,10 @@ class _Writer:
         return self.show(result)
 
     def loop(self):
-        """It counts to a parameter, by tiles or over them."""
-        size, init = (
-            self.pool[self.random.randrange(len(MULTIPLES))],
-            self.random.choice([self.tile, self.address])(),
-        )
+        """It counts to a parameter or a constant, by tiles or over them."""
+        size = self.pool[self.random.randrange(len(MULTIPLES))]
+        size = self.constant(size, [8, 15, 24]) if self.random.random() < 0.3 else size
+        init = self.random.choice([self.tile, self.address, lambda: self.constant(size)])()
         lower, step, upper = self.constant(size, [0, 0, 0, 4, -8]), self.constant(size, [1, 4, 8, 16]), size
         if self.random.random() < 0.5:
             upper = self.binary(
