@@ -107,8 +107,8 @@ def write_with_names(module: Module, names: Mapping[Value, str]) -> str:
     printed = read_module(text, module.source)
     wanted = dict(zip(_values(printed), map(_completed(module, names).get, _values(module)), strict=True))
     renames: dict[int, dict[str, str]] = {}
-    for value, name, line in _definitions(printed, text):
-        renames.setdefault(line, {})[name] = wanted[value] or name
+    for value, name, number in _definitions(printed, text):
+        renames.setdefault(number, {})[name] = wanted[value] or name
     # A use belongs to the last definition before it. Only a later block can define a value after its use.
     current = {old: new for line in sorted(renames, reverse=True) for old, new in renames[line].items()}
     lines = []

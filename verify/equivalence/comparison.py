@@ -90,7 +90,7 @@ def _launch(
     """The grid and the programs that were asked for. Without a grid, the smallest that holds them."""
     ids = program_ids(programs, grid)
     if grid is None:
-        return ids and tuple(1 + max(axis) for axis in zip(*ids, strict=True)), ids
+        return tuple(1 + max(axis) for axis in zip(*ids, strict=True)) if ids else None, ids
     return full_grid(grid), ids
 
 

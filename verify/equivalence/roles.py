@@ -1,10 +1,9 @@
 """What two programs do with each parameter, which decides the values worth trying for it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.types import shape_of
@@ -87,7 +86,7 @@ def uses_in(program: Program) -> dict[Value, set[str]]:
 def roles_in(*programs: Program) -> Roles:
     """What either program does. A constant that only the second compares with may guard a new branch."""
     uses: list[set[str]] = [set() for _ in programs[0].parameters]
-    whole, floats = set(), set()
+    whole, floats = set[float](), set[float]()
     for program in programs:
         found = uses_in(program)
         for own, parameter in zip(uses, program.parameters, strict=True):
@@ -104,7 +103,7 @@ def roles_in(*programs: Program) -> Roles:
     return Roles(
         uses,
         sorted(whole),
-        sorted(filter(np.isfinite, floats)),
+        sorted(filter(math.isfinite, floats)),
         sorted({promised_multiple(op) for op in ops if op.attributes} - {1}),
         sorted({1, *(size for op in ops for value in op.results for size in shape_of(value.type))}),
         {op.integer("axis") for op in ops if op.name in ("tt.get_program_id", "tt.get_num_programs")},

@@ -147,7 +147,7 @@ class Search:
     def unreached(self) -> Iterator[str]:
         for parameter in self.proposer.outside_range():
             yield f"{parameter.name} was always zero, as {parameter.dtype} has no value in the assumed range"
-        notes = {}
+        notes: dict[Op, str] = {}
         for program in (self.pair.before, self.pair.after):
             # The second program's gaps are news only if the first has none.
             for op in [] if notes else program.ops:

@@ -181,4 +181,5 @@ class Memory:
 
 
 def _number[T: (int, Array)](address: T) -> T:
-    return (address + (1 << _SPACING_BITS - 1)) >> _SPACING_BITS
+    number: T = (address + (1 << _SPACING_BITS - 1)) >> _SPACING_BITS
+    return number

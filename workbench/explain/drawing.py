@@ -45,7 +45,7 @@ class _Drawing:
     """The chosen nodes are followed down to the input's values, and those that lost for one step."""
 
     def __init__(self, change: Change, identifier: str) -> None:
-        self.view = change.view
+        self.writer, self.choice = change.writer, change.choice
         self.decisions = {decision.e_class: decision for decision in change.decisions}
         self.graph = graphviz().AGraph(directed=True, strict=False, id=identifier, compound=True)
         self.graph.graph_attr.update(ranksep=0.3, nodesep=0.2, bgcolor="transparent", newrank=True, **_FONT)
@@ -53,14 +53,14 @@ class _Drawing:
         self.graph.edge_attr.update(arrowsize=0.6)
         self.opened = [change.decisions[0].e_class]
         for index in self.opened:
-            new = [child for child in self.view.choice[index].children if not self.view.name(child)]
+            new = [child for child in self.choice[index].children if not self.writer.name(child)]
             self.opened += [c for c in dict.fromkeys(new) if c not in self.opened][
                 : _MOST_CLASSES - len(self.opened)
             ]
         for index in self.opened:
             self._nodes(index)
         for index in self.opened:
-            self._edges(f"c{index}", self.view.choice[index], self.view.choice, _CHOSEN_EDGE)
+            self._edges(f"c{index}", self.choice[index], self.choice, _CHOSEN_EDGE)
             for at, option in enumerate(self._lost(index)):
                 self._edges(f"c{index}_{at}", option.node, option.choice, _LOST_EDGE)
 
@@ -68,7 +68,7 @@ class _Drawing:
         return self.decisions[index].lost if index in self.decisions else []
 
     def _nodes(self, index: int) -> None:
-        node, type_ = self.view.choice[index], type_text(self.view.graph.classes[index].type)
+        node, type_ = self.choice[index], type_text(self.writer.graph.classes[index].type)
         if not (decision := self.decisions.get(index)):
             self.graph.add_node(f"c{index}", label=_label(_op(node), type_ * bool(node.children)), **_CHOSEN)
             return
@@ -84,16 +84,16 @@ class _Drawing:
     def _edges(self, tail: str, node: Node, choice: Choice, look: dict[str, str]) -> None:
         folded = []
         for child in node.children:
-            if child in self.opened and choice.get(child) in (None, self.view.choice[child]):
+            if child in self.opened and choice.get(child) in (None, self.choice[child]):
                 is_apart = child in self.decisions and tail.partition("_")[0] != f"c{child}"
                 self.graph.add_edge(
                     tail, f"c{child}", **look, **({"lhead": f"cluster{child}"} if is_apart else {})
                 )
-            elif look is _CHOSEN_EDGE and (name := self.view.name(child)):
+            elif look is _CHOSEN_EDGE and (name := self.writer.name(child)):
                 self.graph.add_node(f"given{child}", label=_label(name), **_GIVEN)
                 self.graph.add_edge(tail, f"given{child}", **look)
             else:
-                folded.append(self.view.writer.outline(child, choice))
+                folded.append(self.writer.outline(child, choice))
         if folded:
             self.graph.add_node(f"{tail}_rest", label=_label(*folded), **_FOLDED)
             self.graph.add_edge(tail, f"{tail}_rest", **look)

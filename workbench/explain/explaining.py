@@ -33,7 +33,7 @@ def explain(text: str, source: str, settings: Settings) -> Explanation:
     module = read_module(text, source)
     names, before = Names(module, text), write_module(module)
     done = rewrite(module, settings)
-    entries = [
+    entries: list[Change | LoopChoice] = [
         *(change for found in done.functions for change in View(*found, settings, names).changes()),
         *_loop_choices(done, names),
     ]
@@ -140,7 +140,15 @@ class View:
         title = (
             self._name(value) if value in self.mmas else f"{self._name(value)} = {self.names.origin(value)}"
         )
-        return Change(title, self.names.module.place(op), self.names.kernel_line(op), rules, decisions, self)
+        return Change(
+            title,
+            self.names.module.place(op),
+            self.names.kernel_line(op),
+            rules,
+            decisions,
+            self.writer,
+            self.choice,
+        )
 
     def _steps(self, root: int, seen: set[int]) -> Iterator[int]:
         """The new e-classes that the chosen way to this one passes through."""

@@ -1,15 +1,10 @@
 """What `explain` found, and how it reads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from egg_triton.ir.terms import Choice, Node
-
-if TYPE_CHECKING:
-    from egg_triton.workbench.explain.explaining import View
+from egg_triton.workbench.explain.contrast import Writer
 
 
 @dataclass(frozen=True)
@@ -50,7 +45,9 @@ class Change:
     rules: list[str]
     decisions: list[Decision]
     """The first is for the op's own value. The others are for values on the way to it, weightiest first."""
-    view: View
+    writer: Writer
+    choice: Choice
+    """The whole function's program."""
 
     @property
     def stake(self) -> float:

@@ -43,7 +43,7 @@ def _is_major(change: Change | LoopChoice) -> bool:
     """A change that only drops an op needs no picture to be understood, so it is folded."""
     if isinstance(change, LoopChoice):
         return bool(change.rules)
-    graph, chosen = change.view.graph, change.decisions[0].chosen
+    graph, chosen = change.writer.graph, change.decisions[0].chosen
     return any(not graph.classes[child].values for child in chosen.node.children)
 
 

@@ -79,4 +79,4 @@ def convert(to: Format, source: Format, modifiers: set[str], words: list[Array])
     if to.is_float:
         return to.write(_to_float(x, to, modifiers))
     # A register that is wider than the type is filled as the type's sign says.
-    return _to_integer(x, to, source, modifiers).astype(to.dtype)[0].astype(np.uint64)
+    return np.asarray(_to_integer(x, to, source, modifiers).astype(to.dtype)[0]).astype(np.uint64)

@@ -137,7 +137,7 @@ _FLOAT: dict[str, Rule] = {
     "cos": np.cos,
     "tanh": np.tanh,
 }
-_ORDERINGS = {
+_ORDERINGS: dict[str, Rule] = {
     "eq": np.equal, "ne": lambda a, b: (a < b) | (a > b),
     "lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal,
 }  # fmt: skip
