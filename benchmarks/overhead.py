@@ -3,8 +3,8 @@
 python benchmarks/overhead.py [FOLDER] [--jobs N] [--repeats N] [--capability 90]
 
 FOLDER holds .ttir files, whose first line may give options, as `// num_warps=8 num_stages=3`. Every compile
-misses Triton's cache. Each file is timed as the first kernel of a process, when egg-triton also has to start,
-and as a later one, after another file.
+misses Triton's cache. One process compiles all the files in turn, as a program does. Each file is also timed
+alone in a new process, where egg-triton has to start.
 """
 
 import argparse
@@ -61,19 +61,21 @@ def main():
     if len(paths := sorted(given.folder.glob("*.ttir"))) < 2:
         parser.error(f"{given.folder} needs two .ttir files or more")
 
-    pairs = list(zip(paths, paths[1:] + paths[:1], strict=True))
     first, later = {}, {}
+    # The first file of the long run is timed again at its end, once it is no longer the first.
+    sequences = [[*paths, paths[0]], *([path] for path in paths[1:])]
     context = multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(TRITON_ALWAYS_COMPILE="1", TRITON_CACHE_DIR=cache)
         with ProcessPoolExecutor(given.jobs, context, max_tasks_per_child=1) as pool:
             runs = [
-                (pair, plugged, pool.submit(compile_in_turn, pair, given.capability, plugged))
-                for pair in pairs * given.repeats
-                for plugged in (False, True)
+                (sequence, plugged, pool.submit(compile_in_turn, sequence, given.capability, plugged))
+                for sequence in sequences
+                for plugged in (False, True) * given.repeats
             ]
-            for pair, plugged, run in runs:
-                for path, timing, table in zip(pair, run.result(), (first, later), strict=True):
+            for sequence, plugged, run in runs:
+                for at, (path, timing) in enumerate(zip(sequence, run.result(), strict=True)):
+                    table = later if at else first
                     table[path, plugged] = min(timing, table.get((path, plugged), timing))
 
     print("| kernel | stock | ours | of that, rewriting | added | added as the first kernel | rules |")

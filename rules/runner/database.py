@@ -1,8 +1,9 @@
 """A thin layer over egglog's bindings: run programs, load tables, read tables back."""
 
+import os
 import tempfile
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from pathlib import Path
+from functools import cache, lru_cache
 from typing import Any
 
 from egglog import bindings
@@ -17,6 +18,7 @@ def literal(cell: Cell) -> str:
     return f'"{_escaped(cell).replace("\\", "\\\\")}"' if isinstance(cell, str) else _number(cell)
 
 
+@lru_cache(maxsize=1024)
 def _escaped(text: str) -> str:
     return quote(text)[1:-1]
 
@@ -51,9 +53,9 @@ class Database:
                     "\t".join(_escaped(c) if isinstance(c, str) else _number(c) for c in row) for row in rows
                 ]
                 if lines:
-                    path = Path(folder, str(index))
-                    path.write_text("\n".join(lines) + "\n", encoding="ascii")
-                    escaped = str(path).replace("\\", "\\\\").replace('"', '\\"')
+                    with open(path := os.path.join(folder, str(index)), "wb") as file:
+                        file.write("\n".join([*lines, ""]).encode("ascii"))
+                    escaped = path.replace("\\", "\\\\").replace('"', '\\"')
                     commands.append(f'(input {name} "{escaped}")')
             self.run("".join(commands))
 
@@ -70,19 +72,20 @@ class Snapshot:
             "i64": egraph.value_to_i64,
             "f64": egraph.value_to_f64,
             "bool": egraph.value_to_bool,
-            "String": lambda value: unquote(f'"{egraph.value_to_string(value)}"'),
-            "Dims": lambda value: tuple(map(egraph.value_to_i64, egraph.value_to_vec(value))),
+            "String": cache(lambda value: unquote(f'"{egraph.value_to_string(value)}"')),
+            "Dims": cache(lambda value: tuple(map(egraph.value_to_i64, egraph.value_to_vec(value)))),
         }
 
     def rows(self, name: str, *, subsumed: bool = True) -> list[tuple[Any, ...]]:
         """Each row as its arguments, then its output. An e-class comes back as an opaque, hashable id."""
-        table = self.tables[name]
+        if not (rows := (table := self.tables[name]).rows):
+            return []
         decoders = [self.decoders.get(sort) for sort in (*table.input_sorts, table.output_sort)]
         return [
             tuple(
                 decode(value) if decode else value
                 for decode, value in zip(decoders, (*row.inputs, row.output), strict=True)
             )
-            for row in table.rows
+            for row in rows
             if subsumed or not row.subsumed
         ]

@@ -22,13 +22,16 @@ def load(session: Session, program: Program, terms: Terms, facts: Iterable[Term]
     interned: dict[tuple[int, ...] | str, int] = {}
     tables: dict[tuple[str, tuple[type, ...]], list[list[Cell]]] = defaultdict(list)
 
-    def cell(argument: Value | Literal) -> Cell:
-        if isinstance(argument, Value):
-            return sites[argument]
-        return interned.setdefault(argument, len(interned)) if isinstance(argument, str | tuple) else argument
-
     def add(head: str, *arguments: Value | Literal) -> None:
-        tables[head, tuple(map(type, arguments))].append([cell(argument) for argument in arguments])
+        row: list[Cell] = []
+        for argument in arguments:
+            if isinstance(argument, Value):
+                row.append(sites[argument])
+            elif isinstance(argument, (str, tuple)):
+                row.append(interned.setdefault(argument, len(interned)))
+            else:
+                row.append(argument)
+        tables[head, tuple(map(type, arguments))].append(row)
 
     for value in terms.values:
         if term := terms.definitions.get(value):

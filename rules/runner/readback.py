@@ -87,9 +87,10 @@ def read_back(snapshot: Snapshot, program: Program, terms: Terms) -> EGraph:
 
     classes = [EClass(list(nodes[index])) for index in range(len(ids))]
     elements = dict(snapshot.rows("element-of"))
+    parsed = {text: parse_type(text) for text in set(elements.values())}
     for output, shape in snapshot.rows("shape-of"):
         if output in elements:
-            element = parse_type(elements[output])
+            element = parsed[elements[output]]
             classes[number(output)].type = Tensor(shape, element) if shape else element
     for value, index in class_of.items():
         classes[index].values.append(value)
