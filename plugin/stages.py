@@ -1,7 +1,9 @@
 """Which rule sets run at which point of Triton's pipeline, for one kernel that is being compiled."""
 
+import gc
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -26,6 +28,18 @@ _LATER_PLACES = {
     "hip": (OPERANDS, "add_optimize_epilogue", ""),
 }
 """Each back end's place in `make_ttgir`: after one pass, or right before another if it runs that."""
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A stage's many short-lived objects would set off a collection of the whole program's heap."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @dataclass
@@ -129,6 +143,7 @@ class Compilation:
     def constraints_at(self, stage: str) -> Constraints:
         return self.constraints.get(stage, self.settings.constraints)
 
+    @_without_collections()
     def run(self, stage: str, text: str, context: Any) -> str | None:
         """The module after a stage, or None if it is no better."""
         if not self._may_match(stage, text):
