@@ -56,7 +56,7 @@ class Guard:
         self._ttir = module.str()
         applies = compilation.applies(self._ttir)
         if activation.probing:
-            identity = compilation.identity(module)
+            identity, compilation.constraints = compilation.identity(module), activation.constraints or {}
             compilation.make_ttgir(stock, module, metadata)
             raise GraphsFound(compilation, identity)
         constraints = activation.constraints or {}

@@ -52,6 +52,9 @@ class Traits:
     """False for what was only loaded and rearranged."""
     is_product: bool = False
     """A sum with it is part of the same fma."""
+    is_pinned: bool = True
+    """Whether it is made from more than loads and constants. Triton moves a change of layout up to several
+    loads only if it is not, so a pinned operand is computed in one layout and then converted to the dot's."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +152,9 @@ class Analysis:
             return self._site(index, type_, scope, node)
         if node.head in ("arith.constant", BITS, NUMBER):
             bits = None if node.head == NUMBER else node.integer(0)
-            return Traits(self.loops.outermost, axes.uniform(shape, 1 if bits is None else bits), bits)
+            return Traits(
+                self.loops.outermost, axes.uniform(shape, 1 if bits is None else bits), bits, is_pinned=False
+            )
         if node.head == CARRIED:
             return Traits(scope, operands[0].axes if _is_index(type_) else axes.unknown(shape))
         if node.head == FINAL:
@@ -177,9 +182,11 @@ class Analysis:
         largest = sorted(found.values(), key=lambda tile: (-len(tile.places), tile.is_loaded))
         is_view = node.head in _REARRANGING and not any(each.computed for each in operands)
         constant = operands[0].constant if node.head in ("tt.splat", "tt.broadcast") else None
-        return Traits(
-            scope, along, constant, tuple(largest[:_MOST_TILES]), not is_view, node.head == "arith.mulf"
-        )
+        # Triton changes the layout at a join, and from there it can move the change up to a single load.
+        is_pinned = not operands or any(each.is_pinned for each in operands)
+        is_pinned &= not (node.head == "tt.join" and len(largest) == 1)
+        kept = tuple(largest[:_MOST_TILES])
+        return Traits(scope, along, constant, kept, not is_view, node.head == "arith.mulf", is_pinned)
 
     def _loaded(
         self, index: int, type_: Type, scope: Scope, node: Node, operands: Sequence[Traits]
@@ -192,7 +199,14 @@ class Analysis:
             index, shape, how.order, bits_of(type_), how.run, how.share, self.machine.warps
         )
         along = tuple(Axis(1, axis.constancy) for axis in operands[0].axes)
-        return Traits(scope, along if len(along) == len(shape) else axes.unknown(shape), None, (tile,), False)
+        return Traits(
+            scope,
+            along if len(along) == len(shape) else axes.unknown(shape),
+            None,
+            (tile,),
+            False,
+            is_pinned=False,
+        )
 
     def access(self, type_: Type, node: Node, operands: Sequence[Traits], mask_at: int = 1) -> Access:
         is_masked = self.graph.classes[node.children[mask_at]].type is not None
@@ -225,7 +239,7 @@ class Analysis:
         run, bits = shape[order[0]], bits_of(type_)
         vector = min(run, max(WIDEST_ACCESS // bits, 1), max(size_of(type_) // self.machine.threads, 1))
         tile = tiles.coalesced(index, shape, order, bits, run, vector, self.machine.warps)
-        return Traits(scope, axes.unknown(shape), None, (tile,), False)
+        return Traits(scope, axes.unknown(shape), None, (tile,), False, is_pinned=False)
 
 
 def _is_index(type_: Type) -> bool:

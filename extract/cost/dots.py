@@ -129,11 +129,18 @@ def _into_registers(operand: _Operand, how: Arrangement, machine: Machine) -> Wo
     bits, size = bits_of(operand.type), words(operand.type)
     loaded = [tile for tile in operand.traits.tiles if tile.is_loaded]
     # wgmma gives a thread one word along K. The older instructions can take more, to suit narrower loads.
-    narrowest = bits if how.is_warp_group else min([bits, *(tile.element_bits for tile in loaded)])
+    stored = (tile.element_bits // (2 if tile.joined else 1) for tile in loaded)
+    narrowest = bits if how.is_warp_group else max(min([bits, *stored]), 4)
     holders, lanes = operand_holders(shape_of(operand.type), operand.is_lhs, max(32 // narrowest, 1), how)
     copies = how.across if operand.is_lhs else how.down
+    joined = (holders[at] for tile in loaded for at in tile.joined if at is not None)
+    if any(holder is not Holder.REGISTER for holder in joined) or _mixes_layouts(operand):
+        staging = _through_shared_memory(operand)
+        reading = {"shared_load": size * copies, "shared_access": size * copies / 4}
+        usage = added(staging.usage, reading, {"lhs_computed": size * how.is_warp_group})
+        return Work(usage, size * copies, staging.shared)
     is_computed = operand.stored_order is None
-    usage: Usage = {
+    usage = {
         "lhs_computed": size * is_computed * how.is_warp_group,
         "operand_repeated": size * (copies - 1) * operand.traits.computed,
     }
@@ -144,6 +151,12 @@ def _into_registers(operand: _Operand, how: Arrangement, machine: Machine) -> Wo
     for tile in loaded:
         usage = added(usage, _reading(tile, holders, lanes, machine))
     return Work(usage, registers)
+
+
+def _mixes_layouts(operand: _Operand) -> bool:
+    """Whether several loads must first be brought into one layout, which is not the dot's."""
+    tiles = operand.traits.tiles
+    return operand.traits.is_pinned and len(tiles) > 1 and tiles[0].is_loaded
 
 
 def _reading(tile: Tile, holders: Sequence[Holder], lanes: Sequence[int], machine: Machine) -> Usage:
@@ -167,7 +180,7 @@ def _reading(tile: Tile, holders: Sequence[Holder], lanes: Sequence[int], machin
 def _through_shared_memory(operand: _Operand) -> Work:
     """The threads store it as they hold it, into rows that the instruction can read."""
     size, element = words(operand.type), max(bits_of(operand.type) // 8, 1)
-    usage: Usage = {"rhs_computed": size, "barrier": 1}
+    usage: Usage = {"rhs_computed": size, "barrier": 1, "transpose": size * _mixes_layouts(operand)}
     tile = next(iter(operand.traits.tiles), None)
     if tile is None or not tile.is_loaded:
         # stmatrix stores a dot's result in either order.

@@ -5,16 +5,19 @@ price of each. So the prices can be fitted to timings. What a node uses depends 
 operands, so `cost`, which prices a node alone, assumes one way, and `estimate` is exact for a whole choice.
 """
 
+import heapq
 import math
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
+from itertools import count
 
 from egg_triton.extract.cost.analysis import Analysis, Traits
 from egg_triton.extract.cost.loops import Scope
 from egg_triton.extract.cost.machine import NO_INSTRUCTION, Machine, Work, added, times
 from egg_triton.extract.cost.machine import Usage as Usage
 from egg_triton.extract.cost.nodes import CYCLES, NodeWork
+from egg_triton.extract.emit.reach import unplaceable
 from egg_triton.extract.targets.prices import WAITS
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir.nodes import Op
@@ -73,6 +76,7 @@ class CostModel:
         self.graph, self.target, self.warps, self.tolerance = graph, target, warps, tolerance
         self.reference, self.prices = reference, target.costs | {CYCLES: 1.0}
         self.machine = Machine(target.hardware, warps, stages)
+        self.unplaceable = unplaceable(graph)
         self.analysis = Analysis(graph, self.machine)
         op_costs = {**(op_costs or {}), **target.op_costs}
         self._work = NodeWork(self.analysis, target, op_costs)
@@ -164,17 +168,29 @@ class CostModel:
         return found
 
     def _first_basis(self) -> dict[int, Traits]:
-        """The input's values as it computes them, and each new one by the first node that can run."""
-        basis = dict(self.analysis.written)
+        """The input's values as it computes them, and each new one in the way that adds least."""
+        basis, adds = dict(self.analysis.written), dict[int, float]()
         waiting: dict[int, list[tuple[int, Node]]] = defaultdict(list)
-        ready = deque((at, n) for at, c in enumerate(self.graph.classes) if at not in basis for n in c.nodes)
-        while ready:
-            index, node = ready.popleft()
+        heap: list[tuple[float, int, int, Node]] = []
+        serial = count()
+
+        def offer(index: int, node: Node) -> None:
             if missing := [child for child in node.earlier if child not in basis]:
                 waiting[missing[0]].append((index, node))
-            elif index not in basis and self._priced(index, node, basis).cost < math.inf:
+            elif index not in basis and (cost := self._priced(index, node, basis).cost) < math.inf:
+                cost += 1 + sum(adds.get(child, 0.0) for child in set(node.earlier))
+                heapq.heappush(heap, (cost, next(serial), index, node))
+
+        for index, e_class in enumerate(self.graph.classes):
+            for node in () if index in basis else e_class.nodes:
+                offer(index, node)
+        while heap:
+            cost, _, index, node = heapq.heappop(heap)
+            if index not in basis:
                 basis[index] = self.analysis.traits(index, node, self.analysis.operands(node, basis))
-                ready += waiting.pop(index, ())
+                adds[index] = cost
+                for user in waiting.pop(index, ()):
+                    offer(*user)
         return basis
 
     def _price_steps(self, steps: Mapping[str, str], op_costs: Mapping[str, float]) -> None:

@@ -34,10 +34,15 @@ class NodeWork:
 
     def of(self, index: int, node: Node, result: Traits, operands: Sequence[Traits]) -> Work:
         type_, op = self.graph.classes[index].type, self.analysis.op_at(node)
+        if not self.target.can_add(node.head) and (index, node) not in self.graph.originals:
+            return _IMPOSSIBLE
         if self.analysis.is_identity(index, node):
             return Work()
         if node.head == STORED or (op and op.name == "tt.store" and node.children):
             return self._store(node, operands)
+        if type_ and not shape_of(type_) and self.analysis.is_load(node):
+            # As the input's own loads of scalars do.
+            return Work()
         if type_ and self.analysis.is_load(node):
             how = self.analysis.access(type_, node, operands) if shape_of(type_) else None
             return load_work(type_, how, operands[0], result.scope, self.machine) if how else _IMPOSSIBLE

@@ -37,6 +37,8 @@ class Tile:
     """For each of its bits, lowest first, in the layout that it came in."""
     places: tuple[int | None, ...]
     """Which bit of the value's index each of those has become. None for one that a split took apart."""
+    joined: tuple[int | None, ...] = ()
+    """The bits of the value's index that joins have added since. A thread holds both sides of a join."""
 
     @property
     def is_loaded(self) -> bool:
@@ -90,4 +92,8 @@ def moved(tiles: tuple[Tile, ...], node: Node, before: Dims, after: Dims) -> tup
         to = {bit: bit + step for bit in range(count) if bit + step >= 0}
     else:
         return tiles if count == sum(map(len, new)) else ()
-    return tuple(replace(tile, places=tuple(to.get(place) for place in tile.places)) for tile in tiles)
+    newest = (0,) if node.head == "tt.join" else ()
+    return tuple(
+        replace(tile, places=tuple(map(to.get, tile.places)), joined=(*map(to.get, tile.joined), *newest))
+        for tile in tiles
+    )

@@ -55,8 +55,8 @@ class _Reach:
     def _defined_in(self, parent: Op) -> Iterator[tuple[Value | Op, _Span]]:
         for region in parent.regions:
             for block in (block for block in region if block.ops):
-                # The entry of a region comes before all its other blocks.
-                last = self.after[(region[-1] if block is region[0] else block).ops[-1]] - 1
+                # A block may dominate any that follows it in its region, as after an early return.
+                last = self.after[region[-1].ops[-1]] - 1
                 yield from ((value, _Span(self.before[block.ops[0]], last)) for value in block.arguments)
                 for op in block.ops:
                     yield op, (span := _Span(self.after[op], last))

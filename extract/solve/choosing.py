@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.cost.model import CostModel
+from egg_triton.extract.solve.carrying import carried_both_ways
 from egg_triton.extract.solve.checker import validate
 from egg_triton.extract.solve.constraints import Constraints, constrain
 from egg_triton.extract.solve.errors import exceeding
@@ -20,7 +21,7 @@ from egg_triton.extract.solve.problem import (
     repriced,
     tie_break,
 )
-from egg_triton.ir.terms import RELOADED, Choice, EGraph, Node
+from egg_triton.ir.terms import FINAL, RELOADED, Choice, EGraph, Node
 
 _MOST_TRIALS = 12
 _LAID_OUT_ANEW = ("tt.dot", RELOADED)
@@ -39,9 +40,11 @@ def unconstrained(model: CostModel) -> tuple[Choice, Problem]:
 def choose(
     model: CostModel, constraints: Constraints, banned: frozenset[tuple[int, Node]] = frozenset()
 ) -> Choice:
-    while too_loose := exceeding(model, choice := _cheapest(model, constraints, banned)):
-        banned |= too_loose
-    return choice
+    while True:
+        choice = _cheapest(model, constraints, banned)
+        if not (refused := exceeding(model, choice) or carried_both_ways(model.graph, choice)):
+            return choice
+        banned |= refused
 
 
 def _cheapest(model: CostModel, constraints: Constraints, banned: frozenset[tuple[int, Node]]) -> Choice:
@@ -93,12 +96,20 @@ def _without_doubtful_forms(model: CostModel, problem: Problem, choice: Choice) 
         is_one_by_one = 0 < trials_left < _MOST_TRIALS - 1
         pinned = dict(list(doubted.items())[: 1 if is_one_by_one else None])
         settled.update(pinned if len(pinned) == 1 else ())
+        if any(candidate.node.head == FINAL for plain in pinned.values() for candidate in plain):
+            # A loop that carries the new form no longer computes the input's dot at all.
+            gone = (at for at in _dots(model.graph) if at in problem.candidates and at not in choice)
+            pinned |= {at: plain for at in gone if (plain := _plain(model, at, problem.candidates[at]))}
         start, trial = greedy(replace(problem, candidates=problem.candidates | pinned))
         if all(root in start for root in problem.roots):
             rival = _solve(model, trial, start)
             if not is_clearly_better(model.target, model.usage_of(choice), model.usage_of(rival)):
                 choice, problem = rival, trial
     return choice
+
+
+def _dots(graph: EGraph) -> list[int]:
+    return [graph.class_of[value] for value, node in graph.written.items() if node.head.startswith("tt.dot")]
 
 
 def _reformed(graph: EGraph, choice: Choice) -> list[int]:

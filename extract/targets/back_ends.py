@@ -6,7 +6,7 @@ from typing import Any
 from egg_triton.extract.targets.chips import Chip, chip_named, triton_version
 from egg_triton.extract.targets.target import Target
 
-__all__ = ["as_compiled", "triton_version"]
+__all__ = ["as_compiled", "refused_rules", "triton_version"]
 
 _FLUSHED_BY_OPTION = ("f32 multiply", "bf16 multiply", "f32 dot")
 """`allow_flush_denorm` sets the mode of f32, in which AMD's chips also multiply bf16."""
@@ -33,3 +33,7 @@ def _narrowed(real: Chip, claimed: Chip) -> Chip:
     chip = real.without(*(feature for feature in real.features if not claimed.has(feature)))
     chip = chip.with_native_formats({*real.native_formats} & {*claimed.native_formats})
     return replace(chip, registers=claimed.registers)
+
+
+def refused_rules(chip: str) -> frozenset[str]:
+    return frozenset()

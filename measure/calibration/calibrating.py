@@ -31,8 +31,8 @@ def calibrate(start: str | None, progress: Callable[[int, int], None]) -> Calibr
     import torch
     import triton
 
-    from egg_triton.measure.probes import probes
-    from egg_triton.measure.sampling import sample
+    from egg_triton.measure.calibration.probes import probes
+    from egg_triton.measure.calibration.sampling import sample
 
     gpu = triton.runtime.driver.active.get_current_target()
     start = start or f"{gpu.backend}:{gpu.arch}"
@@ -46,7 +46,7 @@ def calibrate(start: str | None, progress: Callable[[int, int], None]) -> Calibr
     report = (
         f"Fitted on {torch.cuda.get_device_name()} with Triton {triton.__version__} "
         f"from {len(samples)} timings.\n"
-        f"On shapes and tiles that it was not fitted on, {_in_words(score(held_out, costs))}.\n"
+        f"On kernels that it was not fitted on, {_in_words(score(held_out, costs))}.\n"
         f"Before the fit, {_in_words(score(held_out, target.costs))}."
     )
     sources = dict.fromkeys(costs, f"as in {target.name}") | dict.fromkeys(fitted, "fitted")

@@ -1,0 +1,1 @@
+"""Fitting a target's prices to timings of this machine's GPU."""
