@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from egg_triton.ir.liveness import FOR
-from egg_triton.ir.nodes import Block, Op, Value
+from egg_triton.ir.nodes import Block, Op, Region, Value
 
 
 @dataclass(eq=False)
@@ -39,6 +39,23 @@ class Point:
         return Point(self.scope, self.index + 1)
 
 
+def _dominators(region: Region) -> dict[Block, Block | None]:
+    """For each block, an earlier one on every path to it. That is the entry, if a later block leads to it."""
+    position = {block: index for index, block in enumerate(region)}
+    sources: dict[Block, set[Block]] = defaultdict(set)
+    for block in region:
+        for successor in block.ops[-1].successors if block.ops else ():
+            sources[successor].add(block)
+    found: dict[Block, Block | None] = dict.fromkeys(region[:1])
+    for block in region[1:]:
+        paths = sources[block] if sources[block] and sources[block] <= found.keys() else {region[0]}
+        while len(paths) > 1:
+            latest = max(paths, key=position.__getitem__)
+            paths = paths - {latest} | {found[latest] or region[0]}
+        (found[block],) = paths
+    return found
+
+
 class Places:
     def __init__(self, function: Op) -> None:
         self.scopes: dict[Block, Scope] = {}
@@ -48,12 +65,9 @@ class Places:
             at = self.before.get(op)
             own_warps = bool(at and at.scope.own_warps) or op.name == "ttg.warp_specialize.partitions"
             for region in op.regions:
-                for block in region:
-                    outer = at if op.name.startswith("scf.") else None
-                    # Of unstructured blocks, only the entry is sure to dominate the others.
-                    self._enter(
-                        Scope(block, op, outer if block is region[0] else self.end(region[0]), own_warps)
-                    )
+                outer = at if op.name.startswith("scf.") else None
+                for block, dominator in _dominators(region).items():
+                    self._enter(Scope(block, op, self.end(dominator) if dominator else outer, own_warps))
 
     def _enter(self, scope: Scope) -> None:
         self.scopes[scope.block] = scope

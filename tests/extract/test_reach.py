@@ -45,3 +45,27 @@ def test_a_loops_own_value_is_not_offered_after_it(emissions, tmp_path):
     )
     assert not egg_triton.optimize(text, rules=[], rule_files=[path], force="escape").rules_used
     assert [each.failed for each in emissions] == [set()]
+
+
+def test_a_value_can_be_seen_after_each_early_return_that_follows_it(emissions):
+    text = kernel(
+        "%zero = arith.constant 0 : i32",
+        "%empty = arith.cmpi eq, %n, %zero : i32",
+        "cf.cond_br %empty, ^out, ^second",
+        "^out:",
+        f"%nothing = arith.constant dense<0.0> : {FLOATS}",
+        f"tt.return %nothing : {FLOATS}",
+        "^second:",
+        SECOND,
+        "cf.cond_br %empty, ^left, ^right",
+        "^left:",
+        "cf.br ^last",
+        "^right:",
+        "cf.br ^last",
+        "^last:",
+        FIRST,
+        SELECT,
+    )
+    result = egg_triton.optimize(text, rules="loads", force="select-as-other")
+    assert result.rules_used == ["select-as-other"] and egg_triton.check(text, result.text, effort=0.1)
+    assert [each.failed for each in emissions] == [set()]
