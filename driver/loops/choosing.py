@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from egg_triton.driver.loops.ceilings import decided_by, least_usage
-from egg_triton.driver.loops.drafting import Drafts
+from egg_triton.driver.loops.drafting import Drafts, Plans
 from egg_triton.driver.loops.proposals import GROUPINGS, JOINED, SPLIT, VERSIONS, Plan, Proposal, proposals_in
 from egg_triton.driver.loops.verdicts import LoopVerdict as LoopVerdict
 from egg_triton.extract.cost.margin import is_clearly_better
@@ -65,13 +65,12 @@ class _Chooser:
         """Why a rule's edit of a loop lost, and the cycles that it would add."""
 
     def best(self, optimised: Callable[[Op], Extraction]) -> Extraction:
-        required = self.required
-        screened = {loop: self._screened(loop, plan) for loop, plan in required.items()}
-        versioned = {loop: self._versioned(loop, plan) for loop, plan in screened.items()}
-        best = optimised(self.drafts.function(required)) if any(required.values()) else self.unedited
-        for previous, plans in ((required, screened), (screened, versioned)):
-            if plans == previous:
+        best = optimised(self.drafts.function(self.taken)) if any(self.taken.values()) else self.unedited
+        tried = [self.taken]
+        for plans in self._candidates():
+            if plans in tried:
                 continue
+            tried.append(plans)
             rival = optimised(self.drafts.function(plans))
             objection, extra = self._objection(rival.usage, best.usage)
             if rival.unrunnable and not best.unrunnable:
@@ -81,6 +80,16 @@ class _Chooser:
             for loop, plan in plans.items():
                 self._lose(loop, (each for each in plan if each not in self.taken[loop]), objection, extra)
         return best
+
+    def _candidates(self) -> Iterator[Plans]:
+        """Each builds on the best so far.
+
+        A loop's versions share one test, which a doubtful guess would spoil for the likelier ones. So those
+        come first, and the doubtful one must be worth that risk.
+        """
+        yield {loop: self._screened(loop, plan) for loop, plan in self.taken.items()}
+        for count in range(1, len(VERSIONS) + 1):
+            yield {loop: self._versioned(loop, plan, VERSIONS[:count]) for loop, plan in self.taken.items()}
 
     def verdicts(self, gain: float) -> Iterator[LoopVerdict]:
         for loop, proposals in self.proposals.items():
@@ -163,9 +172,9 @@ class _Chooser:
             plan = rival
         return plan
 
-    def _versioned(self, loop: Op, plan: Plan) -> Plan:
+    def _versioned(self, loop: Op, plan: Plan, kinds: tuple[str, ...]) -> Plan:
         """What a version gains shows only once other rules have used its test, so it is not screened."""
-        versions = self._optional(loop, VERSIONS)
+        versions = self._optional(loop, kinds)
         return self.drafts.extended(loop, plan, versions) if self._could_pay(loop, (), versions) else plan
 
     def _could_pay(self, loop: Op, plan: Plan, more: list[Proposal], beside: Iterable[Proposal] = ()) -> bool:

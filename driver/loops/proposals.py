@@ -10,7 +10,10 @@ from egg_triton.ir.terms import EGraph, Node
 LOOP = "Loop"
 SPLIT, JOINED, UNROLLED = "Split", "Joined", "Unrolled"
 VERSIONED, AT_LEAST, UNIFORM = "Versioned", "AtLeast", "Uniform"
-GROUPINGS, VERSIONS = (JOINED, UNROLLED), (VERSIONED, AT_LEAST, UNIFORM)
+GROUPINGS = (JOINED, UNROLLED)
+CHANCES = {AT_LEAST: 0.99, UNIFORM: 0.8, VERSIONED: 0.6}
+"""How often each kind of version's test is taken to pass, the likeliest first."""
+VERSIONS = tuple(CHANCES)
 
 
 @dataclass(frozen=True)

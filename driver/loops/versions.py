@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from egg_triton.driver.loops.anatomy import ASSUME, CannotEditError, Loop, is_integer, pure_spec
 from egg_triton.driver.loops.building import Builder, Preheader, substitute
 from egg_triton.driver.loops.linear import extreme
-from egg_triton.driver.loops.proposals import AT_LEAST, UNIFORM, VERSIONED, Proposal
+from egg_triton.driver.loops.proposals import AT_LEAST, CHANCES, UNIFORM, VERSIONED, Proposal
 from egg_triton.ir.liveness import IF
 from egg_triton.ir.nodes import Block, Op, Value, clone
 from egg_triton.ir.types import I1, shape_of
 
 _NO_BUNDLES = {"op_bundle_sizes": "array<i32>"}
-_CHANCE = {VERSIONED: 0.6, UNIFORM: 0.8, AT_LEAST: 0.99}
-"""How often each kind of test is taken to pass."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def guess(proposals: list[Proposal], before: Preheader, twins: dict[Value, Value
     for test in tests[1:]:
         tests[0] = build.arith("andi", tests[0], test)
     # One kernel's guesses tend to hold together.
-    return Guess(tests[0], min(_CHANCE[each.kind] for each in proposals), passed, failed)
+    return Guess(tests[0], min(CHANCES[each.kind] for each in proposals), passed, failed)
 
 
 def _backward_slice(loop: Loop) -> set[Value]:
