@@ -30,7 +30,7 @@ _TRITON_PASSES = (
     ("optimize_dot_operands", ".*"),
     ("remove_layout_conversions", ".*"),
 )
-"""Triton's passes that rewrite terms, in its order, each with the chips that it runs for."""
+"""Triton's passes in its order, each with the chips that it runs for. Any other comes last."""
 _NO_RULES = read_rule_set("", "pricing")
 """It needs nothing, so the engine passes over no function."""
 
@@ -61,12 +61,16 @@ def stage_of(settings: Settings, *names: str) -> Settings:
 
 def _tritons_order(settings: Settings, target: Target | None) -> Schedule:
     """A pass has no cost model: it gives its one form wherever it applies."""
+    jobs = {each: (*each.header.replaces, *each.header.preempts) for each in settings.rule_sets}
+    others = dict.fromkeys(
+        name for names in jobs.values() for name in names if name not in dict(_TRITON_PASSES)
+    )
     return [
         replace(stage_of(settings, each.name), constraints=constraints_for([each.name], settings.rule_sets))
-        for name, chips in _TRITON_PASSES
+        for name, chips in (*_TRITON_PASSES, *((name, ".*") for name in others))
         if re.fullmatch(chips, target.chip if target else "")
-        for each in settings.rule_sets
-        if name in (*each.header.replaces, *each.header.preempts)
+        for each, names in jobs.items()
+        if name in names
     ]
 
 

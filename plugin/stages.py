@@ -60,7 +60,8 @@ class Compilation:
     """Makes the TTIR again from the kernel's source, with the rules that run there."""
 
     def __post_init__(self) -> None:
-        if self._leading(SOURCE):
+        stands_in = any(each.header.replaces and not each.is_builtin for each in self.settings.rule_sets)
+        if stands_in or self._leading(SOURCE):
             self.backend.make_ttir = partial(self._note_source, self.backend.make_ttir)
 
     def _note_source(self, stock: Callable[..., Any], module: Any, *rest: Any) -> Any:

@@ -10,7 +10,7 @@ from egg_triton.rules.language.sexpr import place
 SOURCE, TTIR, ACCUMULATORS, OPERANDS = PLACES = ("source", "ttir", "accumulators", "operands")
 """Where in a compile rules can run, in order."""
 
-_LINE = re.compile(r"^;+[ \t]*@([\w-]+)([^\n;]*)", re.MULTILINE)
+_LINE = re.compile(r"^[ \t]*;+[ \t]*@([\w-]+)([^\n;]*)", re.MULTILINE)
 _WORD = re.compile(r"[^\s,]+")
 _CYCLES = re.compile(r"(\d{1,9}\.?\d*|\.\d+)([eE]-\d+|[eE]\+?\d)?", re.ASCII)
 _LISTS = ("runs", "replaces", "preempts", "imports", "exports", "accepts", "needs")

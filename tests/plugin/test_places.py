@@ -35,7 +35,7 @@ def positive(X):
 def compiled(tmp_path):
     def run(rules, source, target=SM80):
         (path := tmp_path / "mine.egg").write_text(rules)
-        with egg_triton.enable(rules="none", rule_files=[path], strict=True):
+        with egg_triton.enable(rules="none", rule_files=[path], force="mine", strict=True):
             return triton.compile(source, target)
 
     return run
@@ -47,6 +47,7 @@ def test_a_rule_stands_in_for_a_pattern_of_tritons_ttir_passes(compiled):
     ours = compiled(f";; @runs source\n;; @replaces combine\n{ADD_INTO_DOT}", source)
     assert rules_of(ours) == ["add-into-dot"] and "arith.addf" not in ours.asm["ttgir"]
     assert "arith.addf" in compiled(f";; @runs source\n;; @replaces combine\n{TWICE}", source).asm["ttgir"]
+    assert rules_of(compiled(f";; @replaces combine\n{ADD_INTO_DOT}", source)) == ["add-into-dot"]
     assert "arith.addf" not in compiled(f";; @runs source\n{TWICE}", source).asm["ttgir"]
 
 

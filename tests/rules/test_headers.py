@@ -124,6 +124,15 @@ def test_needs_never_changes_a_result(needs, files):
     assert result.text.count("math.") == 1
 
 
+def test_tritons_schedule_runs_the_sets_that_stand_for_its_passes_in_its_order(files):
+    first = '(rewrite (math.trunc x) (math.floor x) :name "truncate")'
+    kernel = chain("math.floor", "math.trunc")
+    for early, late, left in (("combine", "cse", 1), ("reorder_broadcast", "combine", 2)):
+        paths = files(second=f";; @preempts {late}\n{FLOOR_ONCE}", first=f"  ;; @replaces {early}\r\n{first}")
+        result = egg_triton.optimize(kernel, rules="none", rule_files=paths, schedule="triton")
+        assert result.text.count("math.floor") == left
+
+
 def test_an_analysis_finishes_before_the_first_rewrite_and_again_after_it(files):
     kernel = chain("math.floor", *["arith.negf"] * 60, "math.ceil")
     paths = files(mine=f";; @imports wholes\n{DROP_CEIL}", wholes=WHOLE)
