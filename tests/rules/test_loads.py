@@ -43,3 +43,11 @@ def test_packed_bytes_are_prefetched_and_unpacked_in_the_dots_layout():
         ttgir = triton.compile(source, target=SM90).asm["ttgir"]
     assert re.search(r"async_copy_global_to_local .*tensor<32x64x!tt\.ptr<i8>", ttgir)
     assert re.search(r"tt\.reshape .*-> tensor<64x64xi32, #ttg\.dot_op", ttgir)
+
+
+@needs_plugin
+def test_a_masked_load_of_packed_bytes_stays_wide_enough_to_prefetch():
+    source = source_of(SPELLINGS["bytes-masked"], (16, 64, 64))
+    with egg_triton.enable(rules="loads", force="loads,every-bound", strict=True, tuning="none"):
+        ttgir = triton.compile(source, target=SM90).asm["ttgir"]
+    assert re.search(r"async_copy_global_to_local .*tensor<32x64x!tt\.ptr<i8>", ttgir)

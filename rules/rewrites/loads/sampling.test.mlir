@@ -158,3 +158,25 @@ tt.func @joined(%bytes: !tt.ptr<i8>) -> tensor<16xi8> {
   %x = tt.load %p : !p
   tt.return %x : tensor<16xi8>
 }
+
+// -----
+// Masks that end at a whole word.
+// @rules loads
+// @fires every-bound over-constant
+!i = tensor<16xi32>
+!p = tensor<16x!tt.ptr<i8>>
+tt.func @masked(%bytes: !tt.ptr<i8>, %K: i32 {tt.divisibility = 4 : i32}) -> tensor<16xi8> {
+  %k = tt.make_range {start = 0 : i32, end = 16 : i32} : !i
+  %two = arith.constant dense<2> : !i
+  %most = arith.constant dense<12> : !i
+  %zero = arith.constant dense<0> : tensor<16xi8>
+  %bound = tt.splat %K : i32 -> !i
+  %inside = arith.cmpi slt, %k, %bound : !i
+  %few = arith.cmpi sgt, %most, %k : !i
+  %mask = arith.andi %inside, %few : tensor<16xi1>
+  %word = arith.divsi %k, %two : !i
+  %base = tt.splat %bytes : !tt.ptr<i8> -> !p
+  %at = tt.addptr %base, %word : !p, !i
+  %x = tt.load %at, %mask, %zero : !p
+  tt.return %x : tensor<16xi8>
+}
