@@ -87,7 +87,7 @@ class Builder:
 
     def select(self, condition: Value, x: Value, y: Value | int) -> Value:
         y = self.constant(y, x.type) if isinstance(y, int) else y
-        if (known := self.known(condition)) is not None:
+        if (known := self.known(condition)) is not None or x is y:
             return x if known else y
         return self.pure("arith.select", x.type, condition, x, y)
 

@@ -18,6 +18,7 @@ from egg_triton.driver.loops.anatomy import (
     pure_spec,
 )
 from egg_triton.driver.loops.building import Builder, Preheader, substitute
+from egg_triton.driver.loops.definedness import may_be_undefined
 from egg_triton.driver.loops.linear import Linearizer
 from egg_triton.driver.loops.proposals import GROUPINGS, JOINED, SPLIT, VERSIONS, Plan
 from egg_triton.driver.loops.versions import copy_with, guess, versioned
@@ -276,6 +277,10 @@ class _Edit:
             if stride := self.loop.stride(value):
                 stride = replace(stride, amount=self.before.first(stride.amount))
                 self.carried[at] = advanced(self.build, first, stride, trip)
+                if may_be_undefined(stride.amount, self.loop):
+                    self.carried[at] = self.build.select(
+                        self.build.arith("eq", trip, 0), first, self.carried[at]
+                    )
 
 
 def _expecting(loop: Op, trips: float) -> Op:

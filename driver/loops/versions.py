@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from egg_triton.driver.loops.anatomy import ASSUME, CannotEditError, Loop, is_integer, pure_spec
 from egg_triton.driver.loops.building import Builder, Preheader, substitute
+from egg_triton.driver.loops.definedness import may_be_undefined, surely_defined
 from egg_triton.driver.loops.linear import extreme
 from egg_triton.driver.loops.proposals import AT_LEAST, CHANCES, UNIFORM, VERSIONED, Proposal
 from egg_triton.ir.liveness import IF
@@ -48,12 +49,14 @@ def guess(proposals: list[Proposal], before: Preheader, twins: dict[Value, Value
             tests.append(build.arith("eq", value, known))
         same = [*values, *map(before.first, values)]
         passed.update(dict.fromkeys(same, known))
-        if value.type == I1 and len(proposals) == 1 and proposal.kind == VERSIONED:
+        is_all_the_test = len(proposals) == 1 and not may_be_undefined(value, before.loop)
+        if value.type == I1 and proposal.kind == VERSIONED and is_all_the_test:
             failed.update(dict.fromkeys(same, build.constant(proposal.number ^ 1, I1)))
     for test in tests[1:]:
         tests[0] = build.arith("andi", tests[0], test)
+    test = build.select(surely_defined(tests[:1], before.loop, build), tests[0], 0)
     # One kernel's guesses tend to hold together.
-    return Guess(tests[0], min(CHANCES[each.kind] for each in proposals), passed, failed)
+    return Guess(test, min(CHANCES[each.kind] for each in proposals), passed, failed)
 
 
 def _backward_slice(loop: Loop) -> set[Value]:

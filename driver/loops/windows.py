@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from egg_triton.driver.loops.anatomy import CannotEditError, Loop, is_integer
 from egg_triton.driver.loops.building import Builder
+from egg_triton.driver.loops.definedness import surely_defined
 from egg_triton.driver.loops.linear import Linearizer
 from egg_triton.driver.loops.proposals import Proposal
 from egg_triton.ir.nodes import Op, Value
@@ -110,4 +111,6 @@ def window(comparisons: list[Comparison], linear: Linearizer, trips: Value) -> t
             ends.append(lasting(highest, build.constant(limit - 1, low.type), False, each.high_growth))
         for count in map(at_most_trips, ends):
             end = count if end is trips else build.arith("minui", end, count)
+    is_defined = surely_defined([start, end], linear.loop, build)
+    start, end = build.select(is_defined, start, 0), build.select(is_defined, end, 0)
     return start, build.arith("maxui", start, end)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 
 import loop_kernels as kernels
+import numpy as np
 import pytest
 from corpus import ROOT
 
@@ -106,6 +107,34 @@ def test_every_part_keeps_the_loops_own_stages():
 def test_a_step_that_is_not_constant_stops_a_split():
     _, done = edited(COPY.replace("step %c4", "step %n"), force="loops")
     assert not done.changed
+
+
+def with_limit(lines):
+    """The copy, with a mask that ends where these lines say."""
+    return COPY.replace("%ends = tt.splat %n : i32 -> tensor<4xi32>", lines).replace(
+        "%n: i32", "%n: i32, %m: i32"
+    )
+
+
+def test_a_split_does_not_count_its_trips_by_a_quotient_by_zero():
+    text = with_limit("%end = arith.divsi %n, %m : i32\n%ends = tt.splat %end : i32 -> tensor<4xi32>")
+    after, done = edited(text, force="split-whole-tiles")
+    assert "split-whole-tiles" in done.rules_used
+    for n, m, copied in [(0, 0, 0), (16, 2, 8), (16, -2, 0)]:
+        target = np.zeros(16, np.float32)
+        egg_triton.interpret(after, [np.ones(16, np.float32), target, n, m])
+        assert target.sum() == copied
+
+
+def test_a_split_does_not_count_its_trips_by_lanes_that_were_not_loaded():
+    text = with_limit("""
+      %table = tt.bitcast %from : !tt.ptr<f32> -> !tt.ptr<i32>
+      %is_there = arith.cmpi slt, %c0, %n : i32
+      %end = tt.load %table, %is_there : !tt.ptr<i32>
+      %ends = tt.splat %end : i32 -> tensor<4xi32>""")
+    for load, is_split in (("%is_there :", False), ("%is_there, %c0 :", True)):
+        _, done = edited(text.replace("%is_there :", load), force="split-whole-tiles")
+        assert ("split-whole-tiles" in done.rules_used) == is_split
 
 
 def test_an_edited_loop_is_not_edited_again():
