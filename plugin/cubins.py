@@ -22,8 +22,11 @@ _ALL_REGISTERS, _REGISTER_AND_DESCRIPTOR = 1, 6
 _ZERO_REGISTER = 255
 _NO_SCOREBOARD = 7
 _UNIFORM_DATAPATH, _CONTROL, _MEMORY = range(0x80, 0xC0), range(0x140, 0x160), range(0x180, 0x200)
-_TO_UNIFORM, _SPECIAL_TO_UNIFORM, _LOAD_MATRIX, _STORE_MATRIX = 0x0CA, 0x1C3, 0x03B, 0x044
-_LOADS = (0x180, 0x181, 0x182, 0x183, 0x184, 0x1AE, _LOAD_MATRIX)
+_R2UR, _ISETP, _STSM = 0x0CA, 0x00C, 0x044
+# LD, LDG, LDC, LDL, LDS, LDGSTS and LDSM.
+_LOADS = (0x180, 0x181, 0x182, 0x183, 0x184, 0x1AE, 0x03B)
+# The rest are PLOP3, ELECT, UTMALDG, UTMACCTL, S2UR and USETMAXREG.
+_WITHOUT_REGISTERS = {*_MMAS, *_UNIFORM_DATAPATH, *_CONTROL, 0x01C, 0x02F, 0x1B4, 0x1B9, 0x1C3, 0x1C8}
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,21 +78,16 @@ class Instruction:
         An instruction that we do not know counts as using every field, so this may be too many.
         """
         opcode, result, first = self.opcode, self.field(16, 8), self.field(24, 8)
-        if (
-            opcode in _MMAS
-            or opcode in _UNIFORM_DATAPATH
-            or opcode in _CONTROL
-            or opcode == _SPECIAL_TO_UNIFORM
-        ):
+        if opcode in _WITHOUT_REGISTERS:
             return ()
-        if opcode == _TO_UNIFORM:
+        if opcode == _R2UR:
             return _ZERO_REGISTER, first
         if opcode in _LOADS:
             return result, first
-        if opcode in _MEMORY or opcode == _STORE_MATRIX:
+        if opcode in _MEMORY or opcode == _STSM:
             return result, first, self.field(32, 8)
         second = self.field(32, 8) if self.field(9, 3) == _ALL_REGISTERS else _ZERO_REGISTER
-        return result, first, second, self.field(64, 8)
+        return result, first, second, _ZERO_REGISTER if opcode == _ISETP else self.field(64, 8)
 
     def successors(self, at: int, count: int) -> list[int]:
         """Of instruction `at` among `count`. A call both enters its function and goes on after it."""
