@@ -105,7 +105,7 @@ def _server(warm_up: Callable[[], object], parent: int) -> tuple["subprocess.Pop
     """One for each `parent`, as a forked child cannot watch its parent's. It ends when the door is closed."""
     ours, theirs = socket.socketpair()
     environment = {name: value for name, value in os.environ.items() if name != "EGG_TRITON_EXEC"}
-    environment |= {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
+    environment |= {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     program = (
         f"from {__name__} import _serve; from {warm_up.__module__} import {warm_up.__name__} as warm_up; "
         f"warm_up(); _serve({theirs.fileno()})"
