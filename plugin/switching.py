@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from egg_triton.driver.settings import Names, PathLike, resolve
-from egg_triton.extract.targets.back_ends import triton_version
+from egg_triton.extract.targets.chips import triton_version
 from egg_triton.ir.errors import InputError
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.patches import Patches

@@ -17,7 +17,7 @@ from plugged import (
 )
 
 import egg_triton
-from egg_triton.extract.targets.back_ends import triton_version
+from egg_triton.extract.targets.chips import triton_version
 from egg_triton.plugin.resource_usage import resource_usage_of
 
 import kernels  # isort: skip
@@ -69,7 +69,7 @@ def test_a_kernel_that_no_rule_changes_has_stocks_assembly(name, target, tile):
 def test_a_microscaled_pair_compiles_for_gfx942_whether_or_not_stock_can(name):
     with egg_triton.enable(strict=True):
         kernel = triton.compile(kernels.source(name, **SMALL), GFX942)
-    assert ("decompose-scaled-dot" in rules_of(kernel)) == (triton_version() < (3, 8))
+    assert ("decompose-scaled-dot" in rules_of(kernel)) == (triton_version() < (3, 9))
     assert resource_usage_of(kernel).loop_matrix_instructions > 0
 
 
