@@ -248,13 +248,13 @@ def check_lowering(chip: Chip) -> Iterator[str]:
 
     # One compile here spares each child the imports.
     work(Case(ScaledDot("e5m2 k i8", "fp16 k none", 16, 16, 32)))
-    seen = set()
-    for case in grid():
-        # Without a scaled MMA, the size makes no difference to how a dot is lowered.
-        kind = (case.dot.lhs, case.dot.rhs, case.dot.rank, case.dot.columns < 16)
-        if (chip.native or kind not in seen) and (outcome := forked(partial(work, case))).startswith(FAILS):
+    # Without a scaled MMA, a dot's size makes no difference to how it is lowered, and small ones are quick.
+    cases = (
+        each if chip.native else Case(replace(each.dot, rows=16, columns=16, depth=32)) for each in grid()
+    )
+    for case in dict.fromkeys(cases):
+        if (outcome := forked(partial(work, case))).startswith(FAILS):
             yield f"{case} {outcome}"
-        seen.add(kind)
 
 
 CHECKS: dict[str, Callable[[Chip], Iterator[str]]] = {

@@ -14,7 +14,7 @@ def stock_is_wrong(module: Module, target: Target) -> str:
     for op in module.root.walk():
         if op.name == "tt.dot_scaled" and (term := read_op(op)):
             _, operands, fields = term
-            dot = scaled_dot(fields, [value and value.type for value in operands])
+            dot = scaled_dot(fields, [value.type if value else None for value in operands])
             if fault := stock_fault(dot, target.hardware):
                 return fault
     return ""
