@@ -17,7 +17,8 @@ def test_a_packed_product_keeps_its_values(name, tile):
     size = (256, 1000, 1021) if SPELLINGS[name].MASKED else (256, 1024, 1024)
     launch = launcher(torch, SPELLINGS[name], size, tile)
     stock = launch()[0].clone()
-    with egg_triton.enable(rules="loads,cleanup", force="loads", strict=True, tuning="none"):
+    rules, force = ("loads,loops", "loads,version-sign") if name.endswith("-first") else ("loads", "loads")
+    with egg_triton.enable(rules=f"{rules},cleanup", force=force, strict=True, tuning="none"):
         for _ in range(3):
             ours, kernel = launch()
             torch.testing.assert_close(ours, stock, rtol=0, atol=1e-5 * stock.abs().max().item())
