@@ -16,6 +16,7 @@ from pathlib import Path
 from kernel_mutants import mutants_of
 from mutant_proofs import is_shown_equivalent
 
+from egg_triton.frontends.parser.names import written_names
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.verify.equivalence.comparison import compare
 from egg_triton.verify.interpreter.running import load_program
@@ -48,7 +49,11 @@ def main():
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     modules = [read_module(path.read_text(), path.name) for path in options.files]
-    lists = [[(x, mutant) for mutant in mutants_of(x, options.seed)[: options.each]] for x in modules]
+    names = [written_names(x, path.read_text()) for x, path in zip(modules, options.files, strict=True)]
+    lists = [
+        [(x, mutant) for mutant in mutants_of(x, own, options.seed)[: options.each]]
+        for x, own in zip(modules, names, strict=True)
+    ]
     jobs = [each[number] for number in range(options.each) for each in lists if number < len(each)]
     counts = Counter()
     with ProcessPoolExecutor(options.jobs) as pool:

@@ -73,7 +73,7 @@ def use_earlier(position, number, op, block):
     op.operands[position] = earlier(op, block, position)[number]
 
 
-def edits_of(op, block, constants, rng):
+def edits_of(op, block, constants, names, rng):
     if op.name in OTHER_OP:
         yield "op", f"becomes {OTHER_OP[op.name]}", partial(rename, OTHER_OP[op.name])
     if op.integer("predicate") < len(OTHER_PREDICATE.get(op.name, ())):
@@ -99,11 +99,11 @@ def edits_of(op, block, constants, rng):
             )
         elif isinstance(element, Scalar | Pointer) and (others := earlier(op, block, position)):
             number = rng.randrange(len(others))
-            what = f"operand {position} is {others[number].name or 'another value'}"
+            what = f"operand {position} is {names.get(others[number], 'another value')}"
             yield "operand", what, partial(use_earlier, position, number)
 
 
-def mutants_of(module, seed):
+def mutants_of(module, names, seed):
     """Every kind of fault at every op where it fits, in a random order."""
     rng, ops = random.Random(seed), list(module.root.walk())
     constants = {op.result: op for op in ops if op.name == "arith.constant"}
@@ -111,7 +111,7 @@ def mutants_of(module, seed):
     found = [
         Mutant(position, op.name, *edit)
         for position, op in enumerate(ops[1:], 1)
-        for edit in edits_of(op, blocks[op], constants, rng)
+        for edit in edits_of(op, blocks[op], constants, names, rng)
     ]
     rng.shuffle(found)
     return found

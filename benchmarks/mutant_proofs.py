@@ -15,7 +15,7 @@ from egg_triton.verify.equivalence import flows
 from egg_triton.verify.interpreter.accesses import pointee_dtype
 from egg_triton.verify.interpreter.numerics import unsigned
 
-SECONDS = 3
+SECONDS = 10
 INTEGER = {
     "addi": lambda x, y: x + y, "subi": lambda x, y: x - y, "muli": lambda x, y: x * y,
     "divsi": lambda x, y: x / y, "remsi": z3.SRem, "andi": lambda x, y: x & y, "ori": lambda x, y: x | y,
@@ -31,6 +31,8 @@ MOVES = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.trans")
 
 
 def is_elementwise(op):
+    if op.name == "tt.reshape":
+        return op.result.type == op.operands[0].type
     return op.name.startswith(("arith.", "math.")) or op.name in (
         *MOVES,
         "tt.addptr",
@@ -60,8 +62,9 @@ def source_index(op, index):
 class Terms:
     """An index is the name of a variable, or None for zero."""
 
-    def __init__(self, program):
+    def __init__(self, program, is_coarse):
         self.program, self.element = program, cache(self._element)
+        self.is_coarse, self.axioms = is_coarse, []
         self.makers = {value: op for op in program.ops for value in op.results}
         self.barriers = [op for op in program.ops if not is_elementwise(op)]
         holders = [program.function, *self.barriers]
@@ -73,6 +76,8 @@ class Terms:
         lanes = [z3.BitVec(i, 32) if i else word(0) for i in index]
         if value in self.names:
             return z3.Function(self.names[value], *(x.sort() for x in lanes), z3.BitVecSort(bits))(*lanes)
+        if op.name == "tt.reshape":
+            return self.element(op.operands[0], index)
         if op.name in MOVES:
             return self.element(op.operands[0], source_index(op, index))
         if op.name == "arith.constant" and len(set((data := self.program.constants[value].data).flat)) == 1:
@@ -82,6 +87,8 @@ class Terms:
         if op.name == "tt.get_program_id":
             return z3.ZeroExt(1, z3.BitVec(f"id{op.integer('axis')}", 31))
         operands, name = [self.element(x, index) for x in op.operands], op.name.removeprefix("arith.")
+        if self.is_coarse and name in ("divsi", "remsi"):
+            return self.roughly(name, *operands)
         if name in INTEGER:
             return INTEGER[name](*operands)
         if name == "cmpi":
@@ -94,6 +101,17 @@ class Terms:
         label = f"{op.name} {sorted(op.properties.items())} {[str(x.type) for x in (*op.operands, value)]}"
         operands = operands or lanes
         return z3.Function(label, *(x.sort() for x in operands), z3.BitVecSort(bits))(*operands)
+
+    def roughly(self, name, x, y):
+        """A quotient or a remainder of which only a little is known: z3 is slow at the real ones."""
+        result = z3.Function(f"{name}{x.size()}", x.sort(), x.sort(), x.sort())(x, y)
+        size = lambda term: z3.If(term < 0, -term, term)  # noqa: E731
+        self.axioms += [
+            z3.ULE(size(result), size(x)),
+            z3.Implies(z3.And(x >= 0, y > 0), result >= 0),
+            z3.Implies(z3.And(x >= 0, x < y), result == (x if name == "remsi" else 0)),
+        ]
+        return result
 
     def seen_by(self, op):
         """All that an op's behaviour depends on: terms, each with the value through which it matters."""
@@ -109,10 +127,25 @@ class Terms:
         return [(x, shape_of(value.type), value) for x, value in zip(terms, op.operands, strict=True)]
 
     def facts(self, op):
-        """What holds where an op runs: the parameters' divisibility, and the range of the loops around it."""
+        """What holds where an op runs: the promises, the branches taken, and the range of its loops."""
         for parameter in self.program.parameters:
             if isinstance(parameter.value.type, Scalar) and parameter.multiple_of > 1:
                 yield z3.URem(self.element(parameter.value, ()), parameter.multiple_of) == 0
+        body = self.program.function.regions[0]
+        for promise in (x for x in body[0].ops if x.name == "llvm.intr.assume"):
+            yield self.element(promise.operands[0], ()) == 1
+        block = next(block for block in body if any(op in x.walk() for x in block.ops))
+        while (
+            len(entries := [x.ops[-1] for x in body for target in x.ops[-1].successors if target is block])
+            == 1
+        ):
+            if entries[0].name == "cf.cond_br":
+                yield self.element(entries[0].operands[0], ()) == int(entries[0].successors[0] is block)
+            block = next(x for x in body if x.ops[-1] is entries[0])
+        for branch in (x for x in self.barriers if x.name == "scf.if"):
+            for side, region in enumerate(branch.regions):
+                if any(op in x.walk() for block in region for x in block.ops):
+                    yield self.element(branch.operands[0], ()) == 1 - side
         for loop in self.barriers:
             if loop.name == "scf.for" and op is not loop and op in loop.walk():
                 counter = self.element(loop.regions[0][0].arguments[0], ())
@@ -199,6 +232,8 @@ class Demand:
     def beside(self, dot, position, partner, path):
         """A positive `other` gives the product that zero does, where the dot's other operand is zero too."""
         load = self.terms.makers.get(dot.operands[1 - position])
+        if load and load.name == "tt.trans":
+            load, partner = self.terms.makers.get(load.operands[0]), partner[::-1]
         if (
             dot.operands[position] is self.harmless_beside_zero
             and load
@@ -230,7 +265,11 @@ def is_valid(claim, *assumptions):
 
 def is_shown_equivalent(kernel, mutant, changed):
     """`changed` is the op of `mutant` that has the fault."""
-    old, new = Terms(kernel), Terms(mutant)
+    return any(has_proof(kernel, mutant, changed, is_coarse) for is_coarse in (True, False))
+
+
+def has_proof(kernel, mutant, changed, is_coarse):
+    old, new = Terms(kernel, is_coarse), Terms(mutant, is_coarse)
     affected = flows.reachable(flows.reversed_graph(flows.sources(mutant, contents=False)), changed.results)
     pairs = dict(zip(new.barriers, old.barriers, strict=True))
     others = [
@@ -249,8 +288,10 @@ def is_shown_equivalent(kernel, mutant, changed):
                 *old.facts(ours),
                 *(z3.ULT(z3.BitVec(f"i{axis}", 32), size) for axis, size in enumerate(shape)),
             ]
-            if not is_valid(claim, *known) and not (
-                value and is_valid(claim, *known, demand.of(value, whole(value)), *demand.inside)
-            ):
-                return False
+            if not is_valid(claim, *known, *old.axioms, *new.axioms):
+                is_needed = demand.of(value, whole(value)) if value else None
+                if not value or not is_valid(
+                    claim, *known, is_needed, *demand.inside, *old.axioms, *new.axioms
+                ):
+                    return False
     return True

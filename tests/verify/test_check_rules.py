@@ -64,7 +64,7 @@ def test_upstreams_accumulators_get_their_flags_and_keep_their_values():
         ("tf32x3", "tf32x3_inf", '"tf32" imprecise) c)))', '"tf32" imprecise) (Bits 0 c))))'),
         ("scaled-dot", "scaled_byte_255", "(let $nan-byte 255)", "(let $nan-byte 254)"),
         ("scaled-dot", "scaled_byte_255", "(Bits (<< 1 (- shift 1)) wide)", "(Bits 0 wide)"),
-        ("scaled-dot", "scaled_fp8_as_bytes", "format (tt.bitcast x float)", 'format (tt.bitcast x "f8E5M2")'),
+        ("scaled-dot", "scaled_fp8_as_bytes", "(Bits $e4m3-sign byte)", "(Bits 0 byte)"),
         ("accumulator-init", "acc_zero_trip", "(Carried loop $false $true)", "(Carried loop $true $false)"),
         ("accumulator-init", "acc_select_second_user", "condition $false $true", "condition $true $false"),
         ("accumulator-init", "acc_negative_zero", "(is-bits zero 0)", "(is-bits zero 0x80000000)"),

@@ -75,6 +75,22 @@ def odd_integers(steering: Steering, input_: Input) -> Iterator[Input]:
             yield input_.changed({first: x, second: y})
 
 
+def long_loops(steering: Steering, input_: Input, most: float) -> Iterator[Input]:
+    """With a loop as long as the limits allow, and a last trip that is barely begun."""
+    proposer = steering.proposer
+    for index in proposer.steering:
+        old, knob = input_.arguments[index], (ARGUMENT, index)
+        if TRIPS not in proposer.roles.uses[index] or old.shape or old.dtype.kind != "i":
+            continue
+        longest = None
+        for power in range(max(abs(int(old)), 1).bit_length(), 8 * old.itemsize - 1)[:8]:
+            longer = proposer.moved(input_, knob, 2**power + proposer.unit(knob) - int(old))
+            if not (coverage := steering.rehearse(longer)) or coverage.cost > most:
+                break
+            longest = longer
+        yield from [longest] if longest else []
+
+
 def several_programs(input_: Input, most: int) -> Input:
     """The whole grid if it is small, or else its first and last programs beside the one chosen."""
     if np.prod(input_.grid, dtype=float) <= most:

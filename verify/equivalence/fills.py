@@ -24,8 +24,8 @@ from egg_triton.verify.interpreter.numerics import (
 type Random = np.random.Generator
 type Magnitudes = tuple[float, float]
 
-# An array repeats after this many elements. A prime, so that no stride falls in step with it.
-PERIOD = 8191
+# An array repeats after so many elements. Each is a prime, so that no stride falls in step with it.
+_PERIODS = (8191, 32749, 131071, 524287)
 
 _FORMAT_TYPES: dict[str, DType] = {
     "e4m3": np.dtype(ml_dtypes.float8_e4m3fn),
@@ -51,6 +51,11 @@ class Style:
     """If given, most elements are one of these instead, so that comparisons meet with ties."""
 
 
+def period(widest: int) -> int:
+    """Longer than a few tiles, so that one trip of a loop does not see what the last one saw."""
+    return next((length for length in _PERIODS if length > 3 * widest), _PERIODS[-1])
+
+
 def _between(rng: Random, count: int, low: float, high: float) -> Array:
     """Either sign, with the exponent spread evenly."""
     return np.asarray(rng.choice([-1, 1], count) * np.exp2(rng.uniform(np.log2(low), np.log2(high), count)))
@@ -61,6 +66,7 @@ _VALUES: dict[str, Callable[[Random, int, float, float, float], Array]] = {
     "normal": lambda rng, n, low, one, high: one * rng.standard_normal(n),
     "small": lambda rng, n, low, one, high: one / 16 * rng.standard_normal(n),
     "positive": lambda rng, n, low, one, high: one * rng.uniform(0.5, 2, n),
+    "very negative": lambda rng, n, low, one, high: -min(128 * one, high / 2) * rng.uniform(1, 1.05, n),
     "wide": lambda rng, n, low, one, high: _between(
         rng, n, one * (low / one) ** 0.2, one * (high / one) ** 0.2
     ),

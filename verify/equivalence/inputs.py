@@ -36,6 +36,7 @@ _FOR_ALL = (
     Style("zero", "normal", 1 / 6),
     *(Style("normal", rare, density) for rare in ("infinite", "nan", "huge") for density in _DENSITIES),
     Style("wide"),
+    Style("very negative"),
     Style("negative zero", "smallest", 1 / 4),
     Style("normal", "largest", _DENSITIES[0]),
     Style("any", scales="any"),
@@ -205,7 +206,11 @@ class Proposer:
 
     def _extent(self, index: int) -> tuple[int, ...]:
         parameter = self.parameters[index]
-        return (fills.PERIOD,) if parameter.kind in ("pointer", "descriptor") else parameter.shape
+        return (
+            (fills.period(self.roles.widest),)
+            if parameter.kind in ("pointer", "descriptor")
+            else parameter.shape
+        )
 
     def _array(self, index: int, style: Style) -> Array:
         shape, dtype, uses = self._extent(index), self.parameters[index].dtype, self.roles.uses[index]

@@ -302,5 +302,6 @@ class Coverage:
             counts = {min(trips, 3) for trips in history if isinstance(trips, int)}
             self.features.update((op, count) for count in counts)
             self.score += min(max(counts), 2)
+            self.digests[op] = [trips for trips in history if isinstance(trips, int)]
         else:
             self.features.add((op, history[0], history[-1], frozenset(history), min(len(history), 3)))

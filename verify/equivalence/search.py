@@ -128,6 +128,8 @@ class Search:
         useful.sort(key=lambda x: (-min(x[0], top - 2), -min(x[1].variety, _ENOUGH_VARIETY), x[1].trace.work))
         bases = [trial.input for _, trial in useful[:3]] or [proposer.fresh()]
 
+        steering.try_assumed_edges(bases[0])
+        yield from self._within(_EXTREMES_WORK, reversed(steering.suspects))
         if proposer.axes:
             small = [x.input for _, x in useful if 1 < np.prod(x.input.grid, dtype=float) <= _SMALL_GRID]
             grids = (extremes.several_programs(x, _SMALL_GRID) for x in (*small[:1], *bases, *small[1:3]))
@@ -140,6 +142,8 @@ class Search:
         yield from map(self._run, islice(far := extremes.far_offsets(steering, bases[0]), 2))
         more_far = (x for base in bases[1:] for x in extremes.far_offsets(steering, base))
         yield from self._within(_EXTREMES_WORK, chain(far, more_far))
+        longest = 2 * _EXTREMES_WORK * self.effort
+        yield from self._within(_EXTREMES_WORK, extremes.long_loops(steering, bases[0], longest))
         yield from self._within(_EXTREMES_WORK, islice(extremes.odd_integers(steering, bases[0]), 200))
         more = map(proposer.restyled, cycle(bases), optional + always * int(self.effort - 1))
         yield from self._within(_STYLING_WORK, chain(proposer.odd_floats(bases[0]), more))

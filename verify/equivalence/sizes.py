@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from egg_triton.verify.equivalence.fills import PERIOD, Random
+from egg_triton.verify.equivalence.fills import Random
 from egg_triton.verify.equivalence.roles import ADDRESS, DIVISOR, TRIPS, Roles
 from egg_triton.verify.interpreter.numerics import Array
 
@@ -46,7 +46,7 @@ class Sizes:
             return unit * self.pick(-1, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 7)
         if draw < (0.9 if TRIPS in uses else 0.5):
             rest = self.pick(0, 0, 0, -unit, unit, self.below(tile))
-            return tile * self.pick(1, 1, 1, 2, 2, 3, 4, 5, 9) + rest
+            return tile * self.pick(1, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5, 9, 17, 33) + rest
         return self.spread(self.roles.widest, 2**10 * self.roles.widest)
 
     def stride(self, unit: int) -> int:
@@ -83,5 +83,5 @@ class Sizes:
                 )
             case _:
                 links = np.arange(count) + rng.integers(1, 3, count)
-                return np.where(rng.random(count) < 0.4, -1, links % PERIOD)
+                return np.where(rng.random(count) < 0.4, -1, links)
         return np.asarray(found * self.pick(1, *self.roles.multiples))

@@ -67,6 +67,8 @@ class Steering:
     tops: dict[object, int] = field(default_factory=dict)
     """The highest score on each path."""
     failures: list[Input] = field(default_factory=list)
+    suspects: list[Input] = field(default_factory=list)
+    """The inputs on which only the second program's rehearsal fails."""
     cut_loops: set[Op] = field(default_factory=set)
     aims: Counter[Op] = field(default_factory=Counter)
     """How often an integer was moved for the sake of each comparison."""
@@ -92,8 +94,11 @@ class Steering:
 
     @cached_property
     def twins(self) -> dict[Op, Op]:
-        """The accesses of the second program that stand for those of the first, if they can be paired."""
-        old, new = ([op for op in script.observed if op.name.startswith("tt.")] for script in self.scripts)
+        """The accesses and loops of the second program that stand for the first's, if they can be paired."""
+        old, new = (
+            [op for op in (*script.observed, *script.costs) if op.name.startswith(("tt.", "scf."))]
+            for script in self.scripts
+        )
         return dict(zip(old, new, strict=True)) if [x.name for x in old] == [x.name for x in new] else {}
 
     def perform(self, script: Script, input_: Input, limits: Limits) -> Rehearsal | None:
@@ -131,7 +136,8 @@ class Steering:
             coverage.gaps |= later.gaps
             coverage.cost += later.cost
         else:
-            coverage.features.add(("only the second program fails",))
+            coverage.features.update(("only the second program fails", copy) for copy in range(_APART_WEIGHT))
+            self.suspects.append(input_)
         for axis in self.proposer.axes:
             position = (input_.programs or ((0, 0, 0),))[0][axis]
             coverage.features.add((PROGRAM, axis, min(position, 2) + position.bit_length() // 6))
@@ -165,6 +171,18 @@ class Steering:
             parent = max((proposer.sizes.pick(*parents) for _ in range(3)), key=self._promise)
             if draw < 0.5 or not self._close_a_gap(parent):
                 self.rehearse(proposer.redrawn(parent.input))
+
+    def try_assumed_edges(self, input_: Input) -> None:
+        """Rehearse zero and a negative number for each scalar that the second program assumes things of."""
+        after, proposer = self.pair.after, self.proposer
+        reaching = knobs_reaching(after, proposer)
+        assumed = {
+            knob for op in after.ops if op.name == "llvm.intr.assume" for knob in reaching[op.operands[0]]
+        }
+        for knob in sorted(assumed):
+            if knob[0] == ARGUMENT and not (old := input_.arguments[knob[1]]).shape:
+                for value in (0, -proposer.unit(knob)):
+                    self.rehearse(proposer.moved(input_, knob, value - int(old)))
 
     def _promise(self, candidate: Candidate) -> int:
         """Good inputs on any path that stores make better parents than any that stores nothing."""

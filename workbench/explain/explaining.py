@@ -85,6 +85,8 @@ class View:
         self.extraction, self.choice = extraction, extraction.choice
         self.alternatives = Alternatives(search.model, settings.constraints, extraction.choice)
         self.mmas = {each.start: each.mma for each in self.graph.terms.accumulations}
+        self.stand_ins = self.mmas | self.graph.terms.stores
+        """The op behind each value that the IR has no name for."""
         self.shared = assemble(()).signatures
         """The schema's constructors and the ops. Any other is a rule set's own step, and no option."""
         self.writer = Writer(
@@ -101,7 +103,7 @@ class View:
         seen: set[int] = set()
         subjects: dict[Value, tuple[Op, list[int]]] = {}
         for value, written in self.graph.written.items():
-            index, op = self.graph.class_of[value], self.mmas.get(value) or self.names.owner.get(value)
+            index, op = self.graph.class_of[value], self.stand_ins.get(value) or self.names.owner.get(value)
             if not op or index not in self.choice or (index in seen and value not in credited):
                 continue
             rivals = (node for node in self.graph.classes[index].nodes if node != written)
@@ -138,7 +140,9 @@ class View:
 
     def _change(self, value: Value, op: Op, rules: list[str], decisions: list[Decision]) -> Change:
         title = (
-            self._name(value) if value in self.mmas else f"{self._name(value)} = {self.names.origin(value)}"
+            self._name(value)
+            if value in self.stand_ins
+            else f"{self._name(value)} = {self.names.origin(value)}"
         )
         return Change(
             title,
@@ -225,6 +229,8 @@ class View:
     def _name(self, value: Value) -> str:
         if value in self.mmas:
             return f"the accumulator of {self.mmas[value].name}"
+        if value in self.stand_ins:
+            return self.stand_ins[value].name
         return self.names.names.get(value) or ("true" if str(value.type) == "i1" else "(Absent)")
 
     def name(self, index: int) -> str:
