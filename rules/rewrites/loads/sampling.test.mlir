@@ -180,3 +180,21 @@ tt.func @masked(%bytes: !tt.ptr<i8>, %K: i32 {tt.divisibility = 4 : i32}) -> ten
   %x = tt.load %at, %mask, %zero : !p
   tt.return %x : tensor<16xi8>
 }
+
+// -----
+// A flag picks one of two tensors of addresses.
+// @rules loads
+// @fires every-choice
+!i = tensor<8xi32>
+!p = tensor<8x!tt.ptr<i8>>
+tt.func @either(%bytes: !tt.ptr<i8>, %flag: i1) -> tensor<8xi8> {
+  %k = tt.make_range {start = 0 : i32, end = 8 : i32} : !i
+  %two = arith.constant dense<2> : !i
+  %pairs = arith.divsi %k, %two : !i
+  %fours = arith.shrsi %k, %two : !i
+  %word = arith.select %flag, %pairs, %fours : !i
+  %base = tt.splat %bytes : !tt.ptr<i8> -> !p
+  %at = tt.addptr %base, %word : !p, !i
+  %x = tt.load %at : !p
+  tt.return %x : tensor<8xi8>
+}
