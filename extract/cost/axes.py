@@ -90,6 +90,8 @@ def _elementwise(node: Node, divisor: int | None, *operands: Axis) -> Axis:
             return Axis(1, constancy, min(x.alignment(1) * y.alignment(1), _ANY))
         case "arith.shli":
             return Axis(1, constancy, min(x.alignment(1) << min(max(divisor or 0, 0), 30), _ANY))
+        case "arith.shrsi" | "arith.shrui" if divisor is not None and 0 <= divisor < 31:
+            return Axis(1, constancy, max(x.alignment(1) >> divisor, 1))
         case "arith.divsi" | "arith.divui":
             is_exact = divisor and divisor > 0 and x.alignment(1) % divisor == 0
             return Axis(1, max(constancy, within), x.alignment(1) // divisor if divisor and is_exact else 1)
