@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import gcd
+from math import gcd, prod
 
 from egg_triton.extract.cost import axes, tiles
 from egg_triton.extract.cost.axes import Axes, Axis
@@ -55,6 +55,8 @@ class Traits:
     is_pinned: bool = True
     """Whether it is made from more than loads and constants. Triton moves a change of layout up to several
     loads only if it is not, so a pinned operand is computed in one layout and then converted to the dot's."""
+    is_carried: bool = False
+    """Whether it can stay in the registers of a loop's argument."""
 
 
 @dataclass(frozen=True)
@@ -156,11 +158,18 @@ class Analysis:
                 self.loops.outermost, axes.uniform(shape, 1 if bits is None else bits), bits, is_pinned=False
             )
         if node.head == CARRIED:
-            return Traits(scope, operands[0].axes if _is_index(type_) else axes.unknown(shape))
+            return Traits(
+                scope, operands[0].axes if _is_index(type_) else axes.unknown(shape), is_carried=True
+            )
         if node.head == FINAL:
             return Traits(scope, axes.unknown(shape), tiles=operands[1].tiles)
         if node.head in ("tt.dot", "tt.dot_scaled"):
-            return Traits(scope, axes.unknown(shape), tiles=result_tile(index, shape, self.machine))
+            return Traits(
+                scope,
+                axes.unknown(shape),
+                tiles=result_tile(index, shape, self.machine),
+                is_carried=operands[2].is_carried,
+            )
         if node.head not in TERM_OPS:
             return Traits(scope, axes.unknown(shape))
         return self._op(shape, scope, node, operands)
@@ -186,7 +195,11 @@ class Analysis:
         is_pinned = not operands or any(each.is_pinned for each in operands)
         is_pinned &= not (node.head == "tt.join" and len(largest) == 1)
         kept = tuple(largest[:_MOST_TILES])
-        return Traits(scope, along, constant, kept, not is_view, node.head == "arith.mulf", is_pinned)
+        sizes = zip(operands, map(prod, shapes), strict=True)
+        is_carried = any(each.is_carried and size == prod(shape) for each, size in sizes)
+        return Traits(
+            scope, along, constant, kept, not is_view, node.head == "arith.mulf", is_pinned, is_carried
+        )
 
     def _loaded(
         self, index: int, type_: Type, scope: Scope, node: Node, operands: Sequence[Traits]

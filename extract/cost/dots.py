@@ -22,6 +22,8 @@ from egg_triton.ir.types import Scalar, Tensor, Type, bits_of, shape_of, size_of
 
 _SPLITS = {"bf16x3": (3, 2), "bf16x6": (6, 3)}
 """How many products, of how many parts, Triton makes of such a dot."""
+_HELD_AT_ONCE = 0.35
+"""ptxas reads this much of an operand ahead of mma.sync. wgmma needs all of it."""
 _BANK_BYTES, _SWIZZLE_BYTES, _LINE_BYTES = 4, 16, 128
 
 
@@ -75,14 +77,22 @@ def dot_work(
         "short_dot": products * bits / 16 * (not how.is_warp_group),
         "dot_issue": 1,
     }
-    registers, shared = words(c), 0.0
+    registers, shared = 0.0, 0.0
     for operand in (_Operand(a, traits[0], True), _Operand(b, traits[1], False)):
         work = _operand_work(operand, how, machine)
         # An operand that does not change is put in place once, before the loop.
         usage = added(usage, times(work.usage, min(operand.traits.scope.runs / (scope.runs or 1), 1)))
         registers, shared = registers + work.registers, shared + work.shared
-    usage = added(usage, relayout(traits[2].tiles, result_tile(0, shape, machine), c))
-    return Work(added(usage, {"spill": machine.spilled(registers)}), registers, shared)
+    # wgmma does not wait, so a dot that adds to another's fresh result is in flight beside it.
+    is_chained = (
+        how.is_warp_group and not traits[2].is_carried and any(not t.is_loaded for t in traits[2].tiles)
+    )
+    registers += words(a) * how.across * (is_chained and traits[0].computed)
+    # The dots of such a chain are the products of parts, and each part serves two of them.
+    shared /= 2 if is_chained else 1
+    usage = added(usage, _relayout(traits[2].tiles, result_tile(0, shape, machine), c))
+    usage = added(usage, {"spill": machine.spilled(registers + words(c))})
+    return Work(usage, registers + words(c) * (not traits[2].is_carried), shared)
 
 
 def _split_by_triton(
@@ -100,7 +110,20 @@ def _split_by_triton(
     return Work(usage, one.registers, one.shared * parts)
 
 
-def relayout(have: Sequence[Tile], need: Sequence[Tile], type_: Type) -> Usage:
+def combining(have: Sequence[Tile], need: Sequence[Tile], type_: Type, machine: Machine) -> Usage:
+    """What it takes to bring an operand of an elementwise op into the layout of a dot's result."""
+    if not have or not need or need[0].is_loaded or not have[0].is_loaded:
+        return _relayout(have, need, type_)
+    # Triton makes a load in any layout only if it has fewer elements than there are threads.
+    if 1 << len(have[0].places) < machine.threads:
+        return {}
+    return {
+        "transpose": max(words(type_) / 8, (have[0].element_bits << len(have[0].places)) / 32),
+        "barrier": 1,
+    }
+
+
+def _relayout(have: Sequence[Tile], need: Sequence[Tile], type_: Type) -> Usage:
     """What it takes to bring one dot's result into the layout of another's. A load can be read in any."""
     if not have or not need or have[0].is_loaded or need[0].is_loaded:
         return {}
@@ -118,7 +141,8 @@ def _operand_work(operand: _Operand, how: Arrangement, machine: Machine) -> Work
     if how.is_warp_group and order is not None:
         # These instructions read only 16-bit operands across K.
         is_read_as_stored = order == operand.depth or bits_of(operand.type) == 16
-        return Work() if is_read_as_stored else _through_shared_memory(operand)
+        # One that it reads in place needs a buffer more than the prefetch alone.
+        return Work(shared=words(operand.type)) if is_read_as_stored else _through_shared_memory(operand)
     if how.is_warp_group and not operand.is_lhs:
         return _through_shared_memory(operand)
     return _into_registers(operand, how, machine)
@@ -138,19 +162,20 @@ def _into_registers(operand: _Operand, how: Arrangement, machine: Machine) -> Wo
         staging = _through_shared_memory(operand)
         reading = {"shared_load": size * copies, "shared_access": size * copies / 4}
         usage = added(staging.usage, reading, {"lhs_computed": size * how.is_warp_group})
-        return Work(usage, size * copies, staging.shared)
+        return Work(usage, size * copies * (1 if how.is_warp_group else _HELD_AT_ONCE), staging.shared)
     is_computed = operand.stored_order is None
     usage = {
         "lhs_computed": size * is_computed * how.is_warp_group,
         "operand_repeated": size * (copies - 1) * operand.traits.computed,
     }
-    registers = size * copies * (1 if is_computed else 0.5)
+    registers = size * copies * (1 if how.is_warp_group else _HELD_AT_ONCE)
     if operand.traits.tiles and not (first := operand.traits.tiles[0]).is_loaded:
         warps = [bit for bit, holder in enumerate(holders) if holder is Holder.WARP]
         usage = added(usage, _moving(first, lanes, warps, operand.type))
     for tile in loaded:
         usage = added(usage, _reading(tile, holders, lanes, machine))
-    return Work(usage, registers)
+    # Each narrow copy has a pointer of its own, of two words.
+    return Work(usage, registers + 2 * usage.get("narrow_copy", 0))
 
 
 def _mixes_layouts(operand: _Operand) -> bool:

@@ -4,13 +4,20 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from egg_triton.extract.cost.model import Usage
 
 NEAR = 1.02
 """Timings repeat to about this ratio, so a pick this close to the fastest counts as the fastest."""
-_PULL = 0.05
-"""What moving a cost by its own size must gain, in relative error summed over the samples."""
-_FLOOR, _SCALE, _CLEAR_LOSS = 0.4, 0.05, 0.1
+_PULL = 0.012
+"""How much moving a cost by a factor of e must take off the sum of squared errors."""
+_NOISE = 0.05
+"""Errors larger than this count by their size, not by its square."""
+_UNIT, _STEPS = 1e-3, 60
+_NEVER_TIMED = ("shared_overflow",)
+"""A program that really needs too much shared memory does not launch."""
 
 
 @dataclass(frozen=True)
@@ -59,46 +66,39 @@ def score(samples: Sequence[Sample], costs: Mapping[str, float]) -> Score:
 
 
 def fit(samples: Sequence[Sample], prior: Mapping[str, float]) -> dict[str, float]:
-    """The costs that some variants differ in, fitted to each variant's time over its group's fastest.
+    """The costs that make the estimates of each group's variants stand to each other as their times do.
 
-    Loads and stores are the same in every variant, so only differences are fitted. What counts most is that
-    no slower variant looks cheaper than the fastest; the sizes of the gaps only set the scale.
+    This is least squares on logarithms, by Gauss-Newton steps. Outliers count less, and so do slow variants,
+    which nobody would choose. A cost that the samples say little about stays near its prior.
     """
-    import highspy
-
     groups = _groups(samples)
-    pairs = [(min(group, key=lambda each: each.ms), each) for group in groups for each in group]
-    differences = [
-        {key: gap for key in prior if abs(gap := each.usage.get(key, 0) - best.usage.get(key, 0)) > 1e-6}
-        for best, each in pairs
-    ]
-    quickest: dict[str, float] = {}
-    for each in samples:
-        quickest[each.problem] = min(each.ms, quickest.get(each.problem, each.ms))
+    keys = [key for key in prior if key not in _NEVER_TIMED and any(_differ(group, key) for group in groups)]
+    if not keys:
+        return {}
+    flat = [each for group in groups for each in group]
+    group_of = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    start = np.array([prior[key] or _UNIT for key in keys])
+    amounts = np.array([[each.usage.get(key, 0.0) for key in keys] for each in flat])
+    fixed = np.array([_estimate(each, {k: v for k, v in prior.items() if k not in keys}) for each in flat])
+    times = np.log([each.ms for each in flat])
+    fastest = np.log([min(each.ms for each in group) for group in groups])[group_of]
+    weights = worth = 1 / (1 + 2 * (times - fastest))
 
-    def weight(group: list[Sample]) -> float:
-        """Tiles that nobody would choose matter less."""
-        return (quickest[group[0].problem] / min(each.ms for each in group)) ** 2
+    def centred(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+        sums = np.zeros((len(groups), rows.shape[1]))
+        np.add.at(sums, group_of, rows * weights[:, None])
+        return np.asarray(rows - (sums / np.bincount(group_of, weights)[:, None])[group_of])
 
-    solver = highspy.Highs()  # type: ignore[no-untyped-call]
-    solver.silent()
-    units = {key: prior[key] or 1e-3 for key in prior if any(key in row for row in differences)}
-    factors = {key: solver.addVariable(lb=_FLOOR if prior[key] else 0) for key in units}
+    moved = np.zeros(len(keys))
+    for _ in range(_STEPS):
+        parts = amounts * start * np.exp(moved)
+        estimates = (parts.sum(axis=1) + fixed)[:, None]
+        errors, slopes = centred(times[:, None] - np.log(estimates))[:, 0], centred(parts / estimates)
+        weights = worth / np.hypot(1, errors / _NOISE)
+        curvature = slopes.T @ (slopes * weights[:, None]) + _PULL * np.eye(len(keys))
+        moved += np.linalg.solve(curvature, slopes.T @ (weights * errors) - _PULL * moved) / 2
+    return {key: float(f"{cost:.3g}") for key, cost in zip(keys, start * np.exp(moved), strict=True)}
 
-    def penalise(expression: highspy.highs.highs_linear_expression, weight: float) -> None:
-        size = solver.addVariable(obj=weight)
-        solver.addConstrs(expression - size <= 0, expression + size >= 0)
 
-    for key, factor in factors.items():
-        penalise(factor - prior[key] / units[key], _PULL)
-    regrets = {group[0].group: solver.addVariable(obj=weight(group)) for group in groups}
-    for (best, each), row in zip(pairs, differences, strict=True):
-        if row:
-            estimate = solver.qsum(
-                factors[key] * (units[key] * gap / best.cycles) for key, gap in row.items()
-            )
-            loss = each.cycles / best.cycles - 1
-            solver.addConstr(regrets[each.group] + estimate >= min(loss, _CLEAR_LOSS))
-            penalise(estimate - loss, _SCALE * weight([best]) / (1 + loss))
-    solver.run()
-    return {key: float(f"{solver.val(factor) * units[key]:.3g}") for key, factor in factors.items()}
+def _differ(group: Sequence[Sample], key: str) -> bool:
+    return len({round(each.usage.get(key, 0.0), 6) for each in group}) > 1

@@ -12,7 +12,9 @@ NO_INSTRUCTION = "nothing"
 """What a node uses if no target can run it."""
 WIDEST_ACCESS = 128
 """The most bits that a thread moves with one instruction."""
-_OTHER_REGISTERS, _WARPS_AT_MOST_REGISTERS = 40, 8
+_OTHER_REGISTERS, _WARPS_AT_MOST_REGISTERS = 36, 8
+_CHEAPLY_FREED = 30
+"""ptxas first gives up the registers of a thread that it needs least, or can compute again."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,12 @@ class Work:
     usage: Usage = field(default_factory=dict)
     registers: float = 0.0
     shared: float = 0.0
+    held: float = 0.0
+    """The registers that it takes throughout its loop."""
+    prefetches: int | None = None
+    """The e-class of a load that is wide enough to be prefetched."""
+    reads: frozenset[int] = frozenset()
+    """The e-classes of the loads that a dot's operands are made from."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +43,19 @@ class Machine:
         return self.warps * self.chip.lanes
 
     def spilled(self, words: float) -> float:
-        """How many of the words do not fit in registers."""
+        """How many of the words do not fit in registers, and must go to memory."""
         registers = min(self.chip.registers, self.chip.registers * _WARPS_AT_MOST_REGISTERS / self.warps)
-        return max(words - (registers - _OTHER_REGISTERS) * self.threads, 0)
+        excess = max(words - (registers - _OTHER_REGISTERS) * self.threads, 0)
+        return excess * excess / (excess + _CHEAPLY_FREED * self.threads)
 
-    def resident(self, registers: float, shared: float) -> int:
-        """How many programs that need this much room fit on one multiprocessor."""
+    def resident(self, registers: float, shared: float) -> float:
+        """How many programs that need this much room can be expected to fit on one multiprocessor."""
         file = self.chip.registers * _WARPS_AT_MOST_REGISTERS * self.chip.lanes
-        by_registers = file // min(
-            registers + _OTHER_REGISTERS * self.threads, self.chip.registers * self.threads
-        )
+        used = min(registers + _OTHER_REGISTERS * self.threads, self.chip.registers * self.threads)
+        # Only whole programs fit, and the estimate is too rough to say on which side of a step this one is.
+        by_registers = max(file / used - 0.5, file // (self.chip.registers * self.threads))
         by_memory = self.chip.shared_memory // (4 * shared + 1) if self.chip.shared_memory else by_registers
-        return max(int(min(by_registers, by_memory)), 1)
+        return max(min(by_registers, by_memory), 1.0)
 
 
 def words(type_: Type) -> float:

@@ -2,8 +2,8 @@
 
 from egg_triton.extract.cost.analysis import Access, Traits
 from egg_triton.extract.cost.loops import Scope
-from egg_triton.extract.cost.machine import Machine, Work, words
-from egg_triton.ir.types import Type, bits_of, shape_of, size_of
+from egg_triton.extract.cost.machine import WIDEST_ACCESS, Machine, Work, words
+from egg_triton.ir.types import Pointer, Type, bits_of, element_of, shape_of, size_of
 
 _SECTOR_BITS, _NARROWEST_PREFETCH = 256, 32
 
@@ -18,11 +18,20 @@ def transfer_work(type_: Type, how: Access, pointers: Traits, machine: Machine) 
     )
 
 
-def load_work(type_: Type, how: Access, pointers: Traits, scope: Scope, machine: Machine) -> Work:
+def load_work(index: int, type_: Type, how: Access, pointers: Traits, scope: Scope, machine: Machine) -> Work:
     usage = transfer_work(type_, how, pointers, machine).usage
     stages = scope.stages or machine.stages
     if scope.depth and stages > 1 and how.vector * bits_of(type_) >= _NARROWEST_PREFETCH:
-        # Each instruction of the copy has a pointer of its own, of two words.
-        return Work(usage | {"shared_store": words(type_)}, 2 * usage["global_access"], words(type_) * stages)
+        usage |= {"shared_store": words(type_)}
+        return Work(usage, shared=words(type_) * (stages - 1), held=usage["global_access"], prefetches=index)
+    # Each access has a register for its address, and here one for its result too.
     usage |= {"shared_store": words(type_), "narrow_load": 1}
-    return Work(usage, 2 * usage["global_access"], words(type_))
+    return Work(usage, shared=words(type_), held=2 * usage["global_access"])
+
+
+def carried_work(type_: Type, traits: Traits) -> Work:
+    """Of a tensor of pointers or indices, a thread keeps one for each run of neighbours."""
+    element = element_of(type_)
+    widest = WIDEST_ACCESS // bits_of(element.pointee) if isinstance(element, Pointer) else 4
+    run = max(min(max(axis.contiguity for axis in traits.axes), widest), 1)
+    return Work({"carried": words(type_)}, held=min(words(type_), size_of(type_)) / run)

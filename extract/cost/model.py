@@ -14,19 +14,17 @@ from itertools import count
 
 from egg_triton.extract.cost.analysis import Analysis, Traits
 from egg_triton.extract.cost.loops import Scope
-from egg_triton.extract.cost.machine import NO_INSTRUCTION, Machine, Work, added, times
+from egg_triton.extract.cost.machine import NO_INSTRUCTION, Machine, Work, times
 from egg_triton.extract.cost.machine import Usage as Usage
 from egg_triton.extract.cost.nodes import CYCLES, NodeWork
+from egg_triton.extract.cost.program import program_usage, usage_alone
 from egg_triton.extract.emit.reach import unplaceable
-from egg_triton.extract.targets.prices import WAITS
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir.nodes import Op
 from egg_triton.ir.terms import APPROX, Choice, EGraph, Node
 from egg_triton.ir.types import size_of
 
 DEFAULT_STAGES = 3
-_MOST_HIDDEN = 2
-"""A wait is hidden by the other programs on the multiprocessor, but a small grid has few of them."""
 
 type Basis = Mapping[int, Traits]
 """The traits of each e-class."""
@@ -120,19 +118,7 @@ class CostModel:
         for priced in nodes:
             if priced.cost < math.inf:
                 works[priced.scope].append(priced.work)
-        registers = max((work.registers for found in works.values() for work in found), default=0.0)
-        shared = max((sum(w.shared for w in found) for at, found in works.items() if at.depth), default=0.0)
-        hidden = min(self.machine.resident(registers, shared), _MOST_HIDDEN)
-        limit = (self.target.hardware.shared_memory or math.inf) / 4
-        total: Usage = {}
-        for scope, found in works.items():
-            usage = added({"trip": bool(scope.depth)}, *(work.usage for work in found))
-            # A trip waits for all of its loads at once.
-            usage["narrow_load"] = min(usage.get("narrow_load", 0), 1)
-            usage["shared_overflow"] = max(sum(work.shared for work in found) - limit, 0) * bool(scope.depth)
-            usage |= {key: usage.get(key, 0) / hidden for key in WAITS}
-            total = added(total, times(usage, scope.runs))
-        return total
+        return program_usage(works, self.machine)
 
     def _priced(self, index: int, node: Node, basis: Basis) -> _Priced:
         operands = self.analysis.operands(node, basis)
@@ -144,11 +130,8 @@ class CostModel:
             elif index in self.free and (index, node) in self.graph.originals:
                 work = Work()
             elif (index, node) in self._stated and self.price(work.usage) < math.inf:
-                work = Work({CYCLES: self._stated[index, node]}, work.registers, work.shared)
-            alone = {
-                key: amount / _MOST_HIDDEN if key in WAITS else amount for key, amount in work.usage.items()
-            }
-            cost = self.price(alone)
+                work = Work({CYCLES: self._stated[index, node]}, work.registers, work.shared, work.held)
+            cost = self.price(usage_alone(work))
             found = _Priced(work, traits.scope, cost * traits.scope.runs if cost < math.inf else cost)
             self._known[key] = found
         return found

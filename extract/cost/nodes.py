@@ -1,6 +1,7 @@
 """What one node uses each time that it runs, given how its operands were made."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from egg_triton.extract.cost.accumulators import start_usage
 from egg_triton.extract.cost.analysis import Analysis, Traits
@@ -10,9 +11,9 @@ from egg_triton.extract.cost.arithmetic import (
     instructions_of,
     reduction_usage,
 )
-from egg_triton.extract.cost.dots import dot_work, relayout
+from egg_triton.extract.cost.dots import combining, dot_work
 from egg_triton.extract.cost.machine import NO_INSTRUCTION, Usage, Work, added, times, words
-from egg_triton.extract.cost.memory import load_work, transfer_work
+from egg_triton.extract.cost.memory import carried_work, load_work, transfer_work
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir.constants import is_supported
 from egg_triton.ir.layouts import parse_layout
@@ -45,7 +46,9 @@ class NodeWork:
             return Work()
         if type_ and self.analysis.is_load(node):
             how = self.analysis.access(type_, node, operands) if shape_of(type_) else None
-            return load_work(type_, how, operands[0], result.scope, self.machine) if how else _IMPOSSIBLE
+            return (
+                load_work(index, type_, how, operands[0], result.scope, self.machine) if how else _IMPOSSIBLE
+            )
         if type_ and op and op.name in ("tt.load", "tt.descriptor_load") and shape_of(type_):
             buffers = (result.scope.stages or self.machine.stages) if result.scope.depth else 1
             return Work({"shared_store": words(type_)}, shared=words(type_) * buffers)
@@ -60,7 +63,7 @@ class NodeWork:
         if type_ is None:
             return _IMPOSSIBLE
         if node.head == CARRIED:
-            return Work({"carried": words(type_)})
+            return carried_work(type_, result)
         if node.head in (BITS, NUMBER):
             return Work() if is_supported(element_of(type_)) else _IMPOSSIBLE
         return self._op(node, type_, result, operands) if node.head in TERM_OPS else _IMPOSSIBLE
@@ -77,9 +80,10 @@ class NodeWork:
         if spec.cost == "dot":
             if len(types) < 3:
                 return _IMPOSSIBLE
-            return dot_work(str(node.fields[0]), types, operands, result.scope, self.machine)
+            work = dot_work(str(node.fields[0]), types, operands, result.scope, self.machine)
+            return replace(work, reads=frozenset(tile.origin for each in operands[:2] for tile in each.tiles))
         if spec.cost == "dot_scaled":
-            return self._scaled_dot(node, type_, types)
+            return self._scaled_dot(node, type_, types, operands)
         if not spec.elementwise:
             own = self._own_price(node, type_)
             elements = max(map(size_of, (type_, *types)))
@@ -91,7 +95,9 @@ class NodeWork:
             # The target must still have the instruction.
             usage = {key: 1.0 for key in usage if usage[key] and key not in self.target.costs} | {CYCLES: own}
         usage = times(usage, computed_elements([type_, *types], result, self.machine))
-        return Work(added(usage, *(relayout(each.tiles, result.tiles, type_) for each in operands)))
+        usage["division"] = usage.get("special", 0) > 0 and spec.traps and not result.tiles
+        mixing = (combining(each.tiles, result.tiles, type_, self.machine) for each in operands)
+        return Work(added(usage, *mixing))
 
     def _own_price(self, node: Node, type_: Type) -> float | None:
         """What the user says that one element costs."""
@@ -107,12 +113,13 @@ class NodeWork:
         keys = (f"{symbol}:{element_of(type_)}", symbol, name)
         return next((self.op_costs[key] for key in keys if key in self.op_costs), None)
 
-    def _scaled_dot(self, node: Node, type_: Type, types: Sequence[Type]) -> Work:
+    def _scaled_dot(self, node: Node, type_: Type, types: Sequence[Type], operands: Sequence[Traits]) -> Work:
         operands = [self.graph.classes[child].type for child in node.children]
         if not types or not shape_of(type_) or not self.target.runs_as_written(node.fields, operands):
             return _IMPOSSIBLE
         depth = size_of(types[0]) * (2 if node.fields[0] == "e2m1" else 1)
-        return Work({"dot_scaled": depth * shape_of(type_)[-1]})
+        reads = frozenset(tile.origin for at in (0, 1, 3, 4) for tile in operands[at].tiles)
+        return Work({"dot_scaled": depth * shape_of(type_)[-1]}, reads=reads)
 
     def _shaping(self, node: Node, type_: Type, types: Sequence[Type], operands: Sequence[Traits]) -> Usage:
         spec, elements = TERM_OPS[node.head], max(map(size_of, (type_, *types)))

@@ -99,7 +99,9 @@ def _without_doubtful_forms(model: CostModel, problem: Problem, choice: Choice) 
         if any(candidate.node.head == FINAL for plain in pinned.values() for candidate in plain):
             # A loop that carries the new form no longer computes the input's dot at all.
             gone = (at for at in _dots(model.graph) if at in problem.candidates and at not in choice)
-            pinned |= {at: plain for at in gone if (plain := _plain(model, at, problem.candidates[at]))}
+            pinned |= {at: _plain(model, at, problem.candidates[at]) for at in gone}
+            if not all(pinned.values()):
+                continue
         start, trial = greedy(replace(problem, candidates=problem.candidates | pinned))
         if all(root in start for root in problem.roots):
             rival = _solve(model, trial, start)

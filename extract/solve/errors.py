@@ -9,6 +9,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from egg_triton.extract.cost.model import CostModel
+from egg_triton.ir.liveness import FOR
 from egg_triton.ir.terms import APPROX, CARRIED, SITE, Choice, EGraph, Node
 from egg_triton.ir.types import shape_of
 
@@ -63,7 +64,9 @@ class _Account:
             if op is graph.terms.function or op in graph.terms.floating:
                 continue
             used = [*op.operands, *(v for b in op.blocks() for end in b.ops[-1:] for v in end.operands)]
-            for value in (*op.results, *(v for block in op.blocks() for v in block.arguments)):
+            arguments = [v for block in op.blocks() for v in block.arguments]
+            # A loop's counter comes from its bounds alone.
+            for value in (*op.results, *arguments[op.name == FOR :]):
                 if value in graph.written and graph.written[value].head == SITE:
                     inputs[graph.class_of[value]] = [graph.class_of[v] for v in used if v in graph.class_of]
         return inputs

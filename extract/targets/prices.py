@@ -15,7 +15,7 @@ INSTRUCTIONS = (
     "dot_8bit", "dot_scaled",
 )  # fmt: skip
 """A target that gives no cost for one of these cannot run it."""
-WAITS = ("trip", "barrier", "narrow_load", "dot_issue")
+WAITS = ("trip", "barrier", "narrow_load", "dot_issue", "division")
 """Another program on the same multiprocessor can work meanwhile."""
 COSTS = (
     "alu", "float", "special", "resize", "convert", "convert_integer", "convert_fp8", "rearrange", "shuffle",

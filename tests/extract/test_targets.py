@@ -136,13 +136,12 @@ def test_fitting_recovers_the_costs_behind_the_timings():
     samples = []
     for group in range(40):
         for _ in range(5):
-            usage = {key: rng.uniform(0, 1e4) for key in true}
-            cycles = 3000 + sum(true[key] * amount for key, amount in usage.items())
+            usage = {key: rng.uniform(0, 1e4) for key in true} | {"sector": 1000}
+            cycles = 250 + sum(true.get(key, 0) * amount for key, amount in usage.items())
             samples.append(fitting.Sample(str(group), group, (), usage, cycles, cycles, group >= 30))
-    prior = dict.fromkeys([*true, "special"], 0.015)
+    prior = dict.fromkeys([*true, "special"], 0.015) | {"sector": 0.25}
     fitted = fitting.fit([each for each in samples if not each.held_out], prior)
+    # What no two variants differ in keeps its price, and sets the scale.
     assert fitted == pytest.approx(true, rel=0.05)
-    # No cost falls far below its prior, whatever the timings say.
-    assert fitting.fit(samples, prior | {"float": 0.1})["float"] == 0.04
     held_out = [each for each in samples if each.held_out]
-    assert fitting.score(held_out, fitted).worst_loss == 1 < fitting.score(held_out, prior).worst_loss
+    assert fitting.score(held_out, prior | fitted).worst_loss == 1 < fitting.score(held_out, prior).worst_loss
