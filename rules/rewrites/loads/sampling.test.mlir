@@ -1,6 +1,6 @@
 // An index that goes through every elementwise op.
 // @rules loads
-// @fires every-absent every-constant every-splat every-arange every-addptr every-cmpi every-select every-hinted
+// @fires every-constant every-splat every-arange every-addptr every-cmpi every-select every-hinted
 // @fires every-addi every-subi every-muli every-divsi every-divui every-remsi every-remui every-andi every-ori
 // @fires every-xori every-shli every-shrsi every-shrui every-minsi every-maxsi
 // @fires every-extsi every-extui every-trunci every-bitcast
@@ -197,4 +197,15 @@ tt.func @either(%bytes: !tt.ptr<i8>, %flag: i1) -> tensor<8xi8> {
   %at = tt.addptr %base, %word : !p, !i
   %x = tt.load %at : !p
   tt.return %x : tensor<8xi8>
+}
+
+// -----
+// A load with no mask, of one word for a whole tile.
+// @rules loads
+// @fires every-absent
+!p = tensor<4096x!tt.ptr<i32>>
+tt.func @unmasked(%word: !tt.ptr<i32>) -> tensor<4096xi32> {
+  %at = tt.splat %word : !tt.ptr<i32> -> !p
+  %x = tt.load %at : !p
+  tt.return %x : tensor<4096xi32>
 }
