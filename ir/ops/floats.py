@@ -10,6 +10,11 @@ from egg_triton.ir.ops.entry import TO, XY, XYZ, Field, Kind, PureOp, X, cast, f
 from egg_triton.ir.ops.functions import Array, Function, fused_multiply_add, in_f64, signed, unsigned
 
 
+def _ignoring_nan(pick: Callable[..., Any]) -> Callable[..., Any]:
+    """NumPy's fmax gives NaN for a signalling NaN, and only in some positions of an array."""
+    return lambda x, y: np.where(np.isnan(x), y, np.where(np.isnan(y), x, pick(x, y)))
+
+
 def _ordering_zeros(pick: Callable[..., Any], merge_signs: Callable[..., Any]) -> Function:
     """A minimum or maximum under which -0.0 is less than 0.0; NumPy leaves that open."""
 
@@ -51,8 +56,8 @@ OPS = [
         mulf=Function(np.multiply, monotonic=True),
         maximumf=_ordering_zeros(np.maximum, np.bitwise_and),
         minimumf=_ordering_zeros(np.minimum, np.bitwise_or),
-        maxnumf=_ordering_zeros(np.fmax, np.bitwise_and),
-        minnumf=_ordering_zeros(np.fmin, np.bitwise_or),
+        maxnumf=_ordering_zeros(_ignoring_nan(np.maximum), np.bitwise_and),
+        minnumf=_ordering_zeros(_ignoring_nan(np.minimum), np.bitwise_or),
     ),
     *family(PureOp("arith", XY, cost="special"), divf=_DIVIDE, remf=in_f64(np.fmod, monotonic=False)),
     *family(
