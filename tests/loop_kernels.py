@@ -111,6 +111,17 @@ def causal_window(A, B, W, C, K, G, LD, BM: tl.constexpr, BN: tl.constexpr, BK: 
 
 
 @triton.jit
+def biased_scores(A, B, W, C, K, G, LD, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    m, n, ks, acc = _tile(BM, BN, BK)
+    for start in range(0, K, BK):
+        k = start + ks[None, :]
+        x = tl.load(A + m * LD + k) * ((k < K) * (k < 2 * G)).to(tl.float16)
+        x += tl.where((k <= m + K // 2) | (G < 64), 0.0, -1.0).to(tl.float16)
+        acc = tl.dot(x, tl.load(B + (start + ks[:, None]) * LD + n), acc)
+    tl.store(C + m * LD + n, acc)
+
+
+@triton.jit
 def block_scales(A, B, W, C, K, G, LD, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
     m, n, ks, acc = _tile(BM, BN, BK)
     a, b, scales = A + m * LD + ks[None, :], B + ks[:, None] * LD + n, W + n % LD // G * LD
@@ -183,6 +194,7 @@ EDITS = [
     (counting_down, f"{JOINS[1]},{SPLIT}"),
     (scaled, JOINS[0]),
     (nested_and_backwards, JOINS[0]),
+    (biased_scores, SPLIT),
     (causal_window, SPLIT),
     (causal_window, LEADING),
     (causal_window, f"{SPLIT},{LEADING},{UNROLL}"),

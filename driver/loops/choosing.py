@@ -21,6 +21,8 @@ from egg_triton.ir.terms import EGraph
 
 _FEWEST_TRIPS = 8
 """A shorter loop would not repay a second copy of itself."""
+_MOST_LOOPS = 8
+"""Each loop's edits are priced in the whole function, so a long one has only its busiest tried."""
 _OVERFLOW = "shared_overflow"
 
 
@@ -59,6 +61,9 @@ class _Chooser:
     ) -> None:
         self.model, self.unedited, self.constraints = model, unedited, constraints
         self.drafts, self.proposals = drafts, proposals
+        inside = model.analysis.loops.inside
+        work = {loop: inside[loop].runs * len(list(loop.walk())) for loop in proposals}
+        self.busiest = sorted(work, key=work.__getitem__, reverse=True)[:_MOST_LOOPS]
         self.required = {loop: self._required(loop) for loop in proposals}
         self.taken = self.required
         self.losses: dict[tuple[Op, str], tuple[str, float | None]] = {}
@@ -131,6 +136,9 @@ class _Chooser:
         proposals = [each for each in self.proposals[loop] if each.kind in kinds]
         if self.drafts.trips[loop] < _FEWEST_TRIPS:
             self._lose(loop, proposals, "the loop has too few trips")
+            return []
+        if loop not in self.busiest:
+            self._lose(loop, proposals, "other loops of the function do more of its work")
             return []
         avoided = self.constraints.avoided
         self._lose(loop, (each for each in proposals if each.rule in avoided), "it is set aside")

@@ -7,14 +7,25 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from loop_kernels import EDITS, IDS, operands, ttir_of
+from loop_kernels import (
+    EDITS,
+    IDS,
+    biased_scores,
+    block_pointers,
+    counting_down,
+    operands,
+    transposed_from_an_offset,
+    ttir_of,
+)
 
 from egg_triton.driver.engine import rewrite
 from egg_triton.driver.settings import resolve
 from egg_triton.frontends.parser.text import read_module, write_module
+from egg_triton.ir.types import shape_of
 from egg_triton.rules.language.rulesets import builtin
 from egg_triton.verify.interpreter.running import load_program, run
 
+SGE = 5
 SIZE = 272
 SIZES = [(-40, 128), (0, 128), (7, 16), (64, 128), (65, 64), (112, 16), (203, 128), (256, 48)]
 """K, and the group's or the window's size."""
@@ -42,6 +53,19 @@ def test_a_kernel_keeps_its_results(kernel, rules):
             results.append(arrays[-1])
         np.testing.assert_array_equal(*results, f"K = {depth}, G = {group}")
         assert results[0].any() or depth < 200 or group < 64
+
+
+@pytest.mark.parametrize("kernel", [biased_scores, block_pointers, counting_down, transposed_from_an_offset])
+def test_a_split_finds_every_mask_however_it_is_spelled(kernel):
+    _, after = forced(ttir_of(kernel), "split-whole-tiles")
+    main, rest = (
+        [op for op in loop.walk() if op.name == "arith.cmpi" and shape_of(op.result.type)]
+        for loop in after.root.walk()
+        if loop.name == "scf.for"
+    )
+    assert rest
+    # A block pointer also asks that its offsets be positive, which holds on the later trips.
+    assert [op.integer("predicate") for op in main] == [SGE, SGE] * (kernel is block_pointers)
 
 
 MASKED = """
