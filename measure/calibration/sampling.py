@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from statistics import median
 from typing import Any
 
@@ -73,25 +73,25 @@ def programs(compile_: Callable[[], object], activation: Activation) -> Iterator
     """Distinct programs of one kernel: the costs' own, the plainest, and others that differ by a rule."""
     if not (first := _rewritten(compile_, activation, {})):
         return
+    # Estimates of different stages do not compare, so only one is varied.
+    searched = [stage for stage, done in first.stages.items() if done.functions]
+    stage = next((stage for stage in searched if first.stages[stage].changed), next(iter(searched), ""))
     seen: set[tuple[str, ...]] = set()
-    for constraints in _steerings(first):
-        if done := _rewritten(compile_, activation, constraints):
-            stage = next(iter(done.stages.values()))
-            if (rules := tuple(sorted(done.rules_used))) not in seen and stage.functions:
-                seen.add(rules)
-                yield Built(constraints, rules, added(*(each.usage for _, each in stage.functions))), done
+    for constraints in ({stage: each} for each in _steerings(first, stage)) if stage else ():
+        done = _rewritten(compile_, activation, constraints)
+        if done and stage in done.stages and (rules := tuple(sorted(done.rules_used))) not in seen:
+            seen.add(rules)
+            yield Built(constraints, rules, added(*(e.usage for _, e in done.stages[stage].functions))), done
 
 
-def _steerings(first: Compilation) -> Iterator[dict[str, Constraints]]:
-    yield {}
-    for stage, done in first.stages.items():
-        base, rules = first.constraints_at(stage), first.leading_rules(stage)
-        for search, _ in done.functions:
-            yield {stage: replace(base, avoided=frozenset(rules - search.model.reference))}
-            edits = [each for _, each in sorted(rivals(done.loops, base), key=lambda rival: rival[0])]
-            forms = [each.constraints for each in variants(search.model, base, rules, _VARIANTS, broad=True)]
-            for at in range(max(len(forms), len(edits))):
-                yield from ({stage: each} for each in (*forms[at : at + 1], *edits[at : at + 1]))
+def _steerings(first: Compilation, stage: str) -> Iterator[Constraints]:
+    done, base, rules = first.stages[stage], first.constraints_at(stage), first.leading_rules(stage)
+    model = done.functions[0][0].model
+    yield base
+    yield replace(base, avoided=frozenset(rules - model.reference))
+    edits = [each for _, each in sorted(rivals(done.loops, base), key=lambda rival: rival[0])]
+    forms = [each.constraints for each in variants(model, base, rules, _VARIANTS, broad=True)[1:]]
+    yield from (each for pair in zip_longest(forms, edits) for each in pair if each is not None)
 
 
 def _rewritten(
