@@ -51,6 +51,8 @@ class Compilation:
     options: Any
     constraints: dict[str, Constraints] = field(default_factory=dict)
     """By stage, in place of the settings' own."""
+    left_out: frozenset[str] = frozenset()
+    """Passes of Triton's that must not run, beside those that a rule set replaces."""
     stages: dict[str, "Rewritten"] = field(default_factory=dict)
     last_input: str = ""
     rules_used: list[str] = field(default_factory=list)
@@ -125,7 +127,7 @@ class Compilation:
     def _replaced_passes(self) -> set[str]:
         places = {SOURCE, TTIR, _LATER_PLACES[self.backend.target.backend][0]}
         running = (each for each in self.settings.rule_sets if not places.isdisjoint(each.places))
-        return {name for each in running for name in each.header.replaces}
+        return {name for each in running for name in each.header.replaces} | self.left_out
 
     def _rule_sets(self, stage: str) -> list[RuleSet]:
         return [each for each in self.settings.named_sets if stage in each.places]
