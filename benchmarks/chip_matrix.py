@@ -85,7 +85,8 @@ def grid() -> Iterator[Case]:
         yield from (Case(dot, warps) for warps in (1, 2, 8))
     for lhs, rhs in (
         (mxfp4, mxfp8), ("e2m1 mn i8", mxfp8), (mxfp4, "bf16 k none"), ("fp16 k none", mxfp8),
-        ("bf16 k i8", mxfp4), ("e4m3 k none", "e4m3 k none"), ("e2m1 k none", "bf16 k none"),
+        ("bf16 k i8", mxfp4), ("bf16 k none", "fp16 k none"),
+        ("e4m3 k none", "e4m3 k none"), ("e2m1 k none", "bf16 k none"),
         ("e4m3 k f32", "e4m3 k f32"), ("e4m3 k f8E4M3FN", "e4m3 k f8E4M3FN"), (nvfp4, "fp16 k none"),
     ):  # fmt: skip
         yield Case(ScaledDot(lhs, rhs, 128, 32, 128))
@@ -140,7 +141,8 @@ def scaled_kernel(dot: ScaledDot) -> str:
 def dot_kernel(element: str, precision: str = "ieee") -> str:
     tensors: Tensors = {"a": ((128, 64), element), "b": ((64, 32), element), "c": ((128, 32), "f32")}
     a, b, c = (_tensor(*each) for each in tensors.values())
-    return kernel(tensors, f"tt.dot %a, %b, %c, inputPrecision = {precision} : {a} * {b} -> {c}")
+    fields = f"inputPrecision = {precision} {{maxNumImpreciseAcc = 64 : i32}}"
+    return kernel(tensors, f"tt.dot %a, %b, %c, {fields} : {a} * {b} -> {c}")
 
 
 def elementwise_kernel(op: str, source: str, result: str) -> str:
@@ -222,7 +224,7 @@ def check_features(chip: Chip) -> Iterator[str]:
     asm = f'tt.elementwise_inline_asm "@" {fields} %a : !a -> !c'
     found = {name: is_built(asm.replace("@", text), "i32", "i32") for name, text in _PTX.items()}
     found["convert_e4m3"] = is_built("tt.fp_to_fp %a : !a -> !c", "f8E4M3FN", "f16")
-    found["tf32"] = bool(re.search(r"mma.*[tx]f32", stock(dot_kernel("f32", "tf32"), chip, 3)))
+    found["tf32"] = bool(re.search(r"(mma|mfma).*[tx]f32", stock(dot_kernel("f32", "tf32"), chip, 3)))
     fp8 = (stock(dot_kernel(element), chip, 3) for element in ("f8E5M2", "f8E5M2FNUZ"))
     found["fp8"] = any(re.search(r"(mma|mfma).*(e5m2|bf8|f8f6f4)", each) for each in fp8)
     yield from (
@@ -248,10 +250,9 @@ def check_lowering(chip: Chip) -> Iterator[str]:
 
     # One compile here spares each child the imports.
     work(Case(ScaledDot("e5m2 k i8", "fp16 k none", 16, 16, 32)))
-    # Without a scaled MMA, a dot's size makes no difference to how it is lowered, and small ones are quick.
-    cases = (
-        each if chip.native else Case(replace(each.dot, rows=16, columns=16, depth=32)) for each in grid()
-    )
+    # Small dots are quick, and size matters only where the chip runs or decodes some scaled dots itself.
+    cases = [Case(replace(each.dot, rows=16, columns=16, depth=32)) for each in grid()]
+    cases += [each for each in grid() if chip.native or chip.decodes(each.dot)]
     for case in dict.fromkeys(cases):
         if (outcome := forked(partial(work, case))).startswith(FAILS):
             yield f"{case} {outcome}"

@@ -134,7 +134,11 @@ def _described(key: str) -> Chip:
     entry = dict(_tables()["chips"][key])
     del entry["names"]
     like = _described(entry.pop("like")) if "like" in entry else Chip()
-    entry["features"] = tuple(sorted({*like.features, *entry.pop("adds", ())} - {*entry.pop("drops", ())}))
+    later = {
+        name for name, release in entry.pop("lacks_before", {}).items() if triton_version() < (*release,)
+    }
+    features = {*like.features, *entry.pop("adds", ())}.difference(entry.pop("drops", ()), later)
+    entry["features"] = tuple(sorted(features))
     entry |= {key: tuple(entry[key]) for key in {"flushes", "pipeline_lacks"} & entry.keys()}
     if "shared_kib" in entry:
         entry["shared_memory"] = entry.pop("shared_kib") * 1024 or None

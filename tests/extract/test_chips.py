@@ -7,10 +7,11 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+import triton
 from corpus import ROOT, case
-from plugged import needs_plugin
+from plugged import GFX942, isolated, needs_plugin  # noqa: F401
 
-from egg_triton import check, optimize
+from egg_triton import check, enable, optimize
 from egg_triton.driver.engine import rewrite
 from egg_triton.driver.settings import resolve, with_warps
 from egg_triton.extract.targets.back_ends import as_compiled
@@ -110,6 +111,15 @@ def test_a_file_can_take_a_scaled_mma_from_the_real_chip_but_not_give_it_one():
     assert native('base = "sm100"\nnative_scaled = ["e4m3"]', "cuda:100") == {"e4m3"}
     assert not native('base = "sm100"\n[costs]\ndot_scaled = inf', "cuda:100")
     assert not native('base = "sm90"\nnative_scaled = ["e4m3"]\n[costs]\ndot_scaled = 1', "cuda:90")
+
+
+@needs_plugin
+def test_a_dot_too_small_for_gfx942s_own_decoding_compiles(tmp_path):
+    (path := tmp_path / "k.ttir").write_text(
+        chip_matrix.scaled_kernel(ScaledDot(MXFP4, "bf16 k none", 16, 16, 32))
+    )
+    with enable(strict=True, tuning="none"):
+        assert "v_mfma" in triton.compile(str(path), GFX942).asm["amdgcn"]
 
 
 def test_an_option_can_make_a_chip_flush():
