@@ -114,8 +114,8 @@ class NodeWork:
         return next((self.op_costs[key] for key in keys if key in self.op_costs), None)
 
     def _scaled_dot(self, node: Node, type_: Type, types: Sequence[Type], operands: Sequence[Traits]) -> Work:
-        operands = [self.graph.classes[child].type for child in node.children]
-        if not types or not shape_of(type_) or not self.target.runs_as_written(node.fields, operands):
+        typed = [self.graph.classes[child].type for child in node.children]
+        if not types or not shape_of(type_) or not self.target.runs_as_written(node.fields, typed):
             return _IMPOSSIBLE
         depth = size_of(types[0]) * (2 if node.fields[0] == "e2m1" else 1)
         reads = frozenset(tile.origin for at in (0, 1, 3, 4) for tile in operands[at].tiles)
