@@ -97,6 +97,7 @@ class Analysis:
             ):
                 self._promises[fact.arguments[0]][fact.head] = fact.arguments[1:]
         self._known: dict[tuple[int, Node, tuple[Traits, ...]], Traits] = {}
+        self._distinct: dict[tuple[object, ...], Traits] = {}
         self.written: dict[int, Traits] = {}
         """Those of the input's values, as the input computes them."""
         for value, node in graph.written.items():
@@ -108,7 +109,9 @@ class Analysis:
 
     def traits(self, index: int, node: Node, operands: tuple[Traits, ...]) -> Traits:
         if (found := self._known.get(key := (index, node, operands))) is None:
-            found = self._known[key] = self._derive(index, node, operands)
+            # Equal traits are one object, so that what follows from them is worked out once.
+            found = self._derive(index, node, operands)
+            found = self._known[key] = self._distinct.setdefault(tuple(vars(found).values()), found)
         return found
 
     def op_at(self, node: Node) -> Op | None:

@@ -79,6 +79,7 @@ class CostModel:
         op_costs = {**(op_costs or {}), **target.op_costs}
         self._work = NodeWork(self.analysis, target, op_costs)
         self._known: dict[tuple[int, Node, tuple[Traits, ...]], _Priced] = {}
+        self._totals: dict[frozenset[tuple[int, Node]], Usage] = {}
         erased = {value for op in free for value in op.results}
         self.free = {at for at, c in enumerate(graph.classes) if c.values and erased.issuperset(c.values)}
         self._stated: dict[tuple[int, Node], float] = {}
@@ -100,8 +101,10 @@ class CostModel:
 
     def usage_of(self, choice: Choice) -> Usage:
         """What a whole program uses, leaving out what the target cannot run."""
-        basis = self._traits_of(choice)
-        return self._total(self._priced(index, node, basis) for index, node in choice.items())
+        if (usage := self._totals.get(key := frozenset(choice.items()))) is None:
+            basis = self._traits_of(choice)
+            usage = self._totals[key] = self._total(self._priced(*item, basis) for item in choice.items())
+        return dict(usage)
 
     def usage_of_nodes(self, nodes: Iterable[tuple[int, Node]]) -> Usage:
         """The same for the input, which may compute one e-class in several ways."""

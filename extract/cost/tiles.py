@@ -8,19 +8,20 @@ whether it meets a bank conflict.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import Enum
+from enum import IntEnum
+from functools import lru_cache
 from itertools import accumulate
 
 from egg_triton.ir.layouts import Dims
 from egg_triton.ir.terms import Node
 
 
-class Holder(Enum):
+class Holder(IntEnum):
     """What tells apart two elements whose indices differ in one bit."""
 
-    REGISTER = "register"
-    LANE = "lane"
-    WARP = "warp"
+    REGISTER = 0
+    LANE = 1
+    WARP = 2
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,12 @@ def log2(count: int) -> int:
     return max(count, 1).bit_length() - 1
 
 
+@lru_cache(maxsize=1024)
 def is_regular(shape: Dims) -> bool:
     return bool(shape) and all(size > 0 and size & (size - 1) == 0 for size in shape)
 
 
+@lru_cache(maxsize=1024)
 def index_bits(shape: Dims) -> list[range]:
     """The bits of a row-major index that belong to each axis."""
     starts = [0, *accumulate(log2(size) for size in reversed(shape))]
@@ -80,6 +83,8 @@ def coalesced(
 
 def moved(tiles: tuple[Tile, ...], node: Node, before: Dims, after: Dims) -> tuple[Tile, ...]:
     """The tiles of an op's result, from those of its operand."""
+    if before == after and node.head != "tt.trans":
+        return tiles
     old, new = index_bits(before), index_bits(after)
     count = sum(map(len, old))
     to: dict[int | None, int]

@@ -50,6 +50,8 @@ def choose(
 def _cheapest(model: CostModel, constraints: Constraints, banned: frozenset[tuple[int, Node]]) -> Choice:
     graph = model.graph
     start, problem = greedy(build_problem(graph, model, banned)) if banned else unconstrained(model)
+    if all(len(found) == 1 for found in problem.candidates.values()):
+        return needed(start, graph.roots)
     if constraints:
         start, problem = greedy(constrain(problem, graph, constraints))
     choice = _without_doubtful_forms(model, problem, _solve(model, problem, start))
