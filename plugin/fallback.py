@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from egg_triton.frontends.parser import mlir
+from egg_triton.plugin import specialisation
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.hazards import HOPPER, hazards
 from egg_triton.plugin.regressions import Comparison
@@ -71,6 +72,8 @@ class Guard:
         if not applies and not activation.is_rival:
             return stock(module, metadata)
         compilation.constraints = constraints
+        if specialisation.is_mishandled(self._ttir, compilation.target.hardware):
+            compilation.left_out = frozenset({specialisation.PASS})
         self._is_ours, self._metadata = True, dict(metadata)
         self._context, self._kernel = module.context, module.get_entry_func_name()
         result = self._attempt("ttgir", partial(self._ours, cured, metadata), metadata)
@@ -79,16 +82,20 @@ class Guard:
 
     def _ours(self, add_waits: Callable[[Any], Any], metadata: Metadata) -> Any:
         compilation = self._compilation
-        ttgir = compilation.make_ttgir(self._stock["ttgir"], mlir.parse(self._ttir, self._context), metadata)
+        ttgir = compilation.make_ttgir(self._stock["ttgir"], self._fresh_ttir(), metadata)
         metadata["egg_triton_rules"] = compilation.rules_used
         metadata["egg_triton_notes"] = [*metadata["egg_triton_notes"], *compilation.notes]
         if not compilation.rules_used and not self._activation.is_rival:
-            return ttgir
+            return self._stock["ttgir"](self._fresh_ttir(), metadata) if compilation.left_out else ttgir
+        metadata["egg_triton_notes"] += [specialisation.NOTE] * bool(compilation.left_out)
         if not (self._comparison or compilation.target.calibrated or self._is_chosen):
             self._comparison = Comparison(
                 self._ttir, self._context, compilation.target, compilation.backend, compilation.options
             )
         return add_waits(ttgir)
+
+    def _fresh_ttir(self) -> Any:
+        return mlir.parse(self._ttir, self._context)
 
     @property
     def _is_chosen(self) -> bool:
@@ -107,7 +114,13 @@ class Guard:
     def _attempt(self, name: str, stage: Callable[[], Any], metadata: Metadata) -> Any:
         """Some of Triton's passes fail at random, so ours is tried a second time."""
         again = partial(self._restart, partial(self._ours, cured), name, metadata)
-        for run in (stage, again):
+
+        def unspecialised() -> Any:
+            self._compilation.left_out = frozenset({specialisation.PASS})
+            return again()
+
+        is_specialised = specialisation.is_asked_for(self._ttir, self._compilation.target.hardware)
+        for run in (stage, again, unspecialised) if is_specialised else (stage, again):
             try:
                 self._outputs[name] = run()
                 self._check(name, metadata)
@@ -159,7 +172,7 @@ class Guard:
         metadata["egg_triton_warning"] = warning
 
     def _as_stock(self, last: str, metadata: Metadata, reason: str = "") -> Any:
-        start = partial(self._stock["ttgir"], mlir.parse(self._ttir, self._context))
+        start = partial(self._stock["ttgir"], self._fresh_ttir())
         result = self._restart(start, last, metadata)
         self._is_ours = False
         if reason:

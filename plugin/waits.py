@@ -44,14 +44,31 @@ def add_missing_waits(module: Module) -> bool:
     # Inner loops first: their waits may leave nothing in flight for the loops around them.
     for loop in [op for op in module.root.walk() if op.name in (FOR, WHILE)][::-1]:
         for body in loop.blocks():
-            # Where each trip has a full wait, as in attention, ptxas keeps the lhs; the guard checks that.
-            is_drained = any(map(_is_full_wait, body.ops))
+            is_drained = _waits_before_any_lhs(body)
             unfinished = _wait_before_uses(body, set())
             if not is_drained and _leaves_lhs_in_use(body):
                 end = body.ops[-1]
                 carried = [value for value in end.operands if value in unfinished]
                 _wait_before(end, body, carried or _last_sum(body))
     return sum(op.name == _WAIT for op in module.root.walk()) > before
+
+
+def _waits_before_any_lhs(body: Block) -> bool:
+    """Whether a trip has a full wait before it computes an lhs, as attention's has.
+
+    Then ptxas has no call to reuse the last trip's lhs registers, and the overlap is worth keeping.
+    """
+    own = {value for op in body.ops for value in op.results}.union(body.arguments)
+    for op in body.ops:
+        if _is_full_wait(op):
+            return True
+        dots = (inner for inner in op.walk() if inner.name == WARP_GROUP_DOT)
+        if any(
+            isinstance(dot.operands[0].type, Tensor) and (dot is not op or dot.operands[0] in own)
+            for dot in dots
+        ):
+            return False
+    return False
 
 
 def _wait_before_uses(block: Block, unfinished: set[Value]) -> set[Value]:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 
 import pytest
 import triton
@@ -149,6 +150,8 @@ GRID = [
     Case(Matmul("scaled", "bf16", "e4m3", 128, 64, 32, loop="nested", order="n"), 4, 2),
     Case(Matmul("scaled", "e2m1", "e2m1", 64, 64, 64, loop="two-sums", masks="bounds", k=4000), 4),
     Case(Matmul("scaled", "e2m1", "fp16", 128, 64, 128, loop="persistent", style="descriptors")),
+    Case(Matmul("scaled", "bf16", "e2m1", 32, 64, 64, loop="unrolled", style="indices", order="n"), 4),
+    Case(Matmul("scaled", "e2m1", "bf16", 128, 64, loop="specialised", style="descriptors"), 4),
     Case(Matmul("plain", "f32", "f32", 128, 64, 32, precision="tf32x3", order="n")),
     Case(Matmul("plain", "f32", "f32", 64, 128, 32, precision="tf32", order="n", loop="by-trip"), 4),
     Case(Matmul("plain", "int8", "int8", 128, 128, 64, order="n")),
@@ -214,3 +217,29 @@ def test_opt_warns_of_the_race_and_its_advice_holds(tmp_path):
     binaries = [triton.compile(str(path), SM90, {"num_warps": 8, "num_stages": each}) for each in (3, 1)]
     assert [bool(hazards(each.asm["cubin"])) for each in binaries] == [True, False]
     assert not any("race" in note for note in egg_triton.optimize(ttir, target="sm80").notes)
+
+
+# ---- Warp specialisation
+
+
+def specialised(stores_by_descriptor):
+    program = Matmul(
+        "plain", "f32", "f32", 128, 32, 32, precision="tf32x3", style="descriptors", loop="specialised"
+    )
+    return Case(replace(program, stores_by_descriptor=stores_by_descriptor), 4, force="split-tf32x3")
+
+
+def test_a_kernel_whose_pointers_triton_would_move_twice_is_not_specialised():
+    kernel = compiled(specialised(stores_by_descriptor=False))
+    assert (kernel.metadata.num_warps, bool(rules_of(kernel))) == (4, True)
+    assert "not warp-specialised" in kernel.metadata.egg_triton_notes[-1]
+
+
+def test_a_form_on_which_specialisation_keeps_failing_goes_without_it(monkeypatch):
+    def failing(*arguments):
+        raise RuntimeError("PassManager::run failed")
+
+    monkeypatch.setattr(triton._C.libtriton.nvidia.passes.hopper, "add_hopper_warpspec", failing)
+    kernel = compiled(specialised(stores_by_descriptor=True))
+    assert (kernel.metadata.num_warps, bool(rules_of(kernel))) == (4, True)
+    assert "not warp-specialised" in kernel.metadata.egg_triton_notes[-1]

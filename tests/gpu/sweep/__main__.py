@@ -26,21 +26,21 @@ class Plan:
     """Which case comes next."""
 
     def __init__(self, options):
-        self.random, self.families, self.wanted = (
-            random.Random(options.seed),
-            options.family,
-            options.binaries,
-        )
+        self.options, self.random = options, random.Random(options.seed)
         self.rules = {rule.name for each in resolve().rule_sets for rule in each.rules if rule.rewrites}
         self.forced = set(options.force or self.rules)
         self.waiting, self.tries, self.uses, self.binaries = [], Counter(), Counter(), set()
 
     def next_case(self):
-        if self.wanted and len(self.binaries) >= self.wanted:
+        if self.options.binaries and len(self.binaries) >= self.options.binaries:
             return None
-        return (
-            self.waiting.pop() if self.waiting else cases.draw(self.random, self.families or cases.FAMILIES)
-        )
+        return self.waiting.pop() if self.waiting else self.draw()
+
+    def draw(self):
+        while True:
+            case = cases.draw(self.random, self.options.family or cases.FAMILIES)
+            if not self.options.loop or getattr(case.program, "loop", "") in self.options.loop:
+                return case
 
     def learn(self, case, outcome):
         if outcome.skipped:
@@ -68,6 +68,7 @@ def arguments():
     )
     add("--seed", type=int, default=0)
     add("--family", action="append", choices=cases.FAMILIES, help="only these kernels")
+    add("--loop", action="append", choices=cases.LOOPS, help="only matmuls with these loops")
     add("--force", action="append", metavar="RULE", help="force only these rules")
     add(
         "--unguarded",
@@ -81,7 +82,10 @@ def arguments():
         metavar="FILE",
         help="write each case and outcome as a line of JSON",
     )
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.loop and options.family and not set(options.family) - {"attention", "rows"}:
+        parser.error("--loop is for the families of matmuls")
+    return options
 
 
 def main():

@@ -14,9 +14,20 @@ STORAGE = {
     "e5m2": ("fp8e5", 1, 1), "e2m1": ("u8", 1, 2), "int8": ("i8", 1, 1), "int4": ("u8", 1, 2),
     "int4-in-words": ("i32", 4, 8), "int4-along-n": ("i32", 4, 1),
 }  # fmt: skip
-FAMILIES = ("scaled", "plain", "quantized", "blocks", "attention")
+# How often each is drawn.
+FAMILIES = {"scaled": 3, "plain": 4, "quantized": 3, "blocks": 1, "attention": 1, "rows": 1}
 PERSISTENT = ("persistent", "flattened", "cleared")
-LOOPS = ("by-trip", "by-offset", "nested", "two-sums", "unrolled", "while", "specialised", *PERSISTENT)
+LOOPS = (
+    "by-trip",
+    "by-offset",
+    "nested",
+    "two-sums",
+    "unrolled",
+    "while",
+    "flagged",
+    "specialised",
+    *PERSISTENT,
+)
 # Elements of NaN after each row of an operand, where a load that has lost its mask will find them.
 PADDING = 128
 _WIDE = ("bf16", "fp16")
@@ -47,15 +58,19 @@ class Matmul:
     """Whether quantized weights load a scale for each element of the tile, or one row."""
     zeros: bool = False
     in_f32: bool = False
+    stores_by_descriptor: bool = False
+    batched: bool = False
+    microscale: str = "u8"
 
     kernel = programs.matmul
     a_pack = property(lambda self: STORAGE[self.a][2])
     b_pack = property(lambda self: STORAGE[self.b][2])
+    run = property(lambda self: 16 if self.microscale == "fp8e4nv" else 32)
     a_is_scaled = property(lambda self: self.a not in _WIDE)
     b_is_scaled = property(lambda self: self.b not in _WIDE)
 
     def pointers(self):
-        scales = {"scaled": "u8", "quantized": STORAGE[self.a][0]}.get(self.family, "fp32")
+        scales = {"scaled": self.microscale, "quantized": STORAGE[self.a][0]}.get(self.family, "fp32")
         sums = "i32" if self.a == "int8" else "fp32"
         return [STORAGE[self.a][0], scales, STORAGE[self.b][0], scales, "u8", sums]
 
@@ -63,7 +78,7 @@ class Matmul:
         """M, N, K, lda, ldb, lds and the group."""
         n = self.n // 8 if self.b == "int4-along-n" else self.n
         ldb = (self.k // self.b_pack if self.order == "k" else n) + PADDING
-        groups = triton.cdiv(self.k, 32 if self.family == "scaled" else self.group)
+        groups = triton.cdiv(self.k, self.run if self.family == "scaled" else self.group)
         lds = self.n if self.family == "quantized" and self.order == "n" else groups
         return [self.m, self.n, self.k, self.k // self.a_pack + PADDING, ldb, lds + PADDING, self.group]
 
@@ -81,6 +96,7 @@ class Attention:
     length: int = 2048
     causal: bool = False
     adds_mask: bool = False
+    window: int = 0
 
     family, heads, kernel = "attention", 16, programs.attention
     precision = property(lambda self: "tf32x3" if self.element == "f32" else None)
@@ -96,10 +112,32 @@ class Attention:
 
 
 @dataclass(frozen=True)
+class Rows:
+    result: str
+    """Of each row: its "product" with a vector, its "norm" or its "softmax"."""
+    element: str
+    bm: int
+    bk: int
+    m: int
+    k: int
+
+    family, kernel = "rows", programs.by_rows
+
+    def pointers(self):
+        return [STORAGE[self.element][0]] * 2 + ["fp32"]
+
+    def scalars(self):
+        return [self.m, self.k, self.k + PADDING, 0.7]
+
+    def grid(self, processors):
+        return triton.cdiv(self.m, self.bm), 1, 1
+
+
+@dataclass(frozen=True)
 class Constants:
     """A program's fields, as a kernel can pass them on."""
 
-    program: Matmul | Attention
+    program: Matmul | Attention | Rows
 
     def __getattr__(self, name):
         return tl.constexpr(getattr(self.program, name))
@@ -107,7 +145,7 @@ class Constants:
 
 @dataclass(frozen=True)
 class Case:
-    program: Matmul | Attention
+    program: Matmul | Attention | Rows
     warps: int = 8
     stages: int = 3
     force: str = ""
@@ -143,20 +181,28 @@ def to_json(case):
 def from_json(text):
     fields = json.loads(text)
     program = fields.pop("program")
-    return Case((Matmul if "family" in program else Attention)(**program), **fields)
+    return Case(
+        (Matmul if "family" in program else Rows if "result" in program else Attention)(**program), **fields
+    )
 
 
 def draw(random, families=FAMILIES):
     pick = random.choice
-    family = random.choices(families, [1 if each in ("blocks", "attention") else 3 for each in families])[0]
+    family = random.choices(list(families), [FAMILIES[each] for each in families])[0]
     if family == "attention":
         element, bm = pick(["f32", *_WIDE]), pick([64, 128])
         widths = [32, 64] if element == "f32" else [32, 64, 128]
         program = Attention(
             element, bm, pick(widths), pick(widths), pick([2048, 2000, 1237, 100]), random.random() < 0.7,
-            random.random() < 0.3,
+            random.random() < 0.3, pick([0, 0, 300, 512]),
         )  # fmt: skip
         return Case(program, pick([4, bm // 16]), pick([1, 2, 3]), fast_math=random.random() < 0.3)
+    if family == "rows":
+        program = Rows(
+            pick(["product", "norm", "softmax"]), pick(["f32", *_WIDE]), pick([1, 4, 16]),
+            pick([64, 256, 1024]), pick([4096, 4001]), pick([4096, 3000, 1001]),
+        )  # fmt: skip
+        return Case(program, pick([2, 4, 8]), pick([1, 3]), fast_math=random.random() < 0.7)
     while True:
         program, stages = _matmul(random, family), pick([1, 2, 3, 3, 3, 4, 5])
         warps = 4 if program.loop == "specialised" else pick([4, 4, 8, 8, 2])
@@ -164,7 +210,7 @@ def draw(random, families=FAMILIES):
         # Larger tiles spill so much that they take minutes to compile, and nobody runs them.
         fits = (program.bm * program.bn + max(program.bm, program.bn) * program.bk) <= 6144 * warps
         if fits and row_bytes * stages <= _SHARED_BYTES:
-            max_error = pick([None] * 8 + [5e-5, 5e-3])
+            max_error = pick([None] * (3 if program.precision else 12) + [5e-5, 5e-3])
             return Case(program, warps, stages, max_error=max_error, fast_math=random.random() < 0.1)
 
 
@@ -174,7 +220,7 @@ def _matmul(random, family):
     loop = pick(LOOPS[:2] * 4 + LOOPS)
     styles = ["indices", "pointers"] + ["descriptors"] * (family != "quantized")
     style = {"cleared": "indices", "specialised": styles[-1]}.get(loop, pick(styles))
-    masks = pick(["none", "bounds"] + ["wrapped"] * (style != "descriptors"))
+    masks = pick(["none", "bounds"] * 2 + ["wrapped", "wrapped", "selected"] * (style != "descriptors"))
     bm, bn, bk = (
         pick([16, 32, 64, 64, 128, 128, 128, 256]),
         pick([32, 64, 128, 128, 256]),
@@ -190,6 +236,8 @@ def _matmul(random, family):
     if family == "blocks" and loop == "two-sums":
         loop = "by-trip"
     order = "n" if own["b"] == "int4-along-n" else pick("kn")
+    if style == "descriptors" and bm * bn <= 128 * 128:
+        own["stores_by_descriptor"] = random.random() < (0.7 if loop == "specialised" else 0.3)
     if own.get("scales") == "row":
         own["group"] = max(own["group"], bk)
     return Matmul(
@@ -201,20 +249,18 @@ def _scaled(random):
     narrow = ["e2m1", "e2m1", "e4m3", "e5m2"]
     pair = [random.choice(narrow), random.choice([*narrow, "bf16", "bf16", "bf16", "fp16"])]
     a, b = random.sample(pair, 2)
-    return {"a": a, "b": b, "unchecked": random.random() < 0.2}
+    microscale = random.choice(["u8"] * 10 + ["fp32", "fp8e4nv"])
+    return {"a": a, "b": b, "unchecked": random.random() < 0.2, "microscale": microscale}
 
 
 def _plain(random):
-    a, b, precision = random.choice(
-        [
-            ("f32", "f32", precision)
-            for precision in ("tf32x3", "tf32x3", "tf32x3", "tf32", "tf32", "bf16x3", "bf16x6")
-        ]
-        + [(*pair, "tf32x3") for pair in (("bf16", "f32"), ("f32", "bf16"), ("fp16", "f32"))]
-        + [("bf16", "f32", "tf32"), ("f32", "f32", "ieee")]
-        + [(both, both, "") for both in ("int8", "int8", "e4m3", "e5m2", *_WIDE)]
-    )
-    return {"a": a, "b": b, "precision": precision}
+    pick = random.choice
+    if random.random() < 0.3:
+        both = pick(["int8", "int8", "e4m3", "e5m2", *_WIDE])
+        return {"a": both, "b": both, "batched": random.random() < 0.2}
+    narrow = pick(_WIDE)
+    a, b = pick([("f32", "f32")] * 4 + [(narrow, "f32"), ("f32", narrow), (narrow, narrow)])
+    return {"a": a, "b": b, "precision": pick(["tf32x3"] * 3 + ["tf32"] * 2 + ["bf16x3", "bf16x6", "ieee"])}
 
 
 def _quantized(random):

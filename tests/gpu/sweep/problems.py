@@ -31,6 +31,8 @@ def problem_for(program):
     torch.manual_seed(0)
     if program.family == "attention":
         return _attention(program)
+    if program.family == "rows":
+        return _rows(program)
     inputs, a, b = _OPERANDS[program.family](program)
     unused = torch.empty(16, device="cuda")
     tolerance = 0 if program.a == "int8" else _TOLERANCE.get(program.precision, _ACCUMULATOR)
@@ -73,7 +75,8 @@ def _spread(scales, run, length, axis=1):
     return scales.repeat_interleave(run, axis).narrow(axis, 0, length)
 
 
-def _microscaled(element, rows, k):
+def _microscaled(p, element, rows):
+    k = p.k
     if element == "e2m1":
         codes = _integers(0, 16, rows, k)
         table = torch.tensor(_FP4 + [-each for each in _FP4], device="cuda", dtype=torch.float64)
@@ -83,12 +86,19 @@ def _microscaled(element, rows, k):
         values = stored.double()
     if element in ("bf16", "fp16"):
         return stored, None, values
-    scales = _integers(124, 131, rows, k // 32)
-    return stored, _padded(scales.to(torch.uint8)), values * _spread(2.0 ** (scales.double() - 127), 32, k)
+    exponents = _integers(-3, 4, rows, k // p.run)
+    factors = 2.0 ** exponents.double()
+    if p.microscale == "u8":
+        scales = (exponents + 127).to(torch.uint8)
+    else:
+        # Two significant bits, so that a product still fits a 16-bit float.
+        factors *= _integers(2, 4, *factors.shape) / 2
+        scales = factors.float().to(torch.float32 if p.microscale == "fp32" else torch.float8_e4m3fn)
+    return stored, _padded(scales), values * _spread(factors, p.run, k)
 
 
 def _scaled(p):
-    (a, sa, a_values), (b, sb, b_values) = _microscaled(p.a, p.m, p.k), _microscaled(p.b, p.n, p.k)
+    (a, sa, a_values), (b, sb, b_values) = _microscaled(p, p.a, p.m), _microscaled(p, p.b, p.n)
     return [_padded(a), sa, _padded(b, p.order), sb, None], a_values, b_values
 
 
@@ -99,7 +109,9 @@ def _plain(p):
         if element in ("e4m3", "e5m2"):
             return _coarse(element, rows, p.k)
         # tf32 holds an f16 exactly, so its own rounding hides no fault.
-        return _normal("fp16" if p.precision == "tf32" else element, rows, p.k).to(_TYPES[element])
+        return _normal("fp16" if (p.precision, element) == ("tf32", "f32") else element, rows, p.k).to(
+            _TYPES[element]
+        )
 
     a, b = operand(p.a, p.m), operand(p.b, p.n)
     return [_padded(a), None, _padded(b, p.order), None, None], a.double(), b.double()
@@ -137,11 +149,22 @@ def _attention(p):
     scores = q @ k.mT * p.depth**-0.5
     if p.causal:
         scores += torch.full_like(scores[0], -torch.inf).triu(1)
+    if p.window:
+        scores += torch.full_like(scores[0], -torch.inf).tril(-p.window - 1)
     weights = scores.softmax(-1)
     # The weights are rounded to the operands' type.
     tolerance = {"f32": 1e-5, "fp16": 2**-10, "bf16": 2**-7}[p.element]
     inputs = [_padded(each.flatten(0, 1)) for each in stored]
     return Problem(inputs, weights @ v, weights @ v.abs(), tolerance)
+
+
+def _rows(p):
+    x, v, scale = _normal(p.element, p.m, p.k), _normal(p.element, 1, p.k), p.scalars()[-1]
+    inputs, x, v = [_padded(x), _padded(v)], x.double(), v.double()
+    if p.result == "product":
+        return Problem(inputs, (x * v * scale).sum(1), (x * v * scale).abs().sum(1), 2e-6)
+    exact = x * x.square().mean(1, keepdim=True).rsqrt() if p.result == "norm" else (x * scale).softmax(1)
+    return Problem(inputs, exact, exact.abs(), 1e-5)
 
 
 _OPERANDS = {"scaled": _scaled, "plain": _plain, "quantized": _quantized, "blocks": _blocks}

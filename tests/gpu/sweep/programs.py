@@ -1,4 +1,4 @@
-"""The sweep's kernels. `S` is a `cases.Matmul` or a `cases.Attention`, and picks one way of writing them."""
+"""The sweep's kernels. `S` is a program of `cases.py`, and picks one way of writing them."""
 
 import triton
 import triton.language as tl
@@ -39,6 +39,9 @@ def indices(first, extent, BR: tl.constexpr, S: tl.constexpr):
 def masked(pointers, rows, extent, k0, depth, BD: tl.constexpr, ORDER: tl.constexpr, S: tl.constexpr):
     if S.masks == "none":
         tile = tl.load(pointers)
+    elif S.masks == "selected":
+        live, tile = k0 + tl.arange(0, BD) < depth, tl.load(pointers)
+        tile = tl.where(live[None, :] if ORDER == "lhs" else live[:, None], tile, tl.zeros_like(tile))
     elif S.masks == "wrapped":
         live = tl.arange(0, BD) < depth - k0
         tile = tl.load(pointers, mask=live[None, :] if ORDER == "lhs" else live[:, None], other=0.0)
@@ -74,8 +77,8 @@ def operand(
 
 @triton.jit
 def microscales(P, rows, extent, k0, K, ld, S: tl.constexpr):
-    at = offsets(rows, k0 // 32 + tl.arange(0, S.bk // 32), ld, "lhs")
-    return masked(P + at, rows, extent, k0 // 32, K // 32, S.bk // 32, "lhs", S)
+    at = offsets(rows, k0 // S.run + tl.arange(0, S.bk // S.run), ld, "lhs")
+    return masked(P + at, rows, extent, k0 // S.run, K // S.run, S.bk // S.run, "lhs", S)
 
 
 @triton.jit
@@ -132,6 +135,8 @@ def product(a, b, acc, SA, SB, ZB, rows, cols, M, N, k0, K, lds, group, S: tl.co
         sa = tl.load(SA + rows % M * lds + k0 // group)
         sb = tl.load(SB + cols % N // group * lds + k0 // group)
         acc += tl.dot(a, b) * sa[:, None] * sb[None, :]
+    elif S.batched:
+        acc = tl.dot(a[None, :, :], b[None, :, :], acc[None, :, :], out_dtype=acc.dtype).reshape(S.bm, S.bn)
     elif S.precision != "":
         acc = tl.dot(a.to(tl.float32), b.to(tl.float32), acc, input_precision=S.precision)
     else:
@@ -164,13 +169,21 @@ def cursors(A, B, m0, n0, M, N, lda, ldb, S: tl.constexpr):
 
 @triton.jit
 def store(C, acc, m0, n0, M, N, S: tl.constexpr):
+    if S.stores_by_descriptor:
+        tl.make_tensor_descriptor(C, [M, N], [N, 1], [S.bm, S.bn]).store([m0, n0], acc)
+    else:
+        store_by_pointers(C, acc, m0, n0, M, N, S)
+
+
+@triton.jit
+def store_by_pointers(C, acc, m0, n0, M, N, S: tl.constexpr):
     rows, cols = m0 + tl.arange(0, S.bm)[:, None], n0 + tl.arange(0, S.bn)[None, :]
     tl.store(C + rows * N + cols, acc, mask=None if S.masks == "none" else (rows < M) & (cols < N))
 
 
 @triton.jit
 def one_tile(A, B, C, tile, arguments, S: tl.constexpr):
-    _, _, _, _, _, M, N, K, lda, ldb, _, _ = arguments
+    _, _, _, _, _, M, N, K, lda, ldb, _, group = arguments
     m0, n0 = tile % tl.cdiv(M, S.bm) * S.bm, tile // tl.cdiv(M, S.bm) * S.bn
     pa, pb = cursors(A, B, m0, n0, M, N, lda, ldb, S)
     acc = tl.zeros((S.bm, S.bn), C.dtype.element_ty)
@@ -184,6 +197,13 @@ def one_tile(A, B, C, tile, arguments, S: tl.constexpr):
         for outer in range(0, K, 8 * S.bk):
             for k0 in range(outer, tl.minimum(outer + 8 * S.bk, K), S.bk):
                 acc, pa, pb = step(acc, pa, pb, k0, m0, n0, arguments, S)
+    elif S.loop == "flagged":
+        for k0 in range(0, K, S.bk):
+            if group > 64:
+                acc, pa, pb = step(acc, pa, pb, k0, m0, n0, arguments, S)
+            else:
+                own, pa, pb = step(tl.zeros_like(acc), pa, pb, k0, m0, n0, arguments, S)
+                acc += own
     elif S.loop == "while":
         k0 = 0
         while k0 < K:
@@ -235,12 +255,15 @@ def attention(Q, K, V, Out, length, ld, scale, S: tl.constexpr):
     peak, total = tl.full((S.bm,), -1e30, tl.float32), tl.zeros((S.bm,), tl.float32)
     acc = tl.zeros((S.bm, S.depth), tl.float32)
     end = tl.minimum(first + S.bm, length) if S.causal else length
-    for n0 in range(0, end, S.bn):
+    begin = tl.maximum(first - S.window, 0) // S.bn * S.bn if S.window > 0 else 0
+    for n0 in range(begin, end, S.bn):
         keys = n0 + tl.arange(0, S.bn)
         k = tl.load(K + (head + keys[None, :]) * ld + dims[:, None], mask=keys[None, :] < length, other=0.0)
         seen = keys[None, :] < length
         if S.causal:
             seen &= rows[:, None] >= keys[None, :]
+        if S.window > 0:
+            seen &= keys[None, :] >= rows[:, None] - S.window
         score = tl.dot(q, k, input_precision=S.precision) * scale
         if S.adds_mask:
             score += tl.where(seen, 0, float("-inf"))
@@ -253,3 +276,34 @@ def attention(Q, K, V, Out, length, ld, scale, S: tl.constexpr):
         peak, total = new_peak, total * decay + tl.sum(p, 1)
     at = (head + rows[:, None]) * S.depth + dims[None, :]
     tl.store(Out + at, acc / total[:, None], mask=rows[:, None] < length)
+
+
+@triton.jit
+def by_rows(X, V, Out, M, K, ld, scale, S: tl.constexpr):
+    rows, lanes = tl.program_id(0) * S.bm + tl.arange(0, S.bm), tl.arange(0, S.bk)
+    X += rows[:, None] * ld + lanes[None, :]
+    total, peak = tl.zeros((S.bm,), tl.float32), tl.full((S.bm,), float("-inf"), tl.float32)
+    for k0 in range(0, K, S.bk):
+        live = (rows < M)[:, None] & (k0 + lanes < K)[None, :]
+        x = tl.where(live, tl.load(X + k0, mask=live).to(tl.float32), 0.0)
+        if S.result == "product":
+            v = tl.load(V + k0 + lanes, mask=k0 + lanes < K, other=0.0)
+            total += tl.sum(x * v[None, :] * scale, 1)
+        elif S.result == "norm":
+            total += tl.sum(x * x, 1)
+        else:
+            x = tl.where((k0 + lanes < K)[None, :], x * scale, float("-inf"))
+            new_peak = tl.maximum(peak, tl.max(x, 1))
+            total = total * tl.exp(peak - new_peak) + tl.sum(tl.exp(x - new_peak[:, None]), 1)
+            peak = new_peak
+    if S.result == "product":
+        tl.store(Out + rows, total, mask=rows < M)
+    else:
+        for k0 in range(0, K, S.bk):
+            live = (rows < M)[:, None] & (k0 + lanes < K)[None, :]
+            x = tl.load(X + k0, mask=live, other=0.0).to(tl.float32)
+            if S.result == "norm":
+                y = x / tl.sqrt(total / K)[:, None]
+            else:
+                y = tl.exp(x * scale - peak[:, None]) / total[:, None]
+            tl.store(Out + rows[:, None] * K + k0 + lanes[None, :], tl.where(live, y, 0.0), mask=live)

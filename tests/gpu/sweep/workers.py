@@ -39,7 +39,8 @@ def outcomes(next_case, processes, seconds, **options):
 
 class _Worker:
     def __init__(self, options):
-        context = multiprocessing.get_context("spawn")
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["torch", "sweep.trials", "egg_triton.driver.engine"])
         self.pipe, other = context.Pipe()
         self.process = context.Process(target=_serve, args=(other, options), daemon=True)
         self.process.start()
