@@ -1,0 +1,223 @@
+"""Take a tensor's term apart into a scalar term for each element, by tracking where each index goes."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.terms import Literal
+from egg_triton.verify.interpreter.microscaling import NAN_SCALE
+from egg_triton.verify.interpreter.numerics import Array
+from egg_triton.verify.proof import evaluation, ptx, terms
+from egg_triton.verify.proof.signatures import ASM, LOAD, UnmodelledError, float_of, pointee, width
+from egg_triton.verify.proof.terms import FALSE, TRUE, Term, apply, constant, converted, make, select
+
+_UNCHANGED = ("ttg.convert_layout", "ttg.local_alloc", "ttg.local_load")
+_RESHAPES = ("tt.reshape", "tt.expand_dims", "tt.unsplat")
+_WIDENINGS = ("arith.extf", "arith.extsi", terms.CONVERTED, "tt.fp_to_fp")
+_COMMUTATIVE = {
+    f"arith.{name}"
+    for name in ("addi", "muli", "andi", "ori", "xori", "addf", "mulf", "maxsi", "minsi", "maxui", "minui")
+} | {terms.SAME, terms.PRODUCT}
+MAX_ELEMENTS = 1 << 14
+
+
+def of(term: Term) -> Array:
+    """An array of scalar terms, in the term's shape."""
+    if term.elements is None:
+        for part in terms.walk([term]):
+            if part.elements is None:
+                if math.prod(part.shape) > MAX_ELEMENTS:
+                    raise UnmodelledError("a tensor this large")
+                found = _elements(part, *(each.elements for each in part.operands))
+                part.elements = np.broadcast_to(np.asarray(found, object), part.shape)
+    return np.asarray(term.elements)
+
+
+def flat(term: Term) -> list[Term]:
+    return list(of(term).flat)
+
+
+def scalar(head: str, operands: Sequence[Term], fields: Sequence[Literal], element: str) -> Term:
+    """`make`, but what is already decided is worked out."""
+    first = operands[0]
+    if head == "arith.select" and first.head == terms.CONSTANT:
+        return operands[2 - first.bits]
+    if head == terms.IS_POISON and first.head in (terms.CONSTANT, terms.INPUT):
+        return FALSE
+    if element == "i1" and head in ("arith.andi", "arith.ori"):
+        decides, idle = (FALSE, TRUE) if head == "arith.andi" else (TRUE, FALSE)
+        if decides in operands or idle in operands:
+            return decides if decides in operands else operands[first is idle]
+    if head == "tt.bitcast" and first.head == head and first.operands[0].element == element:
+        return first.operands[0]
+    if head in _COMMUTATIVE and operands[0].serial > operands[1].serial:
+        operands = operands[::-1]
+    term = make(head, operands, fields, element)
+    is_known = head not in evaluation.ARBITRARY and all(each.head == terms.CONSTANT for each in operands)
+    return _folded(term) if is_known else term
+
+
+@lru_cache(maxsize=1 << 14)
+def _folded(term: Term) -> Term:
+    (bits,), (is_poison,) = evaluation.bits_of(term, {})
+    return make(terms.POISON, (), (), term.element) if is_poison else constant(int(bits), term.element)
+
+
+def _each(function: Callable[..., Term], *arrays: Any) -> Array:
+    return np.asarray(np.frompyfunc(function, len(arrays), 1)(*arrays), object)
+
+
+def _through(template: Callable[..., Term], *arrays: Any) -> Array:
+    """For a function that builds a term of several ops."""
+    return _each(lambda *xs: of(template(*xs)).item(), *arrays)
+
+
+def _elements(term: Term, *operands: Array) -> Any:
+    head, fields, shape, x = term.head, term.fields, term.shape, (*operands, np.array(0))[0]
+    numbers: list[Any] = list(fields)
+    match head.partition("/")[0]:
+        case terms.INPUT if shape:
+            positions = np.arange(math.prod(shape)).reshape(shape)
+            return _each(lambda at: make(head, (), (fields[0], int(at)), term.element), positions)
+        case _ if not operands and head != terms.TABLE:
+            return make(head, (), fields, term.element)
+        case terms.TABLE:
+            return _each(lambda n: constant(n, term.element), np.array(fields, object).reshape(shape))
+        case terms.TAKE:
+            return x.ravel()[numbers].reshape(shape)
+        case terms.RANGE:
+            return [scalar("arith.addi", [x.item(), constant(n, "i32")], (), "i32") for n in range(shape[0])]
+        case "tt.splat" | "tt.broadcast" | terms.UNIFORM:
+            return x
+        case name if name in _UNCHANGED or name in _RESHAPES:
+            return x.reshape(shape)
+        case "tt.trans" | "ttg.memdesc_trans":
+            return x.transpose(numbers[0])
+        case "tt.join":
+            return np.stack(operands, -1)
+        case "tt.split":
+            return x[..., numbers[0]]
+        case "tt.reduce":
+            return _reduced(np.moveaxis(x, numbers[0], 0), str(fields[1]), term.element)
+        case "tt.scan":
+            order = slice(None, None, -1 if fields[2] == "reverse" else 1)
+            scanned = _scanned(np.moveaxis(x, numbers[0], 0)[order], str(fields[1]), term.element)
+            return np.moveaxis(scanned[order], 0, numbers[0])
+        case "tt.gather":
+            found = np.array(make(terms.POISON, (), (), term.element))
+            for at in range(x.shape[numbers[0]]):
+                asked = _through(lambda index, at=at: terms.compare("eq", index, at), operands[1])
+                found = _through(select, asked, np.take(x, [at], numbers[0]), found)
+            return found
+        case "ttg.fp4_to_fp":
+            return _through(lambda value: converted(value, term.element), _unpacked(x, numbers[0]))
+        case "tt.dot":
+            a, b = (_each(lambda value: _factor(value, str(fields[0])), side) for side in operands[:2])
+            is_split = term.operands[0].element == "f32" and fields[0] not in ("tf32", "ieee")
+            summing = fields[1:] if term.operands[0].element.startswith("f8") else ()
+            return _dot(a, b, operands[2], fields[:1] if is_split else (), summing)
+        case "tt.dot_scaled":
+            return _scaled_dot(term, *operands)
+        case "tt.addptr":
+            size = constant(max(width(pointee(term.element)) // 8, 1))
+            return _through(lambda p, steps: _advanced(p, steps, size), *operands)
+        case "tt.clampf":
+            raise_, lower = ("maximumf", "minimumf") if fields[0] == "all" else ("maxnumf", "minnumf")
+            return _through(lambda x, y, z: apply(f"arith.{lower}", apply(f"arith.{raise_}", x, y), z), *operands)
+        case name if name == LOAD:
+            return _through(lambda *xs: _loaded(term, *xs), *operands)
+        case name if name == ASM and (translated := ptx.translate(term, operands)) is not None:
+            return _through(lambda value: value, translated)
+        case name if name == ASM and fields[2] != 1:
+            raise UnmodelledError(f"the inline asm {fields[0]!r}")
+        case _ if head in TERM_OPS and not TERM_OPS[head].elementwise:
+            raise UnmodelledError(head)
+    return _each(lambda *xs: scalar(head, xs, fields, term.element), *operands)
+
+
+def _combined(x: Array, y: Array, combiner: str, element: str) -> Array:
+    return _each(lambda *pair: scalar(combiner, pair, (), element), x, y)
+
+
+def _reduced(x: Array, combiner: str, element: str) -> Any:
+    """In the interpreter's order."""
+    while (size := len(x)) > 1:
+        pairs = _combined(x[: size - size % 2 : 2], x[1::2], combiner, element)
+        x = np.concatenate([pairs, x[2 * len(pairs) :]])
+    return x[0]
+
+
+def _scanned(x: Array, combiner: str, element: str) -> Array:
+    reach = 1
+    while reach < len(x):
+        x, reach = np.concatenate([x[:reach], _combined(x[:-reach], x[reach:], combiner, element)]), 2 * reach
+    return x
+
+
+def _advanced(pointer: Term, steps: Term, size: Term) -> Term:
+    offset = apply("arith.muli", terms.resized(steps, "i64", signed=True), size)
+    return terms.resized(apply("arith.addi", terms.as_bits(pointer), offset), pointer.element)
+
+
+def _loaded(load: Term, pointer: Term, mask: Term, other: Term) -> Term:
+    found = make(terms.MEMORY, [pointer], load.fields, load.element)
+    other = make(terms.POISON, (), (), load.element) if other.is_absent else other
+    return found if mask.is_absent else select(mask, found, other)
+
+
+def e2m1(nibble: Term) -> Term:
+    """The f16 that the low four bits of an i16 encode: s e e m moves to s 0 0 0 e e m 0..., over 2^-14."""
+    magnitude, sign = (
+        apply("arith.shli", apply("arith.andi", nibble, constant(mask, "i16")), constant(shift, "i16"))
+        for mask, shift in ((7, 9), (8, 12))
+    )
+    return apply("arith.mulf", terms.resized(apply("arith.ori", sign, magnitude), "f16"), terms.number(2**14, "f16"))
+
+
+def _unpacked(x: Array, axis: int) -> Array:
+    def half(byte: Term, shift: int) -> Term:
+        return e2m1(apply("arith.shrui", terms.resized(byte, "i16"), constant(shift, "i16")))
+
+    axis %= x.ndim
+    halves = [_through(lambda byte, shift=shift: half(byte, shift), x) for shift in (0, 4)]
+    return np.stack(halves, axis + 1).reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :])
+
+
+def _factor(x: Term, precision: str = "ieee") -> Term:
+    """What the multiplier sees. It is the same number in any type that holds it."""
+    while x.head in _WIDENINGS and width(x.element) > width(x.operands[0].element):
+        x = x.operands[0]
+    if x.element != "f32" or precision != "tf32":
+        return x
+    kept = apply("arith.andi", terms.as_bits(x), constant(0xFFFFE000, "i32"))
+    found: Term = of(terms.resized(kept, "f32")).item()
+    return found
+
+
+def _dot(a: Array, b: Array, c: Array, method: Sequence[Literal], summing: Sequence[Literal]) -> Array:
+    if c.size * a.shape[-1] > 4 * MAX_ELEMENTS:
+        raise UnmodelledError("a dot this large")
+    element = c.flat[0].element
+    rows, columns = a[..., :, None, :], np.swapaxes(b, -1, -2)[..., None, :, :]
+    products = _each(lambda x, y: scalar(terms.PRODUCT, (x, y), method, element), rows, columns)
+    sums = [make(terms.SUM, [c[at], *products[at]], summing, element) for at in np.ndindex(c.shape)]
+    return np.array(sums, object).reshape(c.shape)
+
+
+def _scaled_dot(term: Term, a: Array, b: Array, c: Array, *scales: Array) -> Array:
+    sides = []
+    for side, stored in enumerate((a, np.swapaxes(b, -1, -2))):
+        format_, packing = str(term.fields[side]), term.fields[2 + side]
+        if format_ == "e2m1":
+            values = _unpacked(stored, -1 if packing == "k" else -2)
+        else:
+            values = _through(lambda x, format_=format_: terms.resized(x, float_of(format_)), stored)
+        if not term.operands[3 + side].is_absent:
+            spread = np.repeat(scales[side], values.shape[-1] // scales[side].shape[-1], -1)
+            values = _each(lambda x, s: make(terms.PRODUCT, (x, s), (NAN_SCALE, term.fields[4]), "f64"), values, spread)
+        sides.append(values)
+    return _dot(sides[0], np.swapaxes(sides[1], -1, -2), c, sorted(map(str, term.fields[:2])), ())

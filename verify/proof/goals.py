@@ -1,0 +1,65 @@
+"""What it takes for one element to stand for another: exactly, or within an error. No goal is ever poison."""
+
+from collections.abc import Collection, Sequence
+
+from egg_triton.verify.interpreter.numerics import limits
+from egg_triton.verify.proof import terms
+from egg_triton.verify.proof.evaluation import dtype
+from egg_triton.verify.proof.signatures import width
+from egg_triton.verify.proof.terms import Term, all_of, any_of, apply, compare, holds, is_poison, same, select
+
+_FLUSHING = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf", "math.fma")
+MAY_FLUSH = ("f32", "bf16")
+"""Some chips and options read and write a subnormal of these types as zero."""
+
+
+def refines(old: Term, new: Term) -> Term:
+    """Anything may stand for poison."""
+    return terms.TRUE if old is new else any_of(is_poison(old), holds(same(old, new)))
+
+
+def where_flushed(roots: Sequence[Term], kept: Collection[str]) -> list[Term]:
+    def change(term: Term) -> Term:
+        if term.head not in _FLUSHING or term.element not in MAY_FLUSH or term.element in kept:
+            return term
+        return terms.flushed(apply(term.head, *map(terms.flushed, term.operands)))
+
+    return terms.rewritten(roots, change)
+
+
+def within_ulps(old: Term, new: Term, ulps: int) -> Term:
+    """An infinity is one step past the largest number."""
+    if not old.is_float:
+        return refines(old, new)
+
+    def ordinal(x: Term) -> Term:
+        sign = terms.constant(1 << width(x.element) - 1)
+        bits = terms.resized(x, "i64")
+        return select(compare("uge", bits, sign), apply("arith.subi", sign, bits), bits)
+
+    steps = apply("math.absi", apply("arith.subi", ordinal(old), ordinal(new)))
+    wide = [terms.converted(x, "f64") for x in (old, new)]
+    return any_of(refines(old, new), holds(all_of(compare("ord", *wide), compare("ule", steps, ulps))))
+
+
+def within_error(old: Term, new: Term, error: float) -> Term:
+    """The error is relative. Below the normal numbers it stays that of the least of them."""
+    if not old.is_float:
+        return refines(old, new)
+    format_ = limits(dtype(old.element))
+    largest, least = (terms.number(float(x)) for x in (format_.max, format_.smallest_normal))
+    x, y = (
+        apply("tt.clampf", terms.converted(each, "f64"), apply("arith.negf", largest), largest, fields=("all",))
+        for each in (old, new)
+    )
+    size = apply("arith.maximumf", apply("math.absf", x), least)
+    allowed = apply("arith.mulf", size, terms.number(error))
+    return any_of(refines(old, new), holds(compare("ole", apply("math.absf", apply("arith.subf", x, y)), allowed)))
+
+
+def in_range(x: Term, low: float, high: float, *, positive: bool = False) -> Term:
+    """That a float is zero or has a magnitude in the range; or that it is itself in the range."""
+    wide = terms.converted(x, "f64")
+    size = wide if positive else apply("math.absf", wide)
+    inside = all_of(compare("oge", size, low), compare("ole", size, high))
+    return inside if positive else any_of(inside, compare("oeq", size, 0.0))

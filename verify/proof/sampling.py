@@ -1,0 +1,106 @@
+"""Inputs to try a claim on: all of them if they are few, and else a mix that favours the edges."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+import numpy as np
+
+from egg_triton.ir.constants import bits_to_number
+from egg_triton.ir.types import Scalar
+from egg_triton.verify.interpreter.numerics import F64, Array, limits, round_to, unsigned
+from egg_triton.verify.proof import terms
+from egg_triton.verify.proof.evaluation import Samples, dtype, from_bits
+from egg_triton.verify.proof.signatures import width
+from egg_triton.verify.proof.terms import Term
+
+type Magnitudes = tuple[float, float]
+
+_WORD = np.uint64
+
+
+def every(inputs: Sequence[Term]) -> Samples:
+    codes, samples = np.arange(1 << sum(width(x.element) for x in inputs), dtype=_WORD), {}
+    for x in inputs:
+        samples[x], codes = codes & _WORD((1 << width(x.element)) - 1), codes >> _WORD(width(x.element))
+    return samples
+
+
+def some(roots: Iterable[Term], count: int, magnitudes: Magnitudes | None = None) -> Samples:
+    """Inputs often share a number, or nearly: guards compare them, and errors hide where they cancel."""
+    parts, rng = [*terms.walk(roots)], np.random.default_rng(0)
+    named = [bits_to_number(x.bits, Scalar(x.element)) for x in parts if x.head == terms.CONSTANT and x.element[0] != "!"]
+    whole = [*_edges(), *(int(n) for n in named if math.isfinite(n) and abs(n) < 2**63)]
+    pool = np.array(whole, np.int64)
+    anchors = _mixed(rng, [rng.choice(pool, (2, count)), rng.integers(-8, 65, (2, count))])
+    shared = _floats(rng, (2, count), "f32", named, magnitudes)
+    picks = rng.integers(0, 2, (len(parts), count), np.int8)
+    samples = {}
+    for x, pick in zip((x for x in parts if x.head == terms.INPUT), picks, strict=False):
+        if x.is_float:
+            near = np.choose(pick, shared) * rng.choice([1, 1, -1], count)
+            own = _floats(rng, count, x.element, named, magnitudes)
+            with np.errstate(all="ignore"):
+                bits = unsigned(round_to(_mixed(rng, [own, own, own, near]), dtype(x.element))).astype(_WORD)
+        elif x.element == "i1":
+            bits = (rng.random(count) < rng.choice([0.1, 0.5], count)).astype(_WORD)
+        else:
+            anything = rng.integers(-(2**63), 2**63, count) >> rng.integers(64 - width(x.element), 64, count)
+            near = np.choose(pick, anchors)
+            kinds = [near, near, rng.choice(pool, count), rng.integers(-4, 17, count), anything]
+            bits = _mixed(rng, kinds).view(_WORD)
+        nudge = rng.choice([0, 0, 0, 0, 1, -1], count).view(_WORD) * _WORD(x.element != "i1")
+        samples[x] = (bits + nudge) & _WORD((1 << width(x.element)) - 1)
+    return samples
+
+
+@cache
+def _edges() -> list[int]:
+    ends = [sign * 2 ** (bits - 1) - (sign > 0) for bits in (8, 16, 32, 64) for sign in (1, -1)]
+    return [*ends * 4, *[0, 1, -1] * 8, *(sign * 2**n for n in range(63) for sign in (1, -1))]
+
+
+def _mixed(rng: np.random.Generator, kinds: Sequence[Array]) -> Array:
+    return np.asarray(np.choose(rng.integers(0, len(kinds), kinds[0].shape), kinds))
+
+
+def _floats(
+    rng: np.random.Generator,
+    shape: int | tuple[int, int],
+    element: str,
+    named: Sequence[float],
+    magnitudes: Magnitudes | None,
+) -> Array:
+    format_ = limits(dtype(element))
+    least, largest = float(format_.smallest_subnormal), float(format_.max)
+    low, high = np.clip(magnitudes or (0, math.inf), least, largest)
+    special = [0, 0, 1, 2, 0.5, 3, low, high, float(format_.smallest_normal), math.inf, math.nan, *named]
+    with np.errstate(all="ignore"):
+        spread = np.exp2(rng.uniform(np.log2(low), np.log2(high), shape))
+        kinds = [
+            spread,
+            spread,
+            np.exp2(np.floor(np.log2(spread))),
+            np.exp2(rng.uniform(-8, 8, shape)),
+            rng.integers(0, 64, shape) / 2,
+            rng.choice(special, shape),
+        ]
+        return np.asarray(_mixed(rng, kinds) * rng.choice([1, 1, -1], shape), F64)
+
+
+def plainer(model: dict[Term, int]) -> Samples:
+    """The model, with each input in turn replaced by each value that is easier to read."""
+    changes = [(x, bits) for x, now in model.items() for bits in _plainer(x, now)]
+    return {x: np.array([new if y is x else old for y, new in changes], _WORD) for x, old in model.items()}
+
+
+def _plainer(x: Term, bits: int) -> list[int]:
+    if x.is_float:
+        value = float(from_bits(np.array(bits, _WORD), x.element))
+        numbers = [0.0, 1.0, 2.0, 3.0, -1.0, *(float(f"{value:.{digits}g}") for digits in (1, 2, 4))]
+        options = [terms.number(each, x.element).bits for each in numbers]
+    else:
+        size = width(x.element)
+        options = [n % (1 << size) for n in (0, 1, 2, -1, *range(3, 9), *(1 << k for k in range(4, size)))]
+        options += [(1 << size - 1) - 1]
+    return options[: options.index(bits)] if bits in options else options

@@ -1,0 +1,57 @@
+"""Match the sums of dots. The solver never sees one: two that add the same products become one unknown."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from egg_triton.verify.proof import elements, terms
+from egg_triton.verify.proof.terms import PRODUCT, SUM, Term
+
+_FEW = 6
+"""Sums are compared by their meaning, and not only as they are written, while there are no more than this."""
+
+
+def without_sums(
+    pair: Sequence[Term], equal: Callable[[Term, Term], bool], *, in_any_order: bool
+) -> list[Term]:
+    """`equal` says whether its second operand may stand for its first. Integers add up in any order."""
+    known: dict[object, Term] = {}
+    seen: list[tuple[Term, Term]] = []
+
+    def is_free(term: Term) -> bool:
+        return in_any_order or not term.is_float
+
+    def gathered(term: Term) -> Term:
+        adds = term.head in ("arith.addf", "arith.addi") and any(x.head == SUM for x in term.operands)
+        if not (adds or term.head == SUM) or not is_free(term):
+            return term
+        parts = [part for x in term.operands for part in (x.operands if x.head == SUM else [x])]
+        zeros = (terms.constant(0, term.element), terms.number(-0.0, term.element))
+        return terms.make(SUM, [x for x in parts if x not in zeros], (), term.element)
+
+    def alike(old: Term, new: Term) -> bool:
+        if old is new:
+            return True
+        if old.head not in (SUM, PRODUCT) or new.head not in (SUM, PRODUCT):
+            return old.element == new.element and equal(old, new)
+        if (old.head, old.fields, len(old.operands)) != (new.head, new.fields, len(new.operands)):
+            return False
+        if old.head == PRODUCT:
+            is_crossed = old.operands[0] is new.operands[1] or old.operands[1] is new.operands[0]
+            orders = [new.operands, new.operands[::-1]][:: -1 if is_crossed else 1]
+            return any(all(map(alike, old.operands, order)) for order in orders)
+        first, second = Counter(old.operands), Counter(new.operands)
+        if is_free(old):
+            return all(map(alike, (first - second).elements(), (second - first).elements()))
+        return all(map(alike, old.operands, new.operands))
+
+    def named(term: Term) -> Term:
+        if term.head != SUM:
+            return elements.scalar(term.head, term.operands, term.fields, term.element) if term.operands else term
+        key = (term.fields, frozenset(Counter(term.operands).items()) if is_free(term) else term.operands)
+        if key not in known:
+            earlier = (name for other, name in (seen if len(seen) <= _FEW else ()) if alike(other, term))
+            known[key] = next(earlier, None) or terms.unknown(f"sum {len(known)}", term.element)
+            seen.append((term, known[key]))
+        return known[key]
+
+    return terms.rewritten(terms.rewritten(pair, gathered), named)

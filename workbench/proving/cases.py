@@ -1,0 +1,362 @@
+"""The element types, shapes and other fields with which a pattern can match. Its other numbers stay unknown."""
+
+import math
+import random
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice, product
+
+from egg_triton.ir.layouts import Dims
+from egg_triton.ir.ops import TERM_OPS, Kind
+from egg_triton.ir.terms import ABSENT, BITS, CARRIED, FINAL, NUMBER, RELOADED, START, STORED
+from egg_triton.rules.language.sexpr import Expr, call
+from egg_triton.verify.proof import signatures, terms
+from egg_triton.verify.proof.signatures import ELEMENTS, FLOATS, INTEGERS, LOAD, NOTHING, STORE, IllTypedError
+from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING, Evaluator, Scope, Value
+from egg_triton.workbench.proving.patterns import CONSTANT, ELEMENT, IDENTITY, SHAPE, Node, Pattern
+from egg_triton.workbench.proving.primitives import Datum, NoResultError
+
+type Case = dict[str, Datum]
+
+MOST_TRIPS = 3
+_NUMBERS = (2, 4, 1, 8, 0, 3, 16, 32, -1, 6, 64, 128, -4)
+_AXES = (0, 1, 2, 3)
+_COMBINERS = ("addf", "mulf", "maxnumf", "minnumf", "maximumf", "minimumf", "addi", "muli", "maxsi", "minsi", "andi", "ori", "xori")  # fmt: skip
+_ACCESSES = {LOADED: LOAD, RELOADED: LOAD, STORING: STORE, STORED: STORE}
+_OPTIONAL = {LOAD: (1, 2), STORE: (2,), "tt.dot_scaled": (3, 4)}
+_EXHAUSTIVE, _STEPS, _RESTART_STEPS = 6000, 12_000, 1500
+
+
+@cache
+def shapes(*, large: bool) -> list[Dims]:
+    """Triton's sizes are powers of two."""
+    if large:
+        sizes = [2**n for n in range(9)]
+        return [(), *product(sizes), *(x for x in product(sizes, sizes) if math.prod(x) <= 1 << 13)]
+    ranks = (product((1, 2, 4, 8)[: 4 - (rank > 2)], repeat=rank) for rank in range(4))
+    return [shape for rank in ranks for shape in rank if math.prod(shape) <= 16]
+
+
+@dataclass(frozen=True)
+class _Constraint:
+    """`compute` gives a value for `result`, or for no result whether the constraint holds."""
+
+    needs: tuple[str, ...]
+    result: str | None
+    compute: Callable[..., Datum]
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """Some variables, and the values that they may have together."""
+
+    names: tuple[str, ...]
+    options: Sequence[tuple[Datum, ...]]
+
+
+@dataclass
+class Cases:
+    found: list[Case]
+    is_complete: bool = True
+
+
+@dataclass
+class _Problem:
+    pattern: Pattern
+    constraints: list[_Constraint] = field(default_factory=list)
+    tables: list[_Choice] = field(default_factory=list)
+    domains: dict[str, Sequence[Datum]] = field(default_factory=dict)
+    wanted: dict[str, None] = field(default_factory=dict)
+    optional: set[str] = field(default_factory=set)
+
+    def part(self, which: str, value: str) -> str:
+        return self.pattern.find(self.pattern.part(which, value))
+
+    def require(self, needs: Sequence[str], result: str | None, compute: Callable[..., Datum]) -> None:
+        self.constraints.append(_Constraint(tuple(needs), result, compute))
+        self.wanted |= dict.fromkeys([*needs, *[result] * bool(result)])  # type: ignore[list-item]
+
+    def test(self, test: Expr) -> None:
+        evaluator = Evaluator(self.pattern.known)
+
+        def computed(expr: Expr, result: str | None) -> None:
+            names = [*dict.fromkeys(x for x in expr.variables() if x[0] != "$")]
+            self.constraints.append(
+                _Constraint(
+                    tuple(map(self.pattern.find, names)),
+                    result,
+                    lambda *xs: evaluator.evaluate(expr, Scope(dict(zip(names, xs, strict=True)))),
+                )
+            )
+
+        sides = sorted(test.arguments, key=lambda x: not x.is_name)
+        if test.head == "=" and sides[0].is_name:
+            computed(sides[1], self.pattern.find(sides[0].atom))
+        else:
+            computed(test, None)
+        for part in test.walk():
+            if part.head.startswith("vec-") or part.head in ("to-string", "with-axis"):
+                self.wanted |= dict.fromkeys(self.pattern.find(x) for x in part.variables() if x[0] != "$")
+
+    def node(self, node: Node) -> None:
+        result, head, arguments = node
+        element, shape = self.part(ELEMENT, result), self.part(SHAPE, result)
+        if head in (CONSTANT, BITS, NUMBER, START):
+            self.require([element], None, lambda x: x in (*INTEGERS, *FLOATS))
+        if head == START:
+            self.require([], self.part(ELEMENT, arguments[2]), lambda: "i1")
+            self.require([], self.part(SHAPE, arguments[2]), tuple)
+        elif head in (RANGE, ABSENT):
+            self.require([], element, lambda: "i32" if head == RANGE else NOTHING)
+            self.optional |= {result} if head == ABSENT else set()
+        elif head in TERM_OPS or head in _ACCESSES:
+            self.op(_ACCESSES.get(head, head), arguments[head in _ACCESSES :], element, shape)
+            self.optional |= {result} if head == STORING else set()
+        elif head not in (CONSTANT, BITS, NUMBER, CARRIED, FINAL):
+            self.step(node, element, shape)
+
+    def op(self, head: str, arguments: Sequence[str], element: str, shape: str) -> None:
+        fields = TERM_OPS[head].fields if head in TERM_OPS else ()
+        values, given = arguments[: len(arguments) - len(fields)], arguments[len(arguments) - len(fields) :]
+        self.optional |= {values[at] for at in _OPTIONAL.get(head, ())}
+        for name, each in zip(given, fields, strict=True):
+            if each.choices:
+                self.domains[name] = [choice for choice, _ in each.choices]
+            elif each.kind in (Kind.RESULT_ELEMENT, Kind.COMBINER):
+                self.domains[name] = [f"arith.{x}" for x in _COMBINERS] if each.kind == Kind.COMBINER else ELEMENTS
+            elif each.kind == Kind.DIMS:
+                self.domains[name] = [x for n in (1, 2, 3) for x in product(range(n), repeat=n) if len({*x}) == n]
+            elif each.sort == "i64":
+                self.domains[name] = _AXES if each.name in ("axis", "index") else (1,) if each.name == "pack" else (0,)
+        count = len(values)
+
+        def taking(names: Sequence[str]) -> Callable[[Sequence[Datum]], tuple[Datum, ...]]:
+            return lambda xs: tuple(xs[names.index(x)] if x in names else 0 for x in given)
+
+        typing = [x for x, each in zip(given, fields, strict=True) if each.sort == "String" and "packing" not in each.name]
+        typing = typing[: 2 if head == "tt.dot_scaled" else 0 if head.startswith(("tt.dot", "arith.cmp")) else None]
+        elements, types = [self.part(ELEMENT, x) for x in values], taking(typing)
+        sizes = [self.part(SHAPE, x) for x in values]
+        shaping = [x for x, each in zip(given, fields, strict=True) if each.sort != "String" and each.name != "imprecise"]
+        if head == "tt.dot_scaled":
+            shaping = [*given[:4]]
+            for side in (0, 1):
+                self.require([elements[side], given[side]], None, signatures.holds_format)
+                self.require([elements[3 + side]], None, signatures.SCALES.__contains__)
+            self.require([], elements[2], lambda: "f32")
+        placed = taking(shaping)
+        self.wanted |= dict.fromkeys(given)
+        self.require([*elements, *typing], element, lambda *xs: signatures.element_type(head, xs[:count], types(xs[count:])))
+        if head in ("tt.dot", "tt.dot_scaled"):
+            self.require([*sizes[:2], *shaping], sizes[2], lambda a, b, *xs: signatures.product_shape(a, b, placed(xs)))
+            for at in range(3, count):
+                self.require(
+                    [*sizes[:3], sizes[at], *shaping], None,
+                    lambda a, b, c, s, *xs, at=at: signatures.shape_type(head, [a, b, c, *[s, None][:: 7 - 2 * at]], placed(xs)),
+                )  # fmt: skip
+        if head == STORE:
+            self.require([], shape, lambda: None)
+        if len({*sizes, shape}) > 1 or head not in TERM_OPS or not TERM_OPS[head].elementwise:
+            result = None if head == STORE else shape
+            self.require([*sizes, *shaping], result, lambda *xs: signatures.shape_type(head, xs[:count], placed(xs[count:])))
+
+    def step(self, node: Node, element: str, shape: str) -> None:
+        """A helper's type is that of its meaning."""
+        known = self.pattern.known
+        sorts = dict(zip(node.arguments, known.sorts(node.head), strict=True))
+        needs = [y for x in sorts for y in ([self.part(ELEMENT, x), self.part(SHAPE, x)] if sorts[x] == "Value" else [x])]
+
+        @cache
+        def built(*values: Datum) -> terms.Term:
+            given = iter(values)
+            names = {x: _stand_in(x, next(given), next(given)) if sorts[x] == "Value" else next(given) for x in sorts}
+            return Evaluator(known).term(call(node.head, *map(Expr, node.arguments)), Scope(names), ())
+
+        self.require(needs, element, lambda *xs: built(*xs).element)
+        self.require(needs, shape, lambda *xs: built(*xs).shape)
+
+    def domain(self, name: str, sizes: Sequence[Dims]) -> Sequence[Datum]:
+        if name in self.domains:
+            return self.domains[name]
+        sort = self.pattern.sorts.get(name, "i64")
+        if sort != "String":
+            return sizes if sort == "Dims" else (0.5, 1.0, 2.0) if sort == "f64" else _NUMBERS
+        tests = [x for x in self.pattern.tests if name in map(self.pattern.find, x.variables())]
+        named = [part.string for test in tests for part in test.walk() if part.string is not None]
+        return [*dict.fromkeys([*named, "some text", *["other text"] * any(x.head == "!=" for x in tests)])]
+
+
+def _stand_in(name: str, element: str, shape: Dims | None) -> Value:
+    return Value(terms.ABSENT if shape is None else terms.unknown(name, element, shape))
+
+
+def _posed(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims]) -> _Problem:
+    values = [x for x, sort in [*pattern.sorts.items()] if sort == "Value" and x == pattern.find(x)]
+    for value in values:
+        pattern.part(SHAPE, value), pattern.part(ELEMENT, value)
+    pattern.close()
+    problem = _Problem(pattern)
+    for node in pattern.nodes:
+        problem.node(node)
+    for test in dict.fromkeys(pattern.tests):
+        problem.test(test)
+    evaluator = Evaluator(pattern.known)
+    for fact in pattern.rows:
+        rows = [tuple(evaluator.evaluate(x, Scope({})) for x in row.arguments) for row in pattern.known.rows[fact.name]]
+        problem.tables.append(_Choice(tuple(map(pattern.find, fact.arguments)), rows))
+    for value in values:
+        element, shape = problem.part(ELEMENT, value), problem.part(SHAPE, value)
+        problem.wanted |= dict.fromkeys([element, shape])
+        problem.domains.setdefault(element, ELEMENTS)
+        if value in problem.optional:
+            problem.domains |= {element: [NOTHING, *ELEMENTS], shape: [None, *sizes]}
+            problem.require([element, shape], None, lambda x, y: (x == NOTHING) == (y is None))
+    for number, (name, sort) in enumerate([*pattern.sorts.items()]):
+        if name == pattern.find(name) and sort == IDENTITY:
+            problem.require([], name, lambda number=number: number)
+        elif name == pattern.find(name) and (sort in ("String", "Dims") or name in pinned):
+            problem.wanted[name] = None
+    for loop in dict.fromkeys(x.arguments[0] for x in pattern.nodes if x.head in (CARRIED, FINAL)):
+        problem.wanted[trips_of(loop)] = None
+        has_ended = any(x.head == FINAL and x.arguments[0] == loop for x in pattern.nodes)
+        problem.domains[trips_of(loop)] = range(MOST_TRIPS + 1) if has_ended else [MOST_TRIPS]
+    problem.wanted |= dict.fromkeys(x for x in pinned if x == pattern.find(x))
+    return problem
+
+
+def trips_of(loop: str) -> str:
+    return f"%trips {loop}"
+
+
+def _plan(problem: _Problem, sizes: Sequence[Dims]) -> list[_Constraint | _Choice]:
+    """Choose a variable only when no constraint can go on, and then the one that soonest lets one."""
+    steps: list[_Constraint | _Choice] = []
+    left, tables, known, wanted = [*problem.constraints], [*problem.tables], set[str](), dict(problem.wanted)
+    while True:
+        while ready := [x for x in left if known.issuperset(x.needs)]:
+            steps += ready
+            known.update(x.result for x in ready if x.result)
+            left = [x for x in left if x not in ready]
+        if tables:
+            steps.append(table := max(tables, key=lambda x: (len(known.intersection(x.names)), -len(x.options))))
+            tables.remove(table)
+            known.update(table.names)
+            continue
+        if not (open_ := [x for x in wanted if x not in known]):
+            return steps
+        derived = {x.result for x in left if x.result not in x.needs}
+        if not (roots := [x for x in open_ if x not in derived]):
+            more = [y for x in left if x.result in open_ for y in x.needs if y not in known and y not in wanted]
+            if more:
+                wanted |= dict.fromkeys(more)
+                continue
+
+        def delay(name: str) -> tuple[int, int]:
+            missing = (len({*x.needs} - known) for x in left if name in x.needs)
+            return min(missing, default=99), len(problem.domain(name, sizes))
+
+        name = min(roots or open_, key=delay)
+        steps.append(_Choice((name,), [(x,) for x in problem.domain(name, sizes)]))
+        known.add(name)
+
+
+def _components(steps: Sequence[_Constraint | _Choice]) -> tuple[Case | None, list[list[_Constraint | _Choice]]]:
+    """What needs no choice, and the groups of steps that do not affect each other."""
+    fixed: Case = {}
+    groups: list[tuple[set[str], list[int]]] = []
+    for at, step in enumerate(steps):
+        if isinstance(step, _Constraint) and fixed.keys() >= {*step.needs} and not any(step.result in x for x, _ in groups):
+            if not _meets(step, fixed):
+                return None, []
+            continue
+        names = {*step.names} if isinstance(step, _Choice) else {*step.needs, step.result or step.needs[0]}
+        names -= fixed.keys()
+        joined = [group for group in groups if group[0] & names]
+        groups = [group for group in groups if group not in joined]
+        groups.append((names.union(*(x for x, _ in joined)), sorted([at, *(i for _, x in joined for i in x)])))
+    return fixed, [[steps[at] for at in group] for _, group in groups]
+
+
+def _meets(constraint: _Constraint, case: Case) -> bool:
+    try:
+        value = constraint.compute(*[case[name] for name in constraint.needs])
+    except (IllTypedError, NoResultError, TypeError):
+        return False
+    return bool(value is not False if constraint.result is None else case.setdefault(constraint.result, value) == value)
+
+
+@dataclass
+class _Search:
+    steps: Sequence[_Constraint | _Choice]
+    order: Callable[[Sequence[tuple[Datum, ...]]], Sequence[tuple[Datum, ...]]]
+    budget: int
+
+    def solutions(self, case: Case, at: int = 0) -> Iterator[Case]:
+        while at < len(self.steps) and isinstance(step := self.steps[at], _Constraint):
+            if not _meets(step, case):
+                return
+            at += 1
+        if at == len(self.steps):
+            yield case
+            return
+        assert isinstance(choice := self.steps[at], _Choice)
+        start = self.budget
+        for option in self.order(choice.options):
+            self.budget -= 1
+            if self.budget < 0 or (at and self.order is not list and start - self.budget > _RESTART_STEPS // 3):
+                return
+            new = dict(case)
+            if all(new.setdefault(name, x) == x for name, x in zip(choice.names, option, strict=True)):
+                yield from self.solutions(new, at + 1)
+
+
+def _solved(steps: Sequence[_Constraint | _Choice], fixed: Case, count: int, *, large: bool) -> tuple[list[Case], bool]:
+    """Solutions in no order, and whether they are all that there are."""
+    rng = random.Random(0)
+    choices = [step for step in steps if isinstance(step, _Choice)]
+    is_of_types = all(isinstance(x, str) for step in choices for x in step.options[0][:1]) if all(x.options for x in choices) else True
+    if math.prod(len(step.options) for step in choices) <= _EXHAUSTIVE // 30 or is_of_types:
+        search = _Search(steps, list, _STEPS)
+        found = [*islice(search.solutions(dict(fixed)), _EXHAUSTIVE)]
+        if search.budget >= 0 and len(found) < _EXHAUSTIVE:
+            return found, True
+
+    def shuffled(options: Sequence[tuple[Datum, ...]]) -> Sequence[tuple[Datum, ...]]:
+        """Small shapes are cheap among the large, and large ones say more among the small."""
+        sizes = [math.prod(x[0]) or 4 if isinstance(x[0], tuple) else 4 if x[0] in (None, 2, 4) else 2 for x in options]
+        weights = [rng.expovariate(1 / size if large else size**0.5) for size in sizes]
+        return [options[at] for at in sorted(range(len(options)), key=weights.__getitem__)]
+
+    distinct, left = dict[object, Case](), _STEPS
+    for _ in range(3 * count):
+        search = _Search(steps, shuffled, _RESTART_STEPS)
+        for case in islice(search.solutions(dict(fixed)), 1):
+            distinct[tuple(case.values())] = case
+        left -= _RESTART_STEPS - search.budget
+        if len(distinct) == count or left < 0:
+            break
+    return [*distinct.values()], False
+
+
+def cases_of(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims], count: int) -> Cases:
+    """All the cases if they are no more than `count`; else that many, among which each part takes turns."""
+    is_large = sizes == shapes(large=True)
+    fixed, groups = _components(_plan(_posed(pattern, pinned, sizes), sizes))
+    if fixed is None:
+        return Cases([])
+    parts, result = [], Cases([])
+    for steps in sorted(groups, key=len):
+        found, is_all = _solved(steps, fixed, count, large=is_large)
+        if not found:
+            return Cases([], is_complete=is_all)
+        parts.append(found)
+        result.is_complete &= is_all
+    if math.prod(map(len, parts)) <= count:
+        choices = [*product(*parts)]
+    else:
+        rng, result.is_complete = random.Random(0), False
+        turns = [[*part[:1], *rng.sample(part[1:], len(part) - 1)] if isinstance([*part[0].values()][-1], str) else rng.sample(part, len(part)) for part in parts]
+        choices = [tuple(part[(at + at // len(part)) % len(part)] for part in turns) for at in range(count)]
+    result.found = [fixed | {name: x for part in choice for name, x in part.items()} for choice in choices]
+    return result

@@ -1,0 +1,182 @@
+"""Prove one rule: find the ways it can match, judge each, and say how much that covers."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from egg_triton.ir.layouts import Dims
+from egg_triton.ir.ops import TERM_OPS
+from egg_triton.rules.language.rulesets import Rule, RuleSet
+from egg_triton.rules.language.sexpr import Expr, as_written, call
+from egg_triton.verify.proof import terms
+from egg_triton.verify.proof.signatures import ASM, UnmodelledError
+from egg_triton.workbench.proving.cases import MOST_TRIPS, Case, cases_of, shapes
+from egg_triton.workbench.proving.claims import MisfitError, instance_of
+from egg_triton.workbench.proving.formulas import LOADED, STORING
+from egg_triton.workbench.proving.judging import Judge, ulps_of
+from egg_triton.workbench.proving.patterns import ELEMENT, SHAPE, Pattern, patterns_of
+from egg_triton.workbench.proving.primitives import NotKnownError
+from egg_triton.workbench.proving.verdicts import Proof, Refutation
+from egg_triton.workbench.proving.vocabulary import Vocabulary, stated
+
+_ALL_CASES = 400
+"""Of a rule that treats every element alike, and so has only types to vary."""
+_SOME_CASES, _FEWEST_CASES, _LARGE_CASES = 40, 2, 3
+_SHAPING = ("index", "at", "tabulate", "shape-of", "tt.make_range")
+
+
+def claims_something(rule: Rule, known: Vocabulary) -> bool:
+    """A rule that states only facts with no meaning is proved as part of each rule that asks for them."""
+    facts = [fact.head for fact in map(stated, rule.actions) if known.is_fact(fact.head)]
+    meant = (x in ("is-bits", "is-number") or (x in known.meanings and not known.says_nothing(x)) for x in facts)
+    return rule.rewrites or any(meant)
+
+
+def merges_in(rule_set: RuleSet, known: Vocabulary) -> Iterator[Rule]:
+    """For each function with a meaning, that merging two of its values keeps that meaning."""
+    for form in rule_set.declarations:
+        name = form.items[1].atom if form.head == "function" and len(form.items) == 6 else ""
+        if name in known.meanings and not known.says_nothing(name):
+            keys = [Expr(f"key{at}") for at in range(len(form.items[2].items))]
+            query = tuple(call(name, *keys, Expr(each)) for each in ("old", "new"))
+            yield Rule(f"{as_written(name)}:merge", query, (call(name, *keys, form.items[5]),), form.at)
+
+
+def _is_pointwise(rule: Rule, pattern: Pattern) -> bool:
+    """Whether the rule treats every element alike, so that one element stands for any shape."""
+    known = pattern.known
+    sized = {pattern.find(x.result) for x in pattern.lookups if x.head == SHAPE}
+    if any(pattern.find(name) in sized for test in pattern.tests for name in test.variables()):
+        return False
+    pending = [*rule.actions, *(formula for formula, _ in pattern.formulas), *(call(x.head) for x in pattern.nodes)]
+    seen = set[str]()
+    for expr in pending:
+        for part in expr.walk():
+            is_packed = part.head.startswith(ASM) and [x.atom for x in part.arguments[-2:-1]] != ["1"]
+            if part.head in _SHAPING or is_packed or (part.head in TERM_OPS and not TERM_OPS[part.head].elementwise):
+                return False
+            if part.head in known.meanings and part.head not in seen:
+                seen.add(part.head)
+                pending += [meaning.body for meaning in known.meanings[part.head]]
+    return True
+
+
+@dataclass
+class _Attempt:
+    rule: Rule
+    judge: Judge
+    cases: int = 0
+    misfits: list[str] = field(default_factory=list)
+    sizes: list[Dims] = field(default_factory=list)
+    """The shapes that were covered, where they matter."""
+    numbers: set[str] = field(default_factory=set)
+    """The rule's numbers that were given a few values each."""
+    has_all_types: bool = True
+    has_loops: bool = False
+
+    def pattern(self, pattern: Pattern, share: int) -> Refutation | None:
+        pinned = set[str]()
+        while True:
+            try:
+                return self.pinned(pattern, pinned, share)
+            except NotKnownError as error:
+                names = {str(x.fields[0]).removeprefix("#") for x in terms.inputs_of([error.term])}
+                names |= {pattern.find(x.arguments[1]) for x in pattern.constants if pattern.find(x.arguments[0]) in names}
+                names = {x for x in names if pattern.sorts.get(x, "i64") in ("i64", "f64")}
+                if names <= pinned:
+                    raise UnmodelledError("a shape or a position that depends on a value") from None
+                pinned |= names
+
+    def pinned(self, pattern: Pattern, pinned: set[str], share: int) -> Refutation | None:
+        if _is_pointwise(self.rule, pattern):
+            accesses = any(x.head in (LOADED, STORING) for x in pattern.nodes)
+            cases = cases_of(pattern, pinned, [(1,), ()] if accesses else [()], _ALL_CASES)
+            self.has_all_types &= cases.is_complete
+            self.numbers |= {pattern.shown(x) for x in pinned} if cases.found else set()
+            return self.each(pattern, cases.found, _ALL_CASES, is_shaped=False)
+        before = self.cases
+        found = self.each(pattern, cases_of(pattern, pinned, shapes(large=False), 3 * share).found, share)
+        if found or self.cases > before:
+            return found
+        large = cases_of(pattern, pinned, shapes(large=True), 4 * _LARGE_CASES).found
+        return self.each(pattern, sorted(large, key=_size), min(share, _LARGE_CASES))
+
+    def each(self, pattern: Pattern, cases: Sequence[Case], most: int, *, is_shaped: bool = True) -> Refutation | None:
+        enough = self.cases + most
+        for at, case in enumerate(cases):
+            try:
+                found = self.case(pattern, case, is_shaped=is_shaped)
+            except MisfitError as error:
+                self.misfits.append(f"on {_types(pattern, case)} it builds {error}")
+                continue
+            if found:
+                smaller = sorted((x for x in cases[at + 1 :] if _size(x) < _size(case)), key=_size)
+                return (self.judge.explains and self.each(pattern, smaller[:8], 8)) or found
+            if self.cases >= enough:
+                break
+        return None
+
+    def case(self, pattern: Pattern, case: Case, *, is_shaped: bool) -> Refutation | None:
+        has_dots = any(x.head.startswith("tt.dot") for x in pattern.nodes)
+        may_be_poison = self.rule.exactness == "exact" and not has_dots
+        if not (instance := instance_of(self.rule, pattern, case, may_be_poison=may_be_poison)):
+            return None
+        found = self.judge.refutation(instance)
+        self.cases += bool(instance.claims)
+        self.has_loops |= bool(instance.trips)
+        self.sizes += _shapes(case) if is_shaped else []
+        return found
+
+    def bounds(self) -> Iterator[str]:
+        if self.sizes:
+            rank, size = max(map(len, self.sizes)), max(map(math.prod, self.sizes))
+            yield f"{self.cases} choices of types and shapes, up to rank {rank} and {size} elements"
+        elif not self.has_all_types:
+            yield f"{self.cases} choices of types"
+        if self.numbers:
+            yield f"a few values of {', '.join(sorted(self.numbers))}"
+        if self.has_loops:
+            yield f"up to {MOST_TRIPS} trips"
+        if self.judge.reorders_sums:
+            yield "but for the order in which a dot adds"
+        if self.judge.narrowed:
+            types = ", ".join(sorted(self.judge.narrowed))
+            yield f"on {types} only for inputs of few significant bits, as the solver ran out of time (the rest were sampled)"
+
+
+def _shapes(case: Case) -> list[Dims]:
+    return [x for name, x in case.items() if isinstance(x, tuple) and name.startswith(f"%{SHAPE}")] or [()]
+
+
+def _size(case: Case) -> int:
+    return sum(math.prod(x) + len(x) for x in case.values() if isinstance(x, tuple))
+
+
+def _types(pattern: Pattern, case: Case) -> str:
+    values = [x for x, sort in pattern.sorts.items() if sort == "Value" and x == pattern.find(x) and "%" not in as_written(x) and pattern.shown(x) != "_"]
+    typed = ([case[pattern.find(pattern.part(which, x))] for which in (SHAPE, ELEMENT)] for x in values)
+    return ", ".join(f"{as_written(x)}: {'x'.join([*map(str, shape or ()), element])}" for x, (shape, element) in zip(values, typed, strict=True)) or "some types"
+
+
+def prove(rule: Rule, rule_set: RuleSet, known: Vocabulary, *, effort: float = 1.0, explains: bool = True) -> Proof:
+    proof = Proof(rule.name, rule_set.place(rule.at), "tested", "")
+    attempt = _Attempt(rule, Judge(rule, ulps_of(rule, rule_set), explains))
+    unfolded = patterns_of(rule, known)
+    share = max(int(_SOME_CASES * effort) // max(len(unfolded.patterns), 1), _FEWEST_CASES)
+    for pattern in unfolded.patterns:
+        try:
+            if found := attempt.pattern(pattern, share):
+                return replace(proof, status="refuted", refutation=found)
+        except UnmodelledError as error:
+            attempt.judge.reasons[f"the prover has no model of {error}"] = None
+    proof = replace(proof, warning=next(iter(attempt.misfits), ""))
+    if reasons := attempt.judge.reasons:
+        return replace(proof, detail="; ".join([*reasons][:2]))
+    if not attempt.cases or not attempt.judge.can_match:
+        return replace(proof, detail="the prover found no types, shapes and constants on which it matches")
+    bounds = [*attempt.bounds()]
+    if not unfolded.is_complete:
+        bounds.append(f"the {len(unfolded.patterns)} simplest ways to derive its facts that have no @means")
+    if bounds:
+        return replace(proof, status="bounded", detail="; ".join(bounds))
+    return replace(proof, status="proved", detail=f"for all values and constants, in {attempt.cases} typing{'s' * (attempt.cases != 1)}")

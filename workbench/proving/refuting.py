@@ -1,0 +1,129 @@
+"""Turn inputs that break a claim into a small example in IR, and have `check` confirm it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from textwrap import dedent
+
+from egg_triton.frontends.parser import worker
+from egg_triton.frontends.parser.text import write_module
+from egg_triton.ir.errors import InputError
+from egg_triton.ir.nodes import Module
+from egg_triton.ir.printer import print_generic
+from egg_triton.verify.equivalence.comparison import compare
+from egg_triton.verify.equivalence.verdicts import Verdict, describe
+from egg_triton.verify.interpreter.numerics import Array, limits
+from egg_triton.verify.proof import elements, terms
+from egg_triton.verify.proof.evaluation import dtype
+from egg_triton.verify.proof.script import Model
+from egg_triton.verify.proof.signatures import FLOATS, UnmodelledError
+from egg_triton.verify.proof.terms import Term
+from egg_triton.verify.proof.witnesses import Witness, value_of, witness
+from egg_triton.workbench.proving.claims import Claim, Instance, Reads, Replaces, States
+from egg_triton.workbench.proving.formulas import Value
+from egg_triton.workbench.proving.primitives import Datum
+from egg_triton.workbench.proving.verdicts import Refutation
+
+
+@dataclass(frozen=True)
+class Leeway:
+    """What the two sides may differ by, and a word on how they differ all the same."""
+
+    error: float = 0.0
+    magnitudes: tuple[float, float] | None = None
+    remark: str = ""
+
+
+def least_error(element: str, ulps: int) -> float:
+    """Two numbers that are further apart than this many ulps differ by more than this part of their size."""
+    return ulps * float(limits(dtype(element)).eps) / 2 if element in FLOATS else 0.0
+
+
+def refutation(claim: Claim, instance: Instance, model: Model, leeway: Leeway) -> Refutation | None:
+    """None if running the example shows no difference."""
+    if isinstance(claim, States):
+        return _of_fact(claim, instance, model)
+    try:
+        example = witness([[claim.old], [claim.new]], model, instance.guarded)
+    except UnmodelledError:
+        return None
+    verdict = _compared(example, example.arguments, leeway, effort=0.1)
+    if isinstance(claim, Reads):
+        leeway = Leeway(remark="as it reads an address that the load does not")
+    return _reported(example, verdict, instance, model, leeway)
+
+
+def by_search(
+    claim: Replaces, instance: Instance, model: Model, leeway: Leeway, *, is_exact: bool
+) -> Refutation | None:
+    """Only the inputs that a condition speaks of keep their values, and `check` looks for the rest."""
+    example = witness([[claim.old], [claim.new]], model, instance.guarded)
+    if any(" " in str(x.fields[0]) and str(x.fields[0])[0].isupper() for x in terms.inputs_of([claim.new])):
+        return None
+    verdict = _compared(example, {name: example.arguments[name] for name in example.guarded}, leeway, effort=0.1)
+    if verdict and is_exact and any(function.bound for function in verdict.functions):
+        return Refutation("it computes a dot in another way, so its comment must say @inexact", (), *map(_text, example.modules))
+    return _reported(example, verdict, instance, model, leeway)
+
+
+def _compared(example: Witness, arguments: dict[str, Array], leeway: Leeway, effort: float) -> Verdict | None:
+    before, after = example.modules
+    try:
+        return compare(
+            before, after, max_error=leeway.error or None, assume_range=leeway.magnitudes,
+            arguments=arguments, grid=example.grid, effort=effort,
+        )  # fmt: skip
+    except InputError:
+        return None
+
+
+def _reported(
+    example: Witness, verdict: Verdict | None, instance: Instance, model: Model, leeway: Leeway
+) -> Refutation | None:
+    if verdict is None or not (found := verdict.counterexample):
+        return None
+    summary, *inputs = str(found).split("\n")
+    options = f"--max-error {leeway.error:g}" if leeway.error else ""
+    said = f"{summary}, {leeway.remark}" if leeway.remark else summary
+    lines = (*_numbers(instance, model), *(inputs if len(inputs) > 1 else ()))
+    before, after = map(_text, example.modules)
+    return Refutation(said, lines, before, after, options, found)
+
+
+def _of_fact(claim: States, instance: Instance, model: Model) -> Refutation:
+    """The interpreter's own ops have evaluated the fact on this model, and found it false."""
+    values = {name or f"result{at}": x.term for at, (name, x) in enumerate(claim.arguments) if isinstance(x, Value)}
+    names = iter(values)
+    shown = (next(names, name) if isinstance(x, Value) else _shown(x, model) for name, x in claim.arguments)
+    sides = " and ".join(f"{name} = {_shown(x, model)}" for name, x in values.items())
+    summary = f"({claim.name} {' '.join(shown)}) does not hold{f' of {sides}' * bool(sides)}"
+    try:
+        example = witness([[*values.values()]], model, instance.guarded)
+    except UnmodelledError:
+        return Refutation(summary, (*_numbers(instance, model),))
+    inputs = [f"  {name} = {describe(value)}" for name, value in example.arguments.items()]
+    lines = (*_numbers(instance, model), *["on this input:"] * bool(inputs), *inputs)
+    return Refutation(summary, lines, _text(example.modules[0]))
+
+
+def _shown(x: Datum, model: Model) -> str:
+    if not isinstance(x, Term):
+        return f'"{x}"' if isinstance(x, str) else str(x)
+    if x.is_absent or value_of(terms.is_poison(x), model).all():
+        return "absent" if x.is_absent else "poison"
+    return describe(value_of(x, model)) if len(elements.flat(x)) > 16 or not x.shape else str(value_of(x, model).tolist())
+
+
+def _numbers(instance: Instance, model: Model) -> Sequence[str]:
+    parts = [f"{name} = {_shown(x, model)}" for name, x in instance.numbers.items() if x is not None]
+    parts += [f"the loop, unrolled below, runs {trips} time{'s' * (trips != 1)}" for trips in instance.trips]
+    return [f"where {', '.join(parts)}"] if parts else []
+
+
+def _text(module: Module) -> str:
+    """As Triton prints it. Its verifier refuses some small shapes that the interpreter runs."""
+    try:
+        text = write_module(module)
+    except worker.RejectedError:
+        return print_generic(module, locations=False)
+    return dedent(re.sub(r"\Amodule \{\n|\}\s*\Z", "", text))

@@ -1,0 +1,42 @@
+"""What the prover says of a rule."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+type Status = Literal["proved", "bounded", "tested", "refuted"]
+
+WORDS = {"proved": "proved", "bounded": "proved within bounds", "tested": "only tested", "refuted": "refuted"}
+
+
+@dataclass(frozen=True)
+class Refutation:
+    summary: str
+    inputs: tuple[str, ...] = ()
+    before: str = ""
+    after: str = ""
+    """IR. A fact that does not hold has only the first."""
+    options: str = ""
+    """What `check` must be told, besides the inputs, to see the difference."""
+    found: object = None
+    """`check`'s counter-example."""
+
+    def __str__(self) -> str:
+        programs = [("before:" if self.after else "in:", self.before), ("after:", self.after)]
+        listed = [f"{title}\n  {text.strip().replace('\n', '\n  ')}" for title, text in programs if text]
+        return "\n".join([self.summary, *self.inputs, *listed])
+
+
+@dataclass(frozen=True)
+class Proof:
+    rule: str
+    place: str
+    status: Status
+    detail: str
+    """What was covered, the bounds, or why there is no proof."""
+    refutation: Refutation | None = None
+    warning: str = ""
+    """Where the rule matches, but builds a term that has no type."""
+
+    def __str__(self) -> str:
+        said = f"{WORDS[self.status]}: {self.refutation or self.detail}"
+        return f"{said}\nwarning: {self.warning}" if self.warning else said
