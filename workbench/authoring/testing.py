@@ -62,7 +62,8 @@ class _Trial:
         self.rule_set, self.example = rule_set, example
         self.module = read_module(example.text, example.source)
         self.beside = [each for each in example.settings.rule_sets if each.name != rule_set.name]
-        self.rules = {rule.name: rule for each in (*self.beside, rule_set) for rule in each.rules}
+        loaded = rulesets.with_imports((*self.beside, rule_set))
+        self.rules = {rule.name: rule for each in loaded for rule in each.rules}
         self.rivals = {rule.name for rule in rule_set.rules if rule.rewrites}
         bare = surveyed(self.module, replace(example.settings, rule_sets=()))
         self.plain = [found for found, _ in bare.functions]
