@@ -33,7 +33,6 @@ _ARITHMETIC = {
 _ORDERINGS = {"eq": "fp.eq", "gt": "fp.gt", "ge": "fp.geq", "lt": "fp.lt", "le": "fp.leq"}
 _CONVERSIONS = ("arith.extf", "arith.truncf", "tt.fp_to_fp", terms.CONVERTED)
 _SAME_BITS = ("tt.bitcast", "arith.bitcast", "tt.ptr_to_int", "tt.int_to_ptr")
-_SIGNED_DIVISIONS = ("arith.divsi", "arith.floordivsi", "arith.ceildivsi")
 
 
 def _literal(n: int, bits: int) -> str:
@@ -263,4 +262,4 @@ class BitVectors(Script):
             return "false"
         x, y = map(self.value, term.operands)
         overflows = f"(and (= {x} {_literal(1 << size - 1, size)}) (= {y} {_literal(-1, size)}))"
-        return either(f"(= {y} {_literal(0, size)})", overflows if head in _SIGNED_DIVISIONS else "false")
+        return either(f"(= {y} {_literal(0, size)})", overflows if head.endswith("si") else "false")

@@ -133,4 +133,4 @@ class Integers(Script):
             return "false"
         x, y = map(self.value, term.operands)
         overflows = f"(and (= {x} (- {1 << size - 1})) (= {y} (- 1)))"
-        return either(f"(= {y} 0)", overflows if head.endswith("divsi") else "false")
+        return either(f"(= {y} 0)", overflows if head.endswith("si") else "false")

@@ -311,11 +311,11 @@ class _Search:
                 yield from self.solutions(new, at + 1)
 
 
-def _solved(steps: Sequence[_Constraint | _Choice], fixed: Case, count: int, *, large: bool) -> tuple[list[Case], bool]:
+def _solved(steps: Sequence[_Constraint | _Choice], fixed: Case, count: int, sizes: Sequence[Dims]) -> tuple[list[Case], bool]:
     """Solutions in no order, and whether they are all that there are."""
-    rng = random.Random(0)
+    rng, large = random.Random(0), sizes == shapes(large=True)
     choices = [step for step in steps if isinstance(step, _Choice)]
-    is_of_types = all(isinstance(x, str) for step in choices for x in step.options[0][:1]) if all(x.options for x in choices) else True
+    is_of_types = len(sizes) <= 2 or all(isinstance(x[0], str) for step in choices for x in step.options[:1])
     if math.prod(len(step.options) for step in choices) <= _EXHAUSTIVE // 30 or is_of_types:
         search = _Search(steps, list, _STEPS)
         found = [*islice(search.solutions(dict(fixed)), _EXHAUSTIVE)]
@@ -324,8 +324,8 @@ def _solved(steps: Sequence[_Constraint | _Choice], fixed: Case, count: int, *, 
 
     def shuffled(options: Sequence[tuple[Datum, ...]]) -> Sequence[tuple[Datum, ...]]:
         """Small shapes are cheap among the large, and large ones say more among the small."""
-        sizes = [math.prod(x[0]) or 4 if isinstance(x[0], tuple) else 4 if x[0] in (None, 2, 4) else 2 for x in options]
-        weights = [rng.expovariate(1 / size if large else size**0.5) for size in sizes]
+        counts = [math.prod(x[0]) or 4 if isinstance(x[0], tuple) else 4 if x[0] in (None, 2, 4) else 2 for x in options]
+        weights = [rng.expovariate(1 / size if large else size**0.5) for size in counts]
         return [options[at] for at in sorted(range(len(options)), key=weights.__getitem__)]
 
     distinct, left = dict[object, Case](), _STEPS
@@ -341,13 +341,12 @@ def _solved(steps: Sequence[_Constraint | _Choice], fixed: Case, count: int, *, 
 
 def cases_of(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims], count: int) -> Cases:
     """All the cases if they are no more than `count`; else that many, among which each part takes turns."""
-    is_large = sizes == shapes(large=True)
     fixed, groups = _components(_plan(_posed(pattern, pinned, sizes), sizes))
     if fixed is None:
         return Cases([])
     parts, result = [], Cases([])
     for steps in sorted(groups, key=len):
-        found, is_all = _solved(steps, fixed, count, large=is_large)
+        found, is_all = _solved(steps, fixed, count, sizes)
         if not found:
             return Cases([], is_complete=is_all)
         parts.append(found)

@@ -56,6 +56,8 @@ class Instance:
     numbers: dict[str, Datum] = field(default_factory=dict)
     """The rule's numbers, as its author would name them."""
     kept: set[str] = field(default_factory=set)
+    has_choices: bool = False
+    """Whether a step in it may give any of several results."""
     trips: list[int] = field(default_factory=list)
     guarded: list[Term] = field(default_factory=list)
     """The inputs that a fact speaks of."""
@@ -115,7 +117,7 @@ class _Builder:
         if not self.assumed():
             return None
         self.found.assumptions += evaluator.givens
-        self.found.kept = evaluator.kept
+        self.found.kept, self.found.has_choices = evaluator.kept, bool(evaluator.choices)
         self.name_numbers()
         return self.found
 

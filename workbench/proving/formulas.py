@@ -107,6 +107,7 @@ class Evaluator:
     """The types whose subnormals a condition says are not flushed."""
     choices: dict[Term, tuple[Meaning, Scope]] = field(default_factory=dict)
     """The inputs that stand for steps which may give any of several results."""
+    steps: dict[object, int] = field(default_factory=dict)
     accesses: list[tuple[int, Term, Moment]] = field(default_factory=list)
     """Each `Reloaded`, with its load's number."""
     accumulators: dict[int, Term] = field(default_factory=dict)
@@ -228,10 +229,12 @@ class Evaluator:
         names = {name.atom: x for name, x in zip(meaning.parameters, arguments, strict=False)}
         inner = Scope(names, True, first.term.shape if first else ())
         if len(meaning.parameters) > len(arguments) and first:
-            name = f"{as_written(head)} {hash((first.term, *values)) % 1000}"
-            result = terms.unknown(name, first.term.element, first.term.shape)
-            self.choices[result] = meaning, inner
-            self.givens.append(terms.may_hold(as_term(self.allows(result, result, moment))))
+            key = (head, *(self.resolved(x, moment) for x in arguments))
+            name = f"{as_written(head)} {self.steps.setdefault(key, len(self.steps))}"
+            self.choices[result := terms.unknown(name, first.term.element, first.term.shape)] = meaning, inner
+            if (allowed := self.allows(result, result, moment)) is False:
+                raise IllTypedError(f"{as_written(head)} of {first.term.element}")
+            self.givens.append(terms.may_hold(as_term(allowed)))
             return Value(result)
         if (depth := self.depth) > _DEEPEST:
             raise UnmodelledError(f"{as_written(head)}, whose @means refers to itself")

@@ -48,12 +48,12 @@ class Judge:
     dots_run: int = 0
 
     def refutation(self, instance: Instance) -> Refutation | None:
-        conditions = [x for assumption in instance.assumptions for x in elements.flat(assumption)]
+        conditions = [x for each in instance.assumptions if not _has_dot(each) for x in elements.flat(each)]
         given = Assumptions(conditions, self.patience)
         for claim in instance.claims:
             if found := self.claim(claim, instance, given):
                 return found
-        self.can_match = self.can_match or given.example() is not None
+        self.can_match = self.can_match or bool(self.reasons) or given.example() is not None
         return None
 
     def claim(self, claim: Claim, instance: Instance, given: Assumptions) -> Refutation | None:
@@ -63,7 +63,7 @@ class Judge:
             return self.proved([*_safe_reads(claim)], claim, instance, given)
         if claim.old.head == STORE:
             return self.proved([*_same_stores(claim)], claim, instance, given)
-        if any(x.head.startswith("tt.dot") for x in terms.walk([claim.old, claim.new])):
+        if _has_dot(claim.old) or _has_dot(claim.new):
             return self.dot(claim, instance, given)
         pairs = [*zip(elements.flat(claim.old), elements.flat(claim.new), strict=True)]
         if self.rule.exactness != "exact":
@@ -156,7 +156,8 @@ class Judge:
                 return None
         what = "its dots do not add the same products" if is_exact or not claim.bounds else "it approximates a dot"
         self.reasons[f"{what}, so it was run against the bound that `check` sets"] = None
-        if self.dots_run >= _DOTS_TO_RUN or (model := given.example()) is None:
+        is_runnable = not instance.has_choices and not any(map(_has_dot, instance.assumptions))
+        if self.dots_run >= _DOTS_TO_RUN or not is_runnable or (model := given.example()) is None:
             return None
         self.dots_run += 1
         leeway = Leeway(claim.bounds[0], claim.bounds[1:]) if claim.bounds else Leeway()
@@ -166,6 +167,10 @@ class Judge:
             return refuting.by_search(claim, instance, model, leeway, is_exact=is_exact)
         except UnmodelledError:
             return None
+
+
+def _has_dot(term: Term) -> bool:
+    return any(x.head.startswith("tt.dot") for x in terms.walk([term]))
 
 
 def _near(old: Term, new: Term, error: float) -> Term:

@@ -114,7 +114,7 @@ class Pattern:
             return result
         if (inner := self.scalar(expr, under)).is_name:
             return inner.atom
-        name = self.typed(f"%{inner}", sort) if inner.atom else self.fresh(sort)
+        name = self.typed(f"%={inner}", sort) if inner.atom else self.fresh(sort)
         self.tests.append(call("=", Expr(name), inner))
         return name
 

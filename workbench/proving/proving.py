@@ -124,7 +124,7 @@ class _Attempt:
         found = self.judge.refutation(instance)
         self.cases += bool(instance.claims)
         self.has_loops |= bool(instance.trips)
-        self.sizes += _shapes(case) if is_shaped else []
+        self.sizes += _shapes(pattern, case) if is_shaped else []
         return found
 
     def bounds(self) -> Iterator[str]:
@@ -144,8 +144,8 @@ class _Attempt:
             yield f"on {types} only for inputs of few significant bits, as the solver ran out of time (the rest were sampled)"
 
 
-def _shapes(case: Case) -> list[Dims]:
-    return [x for name, x in case.items() if isinstance(x, tuple) and name.startswith(f"%{SHAPE}")] or [()]
+def _shapes(pattern: Pattern, case: Case) -> list[Dims]:
+    return [case.get(pattern.find(x.result)) or () for x in pattern.lookups if x.head == SHAPE]
 
 
 def _size(case: Case) -> int:

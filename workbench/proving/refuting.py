@@ -58,8 +58,6 @@ def by_search(
 ) -> Refutation | None:
     """Only the inputs that a condition speaks of keep their values, and `check` looks for the rest."""
     example = witness([[claim.old], [claim.new]], model, instance.guarded)
-    if any(" " in str(x.fields[0]) and str(x.fields[0])[0].isupper() for x in terms.inputs_of([claim.new])):
-        return None
     verdict = _compared(example, {name: example.arguments[name] for name in example.guarded}, leeway, effort=0.1)
     if verdict and is_exact and any(function.bound for function in verdict.functions):
         return Refutation("it computes a dot in another way, so its comment must say @inexact", (), *map(_text, example.modules))
