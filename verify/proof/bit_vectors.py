@@ -16,6 +16,7 @@ _FORMATS = {
 }  # fmt: skip
 """The bits of the exponent, and of the significand with its hidden one."""
 _LARGEST_FP8 = {"f8E5M2": 57344, "f8E5M2FNUZ": 57344, "f8E4M3FN": 448, "f8E4M3FNUZ": 240}
+_LEAST_NAN = {"f8E5M2": "#x7d", "f8E4M3FN": "#x7f"}
 _BINARY = {
     "addi": "bvadd", "subi": "bvsub", "muli": "bvmul", "andi": "bvand", "ori": "bvor", "xori": "bvxor",
     "shli": "bvshl", "shrui": "bvlshr", "shrsi": "bvashr",
@@ -32,7 +33,7 @@ _ARITHMETIC = {
 }  # fmt: skip
 _ORDERINGS = {"eq": "fp.eq", "gt": "fp.gt", "ge": "fp.geq", "lt": "fp.lt", "le": "fp.leq"}
 _CONVERSIONS = ("arith.extf", "arith.truncf", "tt.fp_to_fp", terms.CONVERTED)
-_SAME_BITS = ("tt.bitcast", "arith.bitcast", "tt.ptr_to_int", "tt.int_to_ptr")
+_SAME_BITS = ("tt.bitcast", "arith.bitcast")
 
 
 def _literal(n: int, bits: int) -> str:
@@ -87,8 +88,13 @@ class BitVectors(Script):
         return self.named(term, "float", "(_ FloatingPoint {} {})".format(*format_), self._real)
 
     def _same(self, x: Term, y: Term) -> str:
-        view = self.real if x.is_float else self.value
-        return f"(= {view(x)} {view(y)})"
+        if x.element in WIDE_FLOATS:
+            return f"(= {self.real(x)} {self.real(y)})"
+        first, second = self.value(x), self.value(y)
+        if x.element not in _LEAST_NAN:
+            return f"(= {first} {second})"
+        are_nan = (f"(bvuge (bvand {bits} #x7f) {_LEAST_NAN[x.element]})" for bits in (first, second))
+        return f"(or (= {first} {second}) (and {' '.join(are_nan)}))"
 
     def _bits_of(self, real: str, exponent: int, digits: int) -> str:
         bits = self.declare(f"(_ BitVec {exponent + digits})")
@@ -180,7 +186,7 @@ class BitVectors(Script):
         self.unknown.add(head if head != "tt.extern_elementwise" else str(term.fields[0]))
         self.calls[head, term.fields, term.element, *(each.element for each in term.operands)].append(term)
         for each in term.operands:
-            (self.real if each.is_float else self.value)(each)
+            (self.real if each.element in WIDE_FLOATS else self.value)(each)
         return self.declare(f"(_ BitVec {size})")
 
     def _test(self, term: Term) -> str | None:

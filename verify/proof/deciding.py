@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -20,18 +20,19 @@ NO_SOLVER = "the solver is not installed (pip install 'egg-triton[prove]')"
 _ENUMERATED_BITS = 17
 _SAMPLES, _TEST_SAMPLES = 1 << 11, 1 << 15
 # In the solver's steps, of which it takes a few million a second.
-_GLANCE, _LONG_LOOK, _PATIENCE = 300_000, 4_000_000, 8_000_000
-_NARROW_BITS = 8
-_PRODUCTS = ("muli", "divsi", "divui", "remsi", "remui", "mulhiui")
+_GLANCE, _LOOK, _LONG_LOOK, _PATIENCE = 300_000, 1_000_000, 4_000_000, 6_000_000
+_NARROW_BITS = (8, 4)
 _REMEMBERED = 20_000
 
 
 @dataclass(frozen=True)
 class Answer:
     status: Literal["holds", "narrowed", "unknown", "fails"]
-    """`narrowed`: it holds of inputs with few significant bits, and no sample of the others breaks it."""
+    """`narrowed`: it holds of inputs with so many significant `bits`, perhaps 0, and samples of the others pass."""
     reason: str = ""
+    """Why it is unknown, or the type that was narrowed."""
     model: Model | None = None
+    bits: int = 0
 
 
 HOLDS = Answer("holds")
@@ -43,6 +44,8 @@ class Patience:
     """The steps that the solver may still spend on hard questions, for one rule."""
 
     steps: int = _PATIENCE
+    hard: dict[str, int] = field(default_factory=dict)
+    """The types that it has run out of time on, and the bits that it did finish with."""
 
 
 class Assumptions:
@@ -131,10 +134,10 @@ def _remembered(goal: Term, assumptions: Sequence[Term], patience: Patience) -> 
     )
     if key in _answers:
         return _answers[key]
-    answer = _decided(goal, assumptions, parts, patience)
+    answer = _Question(goal, assumptions, parts, patience).answer()
     if len(_answers) > _REMEMBERED:
         _answers.clear()
-    if answer.model is None:
+    if answer.status in ("holds", "unknown") or answer.bits:
         _answers[key] = answer
     return answer
 
@@ -145,62 +148,74 @@ def _search(goal: Term, assumptions: Sequence[Term], samples: Samples) -> tuple[
     return {x: int(bits[wrong[0]]) for x, bits in samples.items()} if wrong.size else None, int(admitted.sum())
 
 
-def _decided(goal: Term, assumptions: Sequence[Term], parts: Sequence[Term], patience: Patience) -> Answer:
-    inputs = [x for x in parts if x.head == terms.INPUT]
-    is_arbitrary = any(x.head in evaluation.ARBITRARY for x in parts)
-    if _are_few(inputs) and not is_arbitrary:
-        model = _search(goal, assumptions, sampling.every(inputs))[0]
-        return HOLDS if model is None else Answer("fails", model=model)
-    multiplies = any(_is_product(x) for x in parts)
-    has_floats = any(x.is_float and x.operands and x.head != "arith.select" for x in parts)
-    unknown: set[str] = set()
+@dataclass(frozen=True)
+class _Question:
+    goal: Term
+    assumptions: Sequence[Term]
+    parts: Sequence[Term]
+    patience: Patience
 
-    def ask(script: Script, effort: int, *, narrowed: bool = False) -> Answer | None:
-        for condition in assumptions:
-            script.require(script.truth(condition))
-        script.require(f"(not {script.truth(goal)})")
-        if isinstance(script, BitVectors):
-            unknown.update(script.unknown - {terms.MEMORY})
-            for x in inputs if narrowed else ():
-                script.narrow(x, _NARROW_BITS)
-        if isinstance(found := script.solve(effort), str):
-            patience.steps -= effort * (found == "unknown")
-            return HOLDS if found == "impossible" else None
-        model = dict.fromkeys(inputs, 0) | found
-        samples = {x: np.array([bits], np.uint64) for x, bits in model.items()}
-        if _search(goal, assumptions, samples)[0] is not None:
-            return Answer("fails", model=model)
-        if isinstance(script, Integers):
-            return None
-        if is_arbitrary and not unknown:
-            return Answer("fails", model=model)
-        return Answer("unknown", f"the solver has no model of {min(unknown, default="a NaN's bits")}")
-
-    def sampled() -> Answer | None:
-        model = _search(goal, assumptions, sampling.some([goal, *assumptions], _SAMPLES))[0]
+    def searched(self, samples: Samples) -> Answer | None:
+        model = _search(self.goal, self.assumptions, samples)[0]
         return None if model is None else Answer("fails", model=model)
 
-    if not has_solver():
-        return sampled() or Answer("unknown", NO_SOLVER)
-    answer = sampled() if has_floats or goal is FALSE else None
-    if multiplies and not has_floats:
-        answer = answer or ask(Integers(), _GLANCE)
-    answer = answer or ask(BitVectors(), _GLANCE)
-    if answer and answer.status != "unknown":
-        return answer
-    if answer := sampled() or answer:
-        return answer
-    if patience.steps > 0 and (answer := ask(BitVectors(), _LONG_LOOK)):
-        return answer
-    widest = max((x.element for x in parts if x.head == terms.INPUT and not is_constant(x)), key=width, default="")
-    timed_out = f"the solver ran out of time{f' on {widest}' * bool(widest)}"
-    answer = ask(BitVectors(), _LONG_LOOK if patience.steps > -_PATIENCE else _GLANCE, narrowed=True)
-    if answer is HOLDS:
+    def sampled(self) -> Answer | None:
+        return self.searched(sampling.some([self.goal, *self.assumptions], _SAMPLES))
+
+    def asked(self, script: Script, effort: int, bits: int = 0) -> Answer | None:
+        """With `bits`, only of inputs that have so many significant bits."""
+        inputs = [x for x in self.parts if x.head == terms.INPUT]
+        for condition in self.assumptions:
+            script.require(script.truth(condition))
+        script.require(f"(not {script.truth(self.goal)})")
+        for x in inputs if bits and isinstance(script, BitVectors) else ():
+            script.narrow(x, bits)
+        if isinstance(found := script.solve(effort), str):
+            self.patience.steps -= effort * (found == "unknown")
+            return HOLDS if found == "impossible" else None
+        model = dict.fromkeys(inputs, 0) | found
+        confirmed = self.searched({x: np.array([value], np.uint64) for x, value in model.items()})
+        if confirmed or not isinstance(script, BitVectors):
+            return confirmed
+        if script.unknown == {terms.MEMORY}:
+            return Answer("fails", model=model)
+        lacking = min(script.unknown - {terms.MEMORY}, default="the bits of a NaN")
+        return Answer("unknown", f"the solver has no model of {lacking}")
+
+    def answer(self) -> Answer:
+        inputs = [x for x in self.parts if x.head == terms.INPUT]
+        if _are_few(inputs) and not any(x.head in evaluation.ARBITRARY for x in self.parts):
+            return self.searched(sampling.every(inputs)) or HOLDS
+        if not has_solver():
+            return self.sampled() or Answer("unknown", NO_SOLVER)
+        has_floats = any(x.is_float for x in self.parts)
+        samples_first = self.goal is FALSE or any(x.is_float and len(x.operands) in (1, 2) for x in self.parts)
+        encodings: list[type[Script]] = [BitVectors] if has_floats else [Integers, BitVectors]
+        encodings = encodings[:: -1 if any(map(_is_on_bits, self.parts)) else 1]
+        widest = max((x.element for x in inputs if not is_constant(x)), key=width, default="i64")
+        effort = _LOOK if self.patience.steps > 0 else _GLANCE
+        if self.patience.steps <= 0 and widest in self.patience.hard:
+            encodings = [x for x in encodings if x is Integers]
+        answer = self.sampled() if samples_first else None
+        for encoding in encodings:
+            answer = answer or self.asked(encoding(), effort)
+        if not samples_first and (not answer or answer.status == "unknown"):
+            answer = self.sampled() or answer
+        if not answer and self.patience.steps >= _LONG_LOOK:
+            answer = self.asked(encodings[0](), _LONG_LOOK)
+        return answer or self.narrowed(widest, effort)
+
+    def narrowed(self, widest: str, effort: int) -> Answer:
+        for bits in (x for x in _NARROW_BITS if x <= self.patience.hard.get(widest, x)):
+            if (answer := self.asked(BitVectors(), effort, bits)) and answer is not HOLDS:
+                return answer
+            # It shows nothing if the assumptions admit no such inputs.
+            if answer and replace(self, goal=FALSE).asked(BitVectors(), effort, bits) is not HOLDS:
+                self.patience.hard[widest] = bits
+                return Answer("narrowed", widest, bits=bits)
+        self.patience.hard[widest] = 0
         return Answer("narrowed", widest)
-    return answer or replace(Answer("unknown"), reason=timed_out)
 
 
-def _is_product(term: Term) -> bool:
-    name = str(term.fields[0]) if term.head == terms.CHECKED else term.head
-    is_shift = name.endswith("muli") and any(x.head == terms.CONSTANT for x in term.operands)
-    return name.endswith(_PRODUCTS) and not is_shift
+def _is_on_bits(term: Term) -> bool:
+    return term.head == terms.MEMORY or (term.element != "i1" and term.head.endswith(("andi", "ori")))

@@ -12,7 +12,7 @@ from egg_triton.ir.terms import Literal
 from egg_triton.verify.interpreter.microscaling import NAN_SCALE
 from egg_triton.verify.interpreter.numerics import Array
 from egg_triton.verify.proof import evaluation, ptx, terms
-from egg_triton.verify.proof.signatures import ASM, LOAD, UnmodelledError, float_of, pointee, width
+from egg_triton.verify.proof.signatures import ASM, LOAD, UnmodelledError, float_of, is_pointer, pointee, width
 from egg_triton.verify.proof.terms import FALSE, TRUE, Term, apply, constant, converted, make, select
 
 _UNCHANGED = ("ttg.convert_layout", "ttg.local_alloc", "ttg.local_load")
@@ -79,6 +79,14 @@ def _through(template: Callable[..., Term], *arrays: Any) -> Array:
 def _elements(term: Term, *operands: Array) -> Any:
     head, fields, shape, x = term.head, term.fields, term.shape, (*operands, np.array(0))[0]
     numbers: list[Any] = list(fields)
+    if is_pointer(term.element) or head == "tt.ptr_to_int":
+        # An element that is a pointer is just its address.
+        if head == "tt.addptr":
+            size = constant(max(width(pointee(term.element)).bit_length() - 4, 0))
+            return _through(lambda p, steps: _advanced(p, steps, size), *operands)
+        if head in ("tt.bitcast", "tt.ptr_to_int", "tt.int_to_ptr"):
+            return x
+        term = make(head, term.operands, fields, "i64", shape)
     match head.partition("/")[0]:
         case terms.INPUT if shape:
             positions = np.arange(math.prod(shape)).reshape(shape)
@@ -122,9 +130,6 @@ def _elements(term: Term, *operands: Array) -> Any:
             return _dot(a, b, operands[2], fields[:1] if is_split else (), summing)
         case "tt.dot_scaled":
             return _scaled_dot(term, *operands)
-        case "tt.addptr":
-            size = constant(max(width(pointee(term.element)) // 8, 1))
-            return _through(lambda p, steps: _advanced(p, steps, size), *operands)
         case "tt.clampf":
             raise_, lower = ("maximumf", "minimumf") if fields[0] == "all" else ("maxnumf", "minnumf")
             return _through(lambda x, y, z: apply(f"arith.{lower}", apply(f"arith.{raise_}", x, y), z), *operands)
@@ -159,8 +164,8 @@ def _scanned(x: Array, combiner: str, element: str) -> Array:
 
 
 def _advanced(pointer: Term, steps: Term, size: Term) -> Term:
-    offset = apply("arith.muli", terms.resized(steps, "i64", signed=True), size)
-    return terms.resized(apply("arith.addi", terms.as_bits(pointer), offset), pointer.element)
+    offset = apply("arith.shli", terms.resized(steps, "i64", signed=True), size)
+    return apply("arith.addi", pointer, offset)
 
 
 def _loaded(load: Term, pointer: Term, mask: Term, other: Term) -> Term:

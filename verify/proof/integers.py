@@ -10,7 +10,6 @@ from egg_triton.verify.proof.terms import Term
 
 _SIGNS = {"addi": "+", "subi": "-", "muli": "*"}
 _ORDERINGS = {"eq": "=", "ne": "distinct", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
-_SAME_BITS = ("extsi", "ptr_to_int", "int_to_ptr")
 
 
 def _literal(n: int) -> str:
@@ -103,7 +102,7 @@ class Integers(Script):
                 return self._wrapped(f"(abs {x})" if name == "absi" else x, size)
             case "andi" | "ori" | "xori":
                 return self._bitwise(name, size, *sorted(term.operands, key=lambda x: x.head == terms.CONSTANT))
-        return x if name == "extui" or name in _SAME_BITS else self._any(size)
+        return x if name in ("extui", "extsi") else self._any(size)
 
     def _bitwise(self, name: str, size: int, first: Term, last: Term) -> str:
         x, y = self.value(first), self.value(last)

@@ -29,7 +29,7 @@ def every(inputs: Sequence[Term]) -> Samples:
 def some(roots: Iterable[Term], count: int, magnitudes: Magnitudes | None = None) -> Samples:
     """Inputs often share a number, or nearly: guards compare them, and errors hide where they cancel."""
     parts, rng = [*terms.walk(roots)], np.random.default_rng(0)
-    named = [bits_to_number(x.bits, Scalar(x.element)) for x in parts if x.head == terms.CONSTANT and x.element[0] != "!"]
+    named = [bits_to_number(x.bits, Scalar(x.element)) for x in parts if x.head == terms.CONSTANT]
     whole = [*_edges(), *(int(n) for n in named if math.isfinite(n) and abs(n) < 2**63)]
     pool = np.array(whole, np.int64)
     anchors = _mixed(rng, [rng.choice(pool, (2, count)), rng.integers(-8, 65, (2, count))])

@@ -70,6 +70,10 @@ def pointee(element: str) -> str:
     return element[len("!tt.ptr<") : -1].partition(",")[0]
 
 
+def takes_one_type(head: str) -> bool:
+    return head.startswith(("arith.", "math.")) and head not in ("arith.select", "math.fpowi")
+
+
 def holds_format(element: str, format_: Literal) -> bool:
     return element in _STORED_AS.get(str(format_), ())
 
@@ -224,6 +228,6 @@ def _shape(head: str, operands: Sequence[Dims | None], fields: Sequence[Literal]
             rows = (c[:-1], (*c[:-2], *c[-1:]))
             covered = all(s is None or (s and s[:-1] == r and depth % s[-1] == 0) for s, r in zip(scales, rows, strict=True))
             return given(product_shape(a, b, fields) == c and covered, c)
-        case _ if head in (LOAD, STORE) or head.startswith("ttg."):
+        case _ if head.startswith("ttg."):
             return given(x and len(set(present)) == 1, x)
     return given(len(set(present)) <= 1, x)

@@ -20,7 +20,8 @@ from egg_triton.workbench.proving.primitives import Datum, NoResultError
 type Case = dict[str, Datum]
 
 MOST_TRIPS = 3
-_NUMBERS = (2, 4, 1, 8, 0, 3, 16, 32, -1, 6, 64, 128, -4)
+_FEW_NUMBERS = (2, 4, 1, 0, 8, 3)
+_NUMBERS = (*_FEW_NUMBERS, 16, 32, -1, 6, 64, 128, -4)
 _AXES = (0, 1, 2, 3)
 _COMBINERS = ("addf", "mulf", "maxnumf", "minnumf", "maximumf", "minimumf", "addi", "muli", "maxsi", "minsi", "andi", "ori", "xori")  # fmt: skip
 _ACCESSES = {LOADED: LOAD, RELOADED: LOAD, STORING: STORE, STORED: STORE}
@@ -145,6 +146,12 @@ class _Problem:
                 self.require([elements[side], given[side]], None, signatures.holds_format)
                 self.require([elements[3 + side]], None, signatures.SCALES.__contains__)
             self.require([], elements[2], lambda: "f32")
+        if head == "arith.select":
+            self.require([], elements[0], lambda: "i1")
+        if head in (LOAD, STORE, "tt.addptr"):
+            self.require(elements[:1], None, signatures.is_pointer)
+        if head in (LOAD, STORE):
+            self.require([elements[1 + (head == STORE)]], None, ("i1", NOTHING).__contains__)
         placed = taking(shaping)
         self.wanted |= dict.fromkeys(given)
         self.require([*elements, *typing], element, lambda *xs: signatures.element_type(head, xs[:count], types(xs[count:])))
@@ -174,14 +181,15 @@ class _Problem:
             return Evaluator(known).term(call(node.head, *map(Expr, node.arguments)), Scope(names), ())
 
         self.require(needs, element, lambda *xs: built(*xs).element)
-        self.require(needs, shape, lambda *xs: built(*xs).shape)
+        self.require(needs, shape, lambda *xs: None if built(*xs).is_absent else built(*xs).shape)
 
     def domain(self, name: str, sizes: Sequence[Dims]) -> Sequence[Datum]:
         if name in self.domains:
             return self.domains[name]
         sort = self.pattern.sorts.get(name, "i64")
         if sort != "String":
-            return sizes if sort == "Dims" else (0.5, 1.0, 2.0) if sort == "f64" else _NUMBERS
+            numbers = _FEW_NUMBERS if sizes == shapes(large=False) else _NUMBERS
+            return sizes if sort == "Dims" else (0.5, 1.0, 2.0) if sort == "f64" else numbers
         tests = [x for x in self.pattern.tests if name in map(self.pattern.find, x.variables())]
         named = [part.string for test in tests for part in test.walk() if part.string is not None]
         return [*dict.fromkeys([*named, "some text", *["other text"] * any(x.head == "!=" for x in tests)])]
@@ -201,6 +209,9 @@ def _posed(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims]) -> 
         problem.node(node)
     for test in dict.fromkeys(pattern.tests):
         problem.test(test)
+    steps = (call(x.head, *map(Expr, x.arguments)) for x in pattern.nodes)
+    for expr in (*pattern.tests, *steps, *(formula for formula, _ in pattern.formulas)):
+        problem.domains |= {pattern.find(name): _AXES[:3] for name in pattern.known.axes_in(expr)}
     evaluator = Evaluator(pattern.known)
     for fact in pattern.rows:
         rows = [tuple(evaluator.evaluate(x, Scope({})) for x in row.arguments) for row in pattern.known.rows[fact.name]]

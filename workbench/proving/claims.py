@@ -15,7 +15,7 @@ from egg_triton.verify.proof.terms import Term, any_of, compare, holds, is_poiso
 from egg_triton.workbench.proving import primitives
 from egg_triton.workbench.proving.cases import Case, trips_of
 from egg_triton.workbench.proving.formulas import LOADED, Evaluator, Free, Lazy, Moment, OutsideError, Scope, Value
-from egg_triton.workbench.proving.patterns import CONSTANT, ELEMENT, SHAPE, Node, Pattern
+from egg_triton.workbench.proving.patterns import CONSTANT, ELEMENT, SHAPE, SURELY, Node, Pattern
 from egg_triton.workbench.proving.primitives import Datum, NoResultError, as_term, known
 from egg_triton.workbench.proving.vocabulary import stated
 
@@ -219,9 +219,9 @@ class _Builder:
             declare(pattern.find(name))
 
     def formula(self, formula: Expr, subject: str, moment: Moment) -> Term:
-        about = self.evaluator.term(Expr(subject), self.scope, moment) if subject else None
+        about = self.evaluator.term(Expr(subject), self.scope, moment) if subject not in ("", SURELY) else None
         scope = replace(self.scope, is_formula=True, frame=about.shape if about else ())
-        condition = _of_subject(about, self.evaluator.condition(formula, scope, moment))
+        condition = _of_subject(terms.TRUE if subject == SURELY else about, self.evaluator.condition(formula, scope, moment))
         self.found.guarded += terms.inputs_of([condition])
         return condition
 
@@ -254,7 +254,7 @@ class _Builder:
         """Each trip of the loops that these must be in."""
         evaluator, loops = self.evaluator, set[int]()
         while evaluator.trips:
-            probe = replace(evaluator, invariant=defaultdict(set), givens=[], accesses=[])
+            probe = replace(evaluator, invariant=defaultdict(set), givens=[], demands={}, accesses=[])
             try:
                 for expr in exprs:
                     probe.evaluate(expr, _forgetful(self.scope), tuple((loop, 0) for loop in sorted(loops)))
@@ -282,6 +282,7 @@ class _Builder:
                 yield from self.union(*self.oriented(*action.arguments, built))
             elif action.head in ("is-bits", "is-number") or (action.head in known_.meanings and known_.is_fact(action.head)):
                 yield from () if known_.says_nothing(action.head) and action.head in known_.meanings else self.fact(action)
+        yield from (States(terms.may_hold(x), text, ()) for x, text in self.evaluator.demands.items() if x is not terms.TRUE)
         for number, load, moment in [*self.evaluator.accesses]:
             for node in self.pattern.nodes:
                 if node.head == LOADED and self.case[node.arguments[0]] == number:
@@ -324,6 +325,8 @@ class _Builder:
         for moment in self.when(subjects):
             values = [evaluator.evaluate(x, self.scope, moment) for x in fact.arguments]
             subject = next((x.term for x in values if isinstance(x, Value)), None)
+            if any(x.body.head == "surely" for x in self.pattern.known.meanings.get(fact.head, ())):
+                subject = terms.TRUE
             try:
                 condition = evaluator.condition(fact, self.scope, moment)
             except IllTypedError:

@@ -103,6 +103,8 @@ class Evaluator:
     may_be_poison: bool = False
     givens: list[Term] = field(default_factory=list)
     """What must hold for the expressions so far to have had values."""
+    demands: dict[Term, str] = field(default_factory=dict)
+    """What the steps so far need of their operands, and how each says so."""
     kept: set[str] = field(default_factory=set)
     """The types whose subnormals a condition says are not flushed."""
     choices: dict[Term, tuple[Meaning, Scope]] = field(default_factory=dict)
@@ -141,12 +143,18 @@ class Evaluator:
         head, arguments = expr.head, expr.arguments
         if primitives.is_primitive(head):
             return self.primitive(head, [self.evaluate(x, scope, moment) for x in arguments], scope)
-        if head in ("and", "or", "not", "implies", "if"):
+        if head in ("and", "or", "not", "implies", "if", "surely"):
             return self.logic(head, arguments, scope, moment)
         if head in (CARRIED, FINAL):
             return Value(self.carried(head, arguments, scope, moment))
+        if head == "where":
+            if (demand := self.condition(arguments[0], scope, moment)) is False:
+                raise IllTypedError(f"a step that needs {as_written(str(arguments[0]))}")
+            self.demands[as_term(demand)] = as_written(str(arguments[0]))
+            return self.evaluate(arguments[1], scope, moment)
         if head == "tabulate":
-            shape = known(self.evaluate(arguments[0], scope, moment))
+            if min(shape := known(self.evaluate(arguments[0], scope, moment)), default=1) < 1:
+                raise IllTypedError(f"a tensor of the shape {shape}")
             return Value(terms.splat(self.term(arguments[1], replace(scope, frame=shape), moment), shape))
         if head in self.known.meanings:
             return self.meant(head, [Lazy(x, scope) for x in arguments], scope, moment)
@@ -307,7 +315,7 @@ class Evaluator:
 
     def of_elements(self, head: str, values: list[Datum], scope: Scope) -> Datum:
         match head, values:
-            case "signed", [Value(x)] if not (x.is_float or x.is_absent):
+            case "signed", [Value(x)] if not x.is_absent:
                 return terms.resized(x, "i64", signed=True)
             case "unsigned", [Value(x)] if not x.is_absent:
                 return terms.resized(x, "i64")
@@ -323,6 +331,8 @@ class Evaluator:
             case "index", [axis] if 0 <= known(axis) < len(scope.frame):
                 return np.indices(scope.frame)[axis]
             case "at", [Value(x), axis, position] if 0 <= known(axis) < len(x.shape) == len(scope.frame):
+                if {at for at, size in enumerate(x.shape) if size != scope.frame[at]} - {axis}:
+                    raise NoResultError
                 index = [*np.indices(scope.frame)]
                 index[axis] = np.broadcast_to(known(position), scope.frame)
                 try:

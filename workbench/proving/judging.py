@@ -39,12 +39,14 @@ class Judge:
     explains: bool = True
     """Whether a failure is worth a confirmed counter-example."""
     patience: Patience = field(default_factory=Patience)
-    narrowed: set[str] = field(default_factory=set)
-    """The types on which the solver finished only for inputs with few significant bits."""
+    narrowed: dict[str, int] = field(default_factory=dict)
+    """The types on which the solver finished only for inputs with so many significant bits."""
     reasons: dict[str, None] = field(default_factory=dict)
     """Why something is only tested."""
     reorders_sums: bool = False
     can_match: bool = False
+    has_finished: bool = False
+    """Whether anything was proved."""
     dots_run: int = 0
 
     def refutation(self, instance: Instance) -> Refutation | None:
@@ -89,9 +91,10 @@ class Judge:
 
     def note(self, answer: Answer) -> None:
         if answer.status == "narrowed":
-            self.narrowed.add(answer.reason)
+            self.narrowed[answer.reason] = min(answer.bits, self.narrowed.get(answer.reason, answer.bits))
         elif answer.status == "unknown":
             self.reasons[answer.reason] = None
+        self.has_finished |= answer.status == "holds" or bool(answer.bits)
 
     def proved(
         self, wanted: Sequence[Term], claim: Claim, instance: Instance, given: Assumptions, leeway: Leeway | None = None

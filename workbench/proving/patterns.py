@@ -12,10 +12,13 @@ from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import BITS, CARRIED, FINAL, NUMBER, SITE, START
 from egg_triton.rules.language.rulesets import Rule
 from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
+from egg_triton.verify.proof.signatures import takes_one_type
 from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING, literal
 from egg_triton.workbench.proving.vocabulary import OF_ELEMENTS, OF_TYPES, Vocabulary, stated, substituted
 
 CONSTANT, SHAPE, ELEMENT = "%constant", "shape-of", "element-of"
+SURELY = "%surely"
+"""In place of a formula's subject: it holds, and is not poison, whatever else is."""
 IDENTITY = "identity"
 """The sort of the number of a loop, an if, a load, a store or an MMA."""
 DEEPEST = 2
@@ -151,6 +154,12 @@ class Pattern:
         elif head in TERM_OPS and TERM_OPS[head].elementwise:
             for operand in arguments[head == "arith.select" : len(TERM_OPS[head].operands)]:
                 self.unite(self.part(SHAPE, result), self.part(SHAPE, operand))
+        if head == "arith.select" or (head in TERM_OPS and takes_one_type(head)):
+            for operand in arguments[(head == "arith.select") + 1 : len(TERM_OPS[head].operands)]:
+                self.unite(self.part(ELEMENT, arguments[head == "arith.select"]), self.part(ELEMENT, operand))
+        if len(meanings := self.known.meanings.get(head, [])) == 1 and meanings[0].body.head == "where":
+            names = {x.atom: Expr(y) for x, y in zip(meanings[0].parameters, arguments, strict=False)}
+            self.assume(substituted(meanings[0].body.items[1], names), SURELY, under)
         for other in alike:
             for which in (SHAPE, ELEMENT):
                 self.unite(self.part(which, result), self.part(which, other))
@@ -183,9 +192,9 @@ class Pattern:
 
     def assume(self, formula: Expr, subject: str, under: tuple[str, ...]) -> None:
         """What a formula says of types, shapes and terms becomes part of the pattern."""
-        if formula.head == "and":
+        if formula.head in ("and", "surely"):
             for part in formula.arguments:
-                self.assume(part, subject, under)
+                self.assume(part, subject if formula.head == "and" else SURELY, under)
         elif self.is_plain(formula, is_condition=True):
             self.add(formula, under)
         elif formula.atom != "true":
@@ -287,7 +296,7 @@ class Pattern:
                 if self.find(i) == self.find(counter):
                     names = {"i": Expr(i), "loop": Expr(loop), "lower": Expr(lower), "step": Expr(step)}
                     self.add(substituted(_COUNTING[0], names))
-                    self.formulas += [(substituted(x, names), i) for x in _COUNTING[1:]]
+                    self.formulas += [(substituted(x, names), SURELY) for x in _COUNTING[1:]]
 
     def shown(self, name: str) -> str:
         return as_written(name).partition("%of")[0]

@@ -16,12 +16,12 @@ from egg_triton.workbench.proving.formulas import LOADED, STORING
 from egg_triton.workbench.proving.judging import Judge, ulps_of
 from egg_triton.workbench.proving.patterns import ELEMENT, SHAPE, Pattern, patterns_of
 from egg_triton.workbench.proving.primitives import NotKnownError
-from egg_triton.workbench.proving.verdicts import Proof, Refutation
+from egg_triton.workbench.proving.verdicts import TIME_OUT, Proof, Refutation
 from egg_triton.workbench.proving.vocabulary import Vocabulary, stated
 
 _ALL_CASES = 400
 """Of a rule that treats every element alike, and so has only types to vary."""
-_SOME_CASES, _FEWEST_CASES, _LARGE_CASES = 40, 2, 3
+_SOME_CASES, _FEWEST_CASES, _LARGE_CASES = 24, 2, 3
 _SHAPING = ("index", "at", "tabulate", "shape-of", "tt.make_range")
 
 
@@ -95,7 +95,7 @@ class _Attempt:
             self.numbers |= {pattern.shown(x) for x in pinned} if cases.found else set()
             return self.each(pattern, cases.found, _ALL_CASES, is_shaped=False)
         before = self.cases
-        found = self.each(pattern, cases_of(pattern, pinned, shapes(large=False), 3 * share).found, share)
+        found = self.each(pattern, cases_of(pattern, pinned, shapes(large=False), 4 * share).found, share)
         if found or self.cases > before:
             return found
         large = cases_of(pattern, pinned, shapes(large=True), 4 * _LARGE_CASES).found
@@ -107,7 +107,9 @@ class _Attempt:
             try:
                 found = self.case(pattern, case, is_shaped=is_shaped)
             except MisfitError as error:
-                self.misfits.append(f"on {_types(pattern, case)} it builds {error}")
+                # Whoever builds a step answers for its operands' types.
+                if not any(x.head in pattern.known.meanings for x in pattern.nodes):
+                    self.misfits.append(f"on {_types(pattern, case)} it builds {error}")
                 continue
             if found:
                 smaller = sorted((x for x in cases[at + 1 :] if _size(x) < _size(case)), key=_size)
@@ -140,8 +142,8 @@ class _Attempt:
         if self.judge.reorders_sums:
             yield "but for the order in which a dot adds"
         if self.judge.narrowed:
-            types = ", ".join(sorted(self.judge.narrowed))
-            yield f"on {types} only for inputs of few significant bits, as the solver ran out of time (the rest were sampled)"
+            parts = (f"{x} in {bits} bits" if bits else f"no {x}" for x, bits in self.judge.narrowed.items())
+            yield f"{', '.join(parts)}, as the solver ran out of time (the rest was sampled)"
 
 
 def _shapes(pattern: Pattern, case: Case) -> list[Dims]:
@@ -161,6 +163,8 @@ def _types(pattern: Pattern, case: Case) -> str:
 def prove(rule: Rule, rule_set: RuleSet, known: Vocabulary, *, effort: float = 1.0, explains: bool = True) -> Proof:
     proof = Proof(rule.name, rule_set.place(rule.at), "tested", "")
     attempt = _Attempt(rule, Judge(rule, ulps_of(rule, rule_set), explains))
+    if any(part.head == "Loop" and part.head in known.in_schema for x in (*rule.query, *rule.actions) for part in x.walk()):
+        return replace(proof, detail="it proposes an edit of a loop, which the driver makes and no term states")
     unfolded = patterns_of(rule, known)
     share = max(int(_SOME_CASES * effort) // max(len(unfolded.patterns), 1), _FEWEST_CASES)
     for pattern in unfolded.patterns:
@@ -169,9 +173,13 @@ def prove(rule: Rule, rule_set: RuleSet, known: Vocabulary, *, effort: float = 1
                 return replace(proof, status="refuted", refutation=found)
         except UnmodelledError as error:
             attempt.judge.reasons[f"the prover has no model of {error}"] = None
+        except RecursionError:
+            attempt.judge.reasons["its terms are nested too deeply for the prover"] = None
     proof = replace(proof, warning=next(iter(attempt.misfits), ""))
     if reasons := attempt.judge.reasons:
         return replace(proof, detail="; ".join([*reasons][:2]))
+    if attempt.judge.narrowed and not attempt.judge.has_finished:
+        return replace(proof, detail=TIME_OUT)
     if not attempt.cases or not attempt.judge.can_match:
         return replace(proof, detail="the prover found no types, shapes and constants on which it matches")
     bounds = [*attempt.bounds()]

@@ -94,7 +94,8 @@ def _of_fact(claim: States, instance: Instance, model: Model) -> Refutation:
     names = iter(values)
     shown = (next(names, name) if isinstance(x, Value) else _shown(x, model) for name, x in claim.arguments)
     sides = " and ".join(f"{name} = {_shown(x, model)}" for name, x in values.items())
-    summary = f"({claim.name} {' '.join(shown)}) does not hold{f' of {sides}' * bool(sides)}"
+    fact = f"({claim.name} {' '.join(shown)})" if claim.arguments else claim.name
+    summary = f"{fact} does not hold{f' of {sides}' * bool(sides)}"
     try:
         example = witness([[*values.values()]], model, instance.guarded)
     except UnmodelledError:

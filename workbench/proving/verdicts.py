@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from egg_triton.verify.equivalence.verdicts import Counterexample
+
 type Status = Literal["proved", "bounded", "tested", "refuted"]
 
 WORDS = {"proved": "proved", "bounded": "proved within bounds", "tested": "only tested", "refuted": "refuted"}
+TIME_OUT = "the solver ran out of time, even on narrow inputs"
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Refutation:
     """IR. A fact that does not hold has only the first."""
     options: str = ""
     """What `check` must be told, besides the inputs, to see the difference."""
-    found: object = None
+    found: Counterexample | None = None
     """`check`'s counter-example."""
 
     def __str__(self) -> str:
@@ -36,6 +39,14 @@ class Proof:
     refutation: Refutation | None = None
     warning: str = ""
     """Where the rule matches, but builds a term that has no type."""
+
+    @property
+    def is_proved(self) -> bool:
+        return self.status in ("proved", "bounded")
+
+    @property
+    def passes(self) -> bool:
+        return self.status != "refuted" and self.detail != TIME_OUT
 
     def __str__(self) -> str:
         said = f"{WORDS[self.status]}: {self.refutation or self.detail}"

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,13 +14,14 @@ from egg_triton.rules.language.admission import PRIMITIVES
 from egg_triton.rules.language.rulesets import DECLARING, Rule, RuleSet, builtin, read_rule_set, with_imports
 from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
 
-LOGIC = ("and", "or", "not", "implies", "if", "power-of-two", "true", "false")
+LOGIC = ("and", "or", "not", "implies", "if", "surely", "where", "power-of-two")
 OF_TYPES = ("shape-of", "element-of", "width", "is-integer", "is-float", "is-pointer")
 OF_ELEMENTS = ("signed", "unsigned", "number", "index", "at", "tabulate", "converted", "subnormals-kept")
 _ARITIES = {
-    "not": 1, "implies": 2, "if": 3, "power-of-two": 1, "index": 1, "at": 3, "tabulate": 2, "converted": 2,
+    "not": 1, "surely": 1, "implies": 2, "where": 2, "if": 3, "power-of-two": 1, "index": 1, "at": 3, "tabulate": 2, "converted": 2,
     **dict.fromkeys((*OF_TYPES, "signed", "unsigned", "number", "subnormals-kept"), 1),
 }  # fmt: skip
+_AXIS_AT = {"index": 0, **dict.fromkeys(("at", "vec-get", "vec-set", "vec-remove", "with-axis"), 1)}
 _MEANS = re.compile(r"^;+[ \t]*@means\b", re.MULTILINE)
 _COMMENT = re.compile(r"\n?[ \t]*;+([^\n]*)")
 
@@ -67,6 +69,11 @@ class Vocabulary:
             self.meanings |= own
         self._define_by_lowerings()
 
+    def assuming(self, meanings: Mapping[str, Meaning]) -> "Vocabulary":
+        other = copy(self)
+        other.meanings = self.meanings | {name: [meaning] for name, meaning in meanings.items()}
+        return other
+
     def kind(self, name: str) -> str:
         return self.declared[name].head if name in self.declared else ""
 
@@ -82,6 +89,15 @@ class Vocabulary:
             return vocabulary.signature(TERM_OPS[name])
         keyword, _, inputs, *rest = self.declared[name].items
         return [sort.atom for sort in (*inputs.items, *(rest[:1] if keyword.atom == "function" else ()))]
+
+    def axes_in(self, expr: Expr, seen: tuple[str, ...] = ()) -> Iterator[str]:
+        """The variables that stand for an axis."""
+        for part in expr.walk():
+            places = {_AXIS_AT[part.head]} if part.head in _AXIS_AT else set()
+            for meaning in () if part.head in seen else self.meanings.get(part.head, ()):
+                inner = {*self.axes_in(meaning.body, (*seen, part.head))}
+                places |= {at for at, name in enumerate(meaning.parameters) if name.atom in inner}
+            yield from (x.atom for at, x in enumerate(part.arguments) if at in places and x.is_name)
 
     def says_nothing(self, fact: str) -> bool:
         """Whether a fact is only a hint, or is given by the input and has no meaning."""

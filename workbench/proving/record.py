@@ -1,0 +1,33 @@
+"""The verdicts on the built-in rules, kept so that `rules list` need not prove them. A test keeps them true."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from egg_triton.rules.language.rulesets import Rule
+from egg_triton.rules.language.sexpr import as_written
+from egg_triton.workbench.proving.verdicts import Proof
+
+PATH = Path(__file__).with_name("record.json")
+
+
+def _digest(rule: Rule) -> str:
+    text = " ".join([*sorted(rule.tags), *map(str, (*rule.query, *rule.actions))])
+    return hashlib.sha256(as_written(text).encode()).hexdigest()[:12]
+
+
+@cache
+def _entries() -> dict[str, str]:
+    return dict(json.loads(PATH.read_text(encoding="utf-8")))
+
+
+def recorded(rule: Rule) -> str | None:
+    """The rule's status, unless it has changed since."""
+    return _entries().get(f"{rule.name} {_digest(rule)}")
+
+
+def write(proofs: Iterable[tuple[Rule, Proof]]) -> None:
+    entries = {f"{rule.name} {_digest(rule)}": proof.status for rule, proof in proofs if rule.rewrites}
+    PATH.write_text(json.dumps(entries, indent=0, sort_keys=True) + "\n", encoding="utf-8")
