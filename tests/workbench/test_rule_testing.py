@@ -233,7 +233,8 @@ def test_the_terms_that_are_shown_match_when_pasted_into_a_rule(name):
     shown = [form for form, _ in read_forms(terms_text(text, name), name)]
     assert len(shown) > 50
     Path("pasted.egg").write_text(
-        "\n".join(f'(rule ({form}) () :name "{at}")' for at, form in enumerate(shown))
+        ";; @imports integers\n"
+        + "\n".join(f'(rule ({form}) () :name "{at}")' for at, form in enumerate(shown))
     )
     ((search, _),) = rewrite(read_module(text), resolve(rules="none", rule_files=["pasted.egg"])).functions
-    assert set(search.model.graph.matches) == {str(at) for at in range(len(shown))}
+    assert set(search.model.graph.matches) >= {str(at) for at in range(len(shown))}

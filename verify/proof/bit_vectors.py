@@ -156,7 +156,9 @@ class BitVectors(Script):
             x = f"(ite (fp.gt {x} {high}) {high} (ite (fp.lt {x} {low}) {low} {x}))"
 
         def plain(scale: float) -> str:
-            return self._bits_of(f"({_to_fp(element)} {mode} (fp.mul RNE {x} {_float(scale)}))", exponent, digits)
+            return self._bits_of(
+                f"({_to_fp(element)} {mode} (fp.mul RNE {x} {_float(scale)}))", exponent, digits
+            )
 
         if element == "f8E5M2":
             return plain(1)
@@ -209,13 +211,15 @@ class BitVectors(Script):
             case "math.isfinite":
                 return f"(not (or (fp.isNaN {self.real(first)}) (fp.isInfinite {self.real(first)})))"
             case "math.isnan" | "math.isinf" | "math.isnormal":
-                name = {"nan": "NaN", "inf": "Infinite", "normal": "Normal"}[term.head.removeprefix("math.is")]
+                name = {"nan": "NaN", "inf": "Infinite", "normal": "Normal"}[
+                    term.head.removeprefix("math.is")
+                ]
                 return f"(fp.is{name} {self.real(first)})"
         return None
 
     def _on_bits(self, term: Term, size: int, view: Callable[[Term], str]) -> str | None:
         name = str(term.fields[0] if term.head == terms.CHECKED else term.head).partition(".")[2]
-        if not name or term.head.startswith(("tt.e", "math.")) and name not in ("absf", "absi", "copysign"):
+        if not name or (term.head.startswith(("tt.e", "math.")) and name not in ("absf", "absi", "copysign")):
             return None
         x, y = view(term.operands[0]), view(term.operands[-1])
         zero, one, sign = _literal(0, size), _literal(1, size), _literal(1 << size - 1, size)
@@ -240,7 +244,10 @@ class BitVectors(Script):
                 moves = f"(and (distinct (bvsrem {x} {y}) {zero}) ({signs} {_top_bit(x, size)} {_top_bit(y, size)}))"
                 return f"({step} (bvsdiv {x} {y}) (ite {moves} {one} {zero}))"
             case "mulhiui" | "mului_extended" | "mulsi_extended":
-                grow, low = f"(_ {'sign' if 'si' in name else 'zero'}_extend {size})", size * (term.fields != (0,))
+                grow, low = (
+                    f"(_ {'sign' if 'si' in name else 'zero'}_extend {size})",
+                    size * (term.fields != (0,)),
+                )
                 return f"((_ extract {low + size - 1} {low}) (bvmul ({grow} {x}) ({grow} {y})))"
             case "absi":
                 return f"(ite (bvslt {x} {zero}) (bvneg {x}) {x})"
@@ -254,7 +261,9 @@ class BitVectors(Script):
         head, size, last = term.head, width(term.element), term.operands[-1]
         if head in ("arith.fptosi", "arith.fptoui"):
             whole = f"(fp.roundToIntegral RTZ ((_ to_fp 11 53) RNE {self.real(last)}))"
-            low, end = (-(2.0 ** (size - 1)), 2.0 ** (size - 1)) if head == "arith.fptosi" else (0.0, 2.0**size)
+            low, end = (
+                (-(2.0 ** (size - 1)), 2.0 ** (size - 1)) if head == "arith.fptosi" else (0.0, 2.0**size)
+            )
             return f"(not (and (fp.geq {whole} {_float(low)}) (fp.lt {whole} {_float(end)})))"
         if head.startswith("arith.sh"):
             return f"(bvugt {self.value(last)} {_literal(size - 1, size)})"

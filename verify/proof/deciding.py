@@ -87,7 +87,11 @@ class Assumptions:
         """Inputs that break the goal, and how many were tried. Constants keep values that the guards admit."""
         near = self.bearing_on(goal)
         inputs = terms.inputs_of([goal, *near])
-        samples = sampling.every(inputs) if _are_few(inputs) else sampling.some([goal, *near], _TEST_SAMPLES, magnitudes)
+        samples = (
+            sampling.every(inputs)
+            if _are_few(inputs)
+            else sampling.some([goal, *near], _TEST_SAMPLES, magnitudes)
+        )
         model, tried = _search(goal, near, samples)
         if tried < _SAMPLES and not _are_few(inputs) and (admitted := self.example()):
             fixed = {x: np.full(_TEST_SAMPLES, admitted[x], np.uint64) for x in admitted if is_constant(x)}
@@ -126,7 +130,9 @@ def _remembered(goal: Term, assumptions: Sequence[Term], patience: Patience) -> 
     places = {term: at for at, term in enumerate(parts)}
     key = (
         *(
-            (x.element,) if x.head == terms.INPUT else (x.head, x.element, x.fields, *map(places.get, x.operands))
+            (x.element,)
+            if x.head == terms.INPUT
+            else (x.head, x.element, x.fields, *map(places.get, x.operands))
             for x in parts
         ),
         *map(places.get, (goal, *assumptions)),
@@ -145,7 +151,9 @@ def _remembered(goal: Term, assumptions: Sequence[Term], patience: Patience) -> 
 def _search(goal: Term, assumptions: Sequence[Term], samples: Samples) -> tuple[Model | None, int]:
     admitted, holds = (x.data for x in evaluation.evaluate([terms.all_of(*assumptions), goal], samples))
     wrong = np.flatnonzero(admitted & ~holds)
-    return {x: int(bits[wrong[0]]) for x, bits in samples.items()} if wrong.size else None, int(admitted.sum())
+    return {x: int(bits[wrong[0]]) for x, bits in samples.items()} if wrong.size else None, int(
+        admitted.sum()
+    )
 
 
 @dataclass(frozen=True)
@@ -189,7 +197,9 @@ class _Question:
         if not has_solver():
             return self.sampled() or Answer("unknown", NO_SOLVER)
         has_floats = any(x.is_float for x in self.parts)
-        samples_first = self.goal is FALSE or any(x.is_float and len(x.operands) in (1, 2) for x in self.parts)
+        samples_first = self.goal is FALSE or any(
+            x.is_float and len(x.operands) in (1, 2) for x in self.parts
+        )
         encodings: list[type[Script]] = [BitVectors] if has_floats else [Integers, BitVectors]
         encodings = encodings[:: -1 if any(map(_is_on_bits, self.parts)) else 1]
         widest = max((x.element for x in inputs if not is_constant(x)), key=width, default="i64")

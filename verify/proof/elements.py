@@ -12,7 +12,15 @@ from egg_triton.ir.terms import Literal
 from egg_triton.verify.interpreter.microscaling import NAN_SCALE
 from egg_triton.verify.interpreter.numerics import Array
 from egg_triton.verify.proof import evaluation, ptx, terms
-from egg_triton.verify.proof.signatures import ASM, LOAD, UnmodelledError, float_of, is_pointer, pointee, width
+from egg_triton.verify.proof.signatures import (
+    ASM,
+    LOAD,
+    UnmodelledError,
+    float_of,
+    is_pointer,
+    pointee,
+    width,
+)
 from egg_triton.verify.proof.terms import FALSE, TRUE, Term, apply, constant, converted, make, select
 
 _UNCHANGED = ("ttg.convert_layout", "ttg.local_alloc", "ttg.local_load")
@@ -132,7 +140,9 @@ def _elements(term: Term, *operands: Array) -> Any:
             return _scaled_dot(term, *operands)
         case "tt.clampf":
             raise_, lower = ("maximumf", "minimumf") if fields[0] == "all" else ("maxnumf", "minnumf")
-            return _through(lambda x, y, z: apply(f"arith.{lower}", apply(f"arith.{raise_}", x, y), z), *operands)
+            return _through(
+                lambda x, y, z: apply(f"arith.{lower}", apply(f"arith.{raise_}", x, y), z), *operands
+            )
         case name if name == LOAD:
             return _through(lambda *xs: _loaded(term, *xs), *operands)
         case name if name == ASM and (translated := ptx.translate(term, operands)) is not None:
@@ -180,7 +190,9 @@ def e2m1(nibble: Term) -> Term:
         apply("arith.shli", apply("arith.andi", nibble, constant(mask, "i16")), constant(shift, "i16"))
         for mask, shift in ((7, 9), (8, 12))
     )
-    return apply("arith.mulf", terms.resized(apply("arith.ori", sign, magnitude), "f16"), terms.number(2**14, "f16"))
+    return apply(
+        "arith.mulf", terms.resized(apply("arith.ori", sign, magnitude), "f16"), terms.number(2**14, "f16")
+    )
 
 
 def _unpacked(x: Array, axis: int) -> Array:
@@ -223,6 +235,8 @@ def _scaled_dot(term: Term, a: Array, b: Array, c: Array, *scales: Array) -> Arr
             values = _through(lambda x, format_=format_: terms.resized(x, float_of(format_)), stored)
         if not term.operands[3 + side].is_absent:
             spread = np.repeat(scales[side], values.shape[-1] // scales[side].shape[-1], -1)
-            values = _each(lambda x, s: make(terms.PRODUCT, (x, s), (NAN_SCALE, term.fields[4]), "f64"), values, spread)
+            values = _each(
+                lambda x, s: make(terms.PRODUCT, (x, s), (NAN_SCALE, term.fields[4]), "f64"), values, spread
+            )
         sides.append(values)
     return _dot(sides[0], np.swapaxes(sides[1], -1, -2), c, sorted(map(str, term.fields[:2])), ())

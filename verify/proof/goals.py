@@ -49,12 +49,16 @@ def within_error(old: Term, new: Term, error: float) -> Term:
     format_ = limits(dtype(old.element))
     largest, least = (terms.number(float(x)) for x in (format_.max, format_.smallest_normal))
     x, y = (
-        apply("tt.clampf", terms.converted(each, "f64"), apply("arith.negf", largest), largest, fields=("all",))
+        apply(
+            "tt.clampf", terms.converted(each, "f64"), apply("arith.negf", largest), largest, fields=("all",)
+        )
         for each in (old, new)
     )
     size = apply("arith.maximumf", apply("math.absf", x), least)
     allowed = apply("arith.mulf", size, terms.number(error))
-    return any_of(refines(old, new), holds(compare("ole", apply("math.absf", apply("arith.subf", x, y)), allowed)))
+    return any_of(
+        refines(old, new), holds(compare("ole", apply("math.absf", apply("arith.subf", x, y)), allowed))
+    )
 
 
 def in_range(x: Term, low: float, high: float, *, positive: bool = False) -> Term:

@@ -82,7 +82,9 @@ class Integers(Script):
             case "select":
                 return f"(ite {self.truth(first)} {self.value(term.operands[1])} {y})"
             case "maxsi" | "minsi" | "maxui" | "minui":
-                return f"(ite ({'>' if 'max' in name else '<'} {x} {y}) {self.value(first)} {self.value(last)})"
+                return (
+                    f"(ite ({'>' if 'max' in name else '<'} {x} {y}) {self.value(first)} {self.value(last)})"
+                )
             case "divsi" | "remsi":
                 return self._divided(x, y)[name == "remsi"]
             case "divui" | "remui":
@@ -101,7 +103,9 @@ class Integers(Script):
             case "trunci" | "absi":
                 return self._wrapped(f"(abs {x})" if name == "absi" else x, size)
             case "andi" | "ori" | "xori":
-                return self._bitwise(name, size, *sorted(term.operands, key=lambda x: x.head == terms.CONSTANT))
+                return self._bitwise(
+                    name, size, *sorted(term.operands, key=lambda x: x.head == terms.CONSTANT)
+                )
         return x if name in ("extui", "extsi") else self._any(size)
 
     def _bitwise(self, name: str, size: int, first: Term, last: Term) -> str:

@@ -99,7 +99,9 @@ def _run(asm: Asm, operands: Sequence[str], element: str) -> list[Term]:
         names = target if isinstance(target, tuple) else (target,)
         parts = _parts(result, f"i{formats[0].bits * formats[0].lanes // len(names)}", len(names))
         signed = instruction.opcode == "cvt" and formats[0].is_signed
-        registers |= {str(name): resized(x, "i32", signed=signed) for name, x in zip(names, parts, strict=True)}
+        registers |= {
+            str(name): resized(x, "i32", signed=signed) for name, x in zip(names, parts, strict=True)
+        }
     if width(element) > 32:
         raise UnsupportedError
     return [part for x in asm.outputs for part in _parts(registers[x.register], element, x.count)]
@@ -158,7 +160,9 @@ def _floats(lanes: Sequence[Term]) -> Term:
     """A NaN that an instruction makes has every bit set but the sign."""
     nan = constant((1 << width(lanes[0].element) - 1) - 1, f"i{width(lanes[0].element)}")
     wide = [terms.converted(x, "f32") if width(x.element) == 8 else x for x in lanes]
-    return _joined([select(compare("uno", y, y), nan, terms.as_bits(x)) for x, y in zip(lanes, wide, strict=True)])
+    return _joined(
+        [select(compare("uno", y, y), nan, terms.as_bits(x)) for x, y in zip(lanes, wide, strict=True)]
+    )
 
 
 def _convert(to: Format, source: Format, modifiers: set[str], words: list[Term]) -> Term:
@@ -168,7 +172,11 @@ def _convert(to: Format, source: Format, modifiers: set[str], words: list[Term])
         raise UnsupportedError
     if to.name == "tf32" and modifiers in ({"rna"}, {"rn"}):
         bits = terms.as_bits(lanes[0])
-        half = _word(0x1000) if "rna" in modifiers else _op("addi", _op("andi", _op("shrui", bits, 13), 1), 0xFFF)
+        half = (
+            _word(0x1000)
+            if "rna" in modifiers
+            else _op("addi", _op("andi", _op("shrui", bits, 13), 1), 0xFFF)
+        )
         is_finite = apply("math.isfinite", lanes[0], element="i1")
         return _op("andi", select(is_finite, _op("addi", bits, half), bits), 0xFFFFE000)
     if not to.is_float and not source.is_float and not modifiers:

@@ -97,7 +97,9 @@ def _element(head: str, operands: tuple[str, ...], fields: tuple[Literal, ...]) 
     x, alike = (*operands, "")[0], len(set(operands)) == 1
     match head.partition("/")[0], operands, fields:
         case "tt.load", (p, mask, other), _:
-            return given(is_pointer(p) and mask in ("i1", NOTHING) and other in (pointee(p), NOTHING), pointee(p))
+            return given(
+                is_pointer(p) and mask in ("i1", NOTHING) and other in (pointee(p), NOTHING), pointee(p)
+            )
         case "tt.store", (p, value, mask), _:
             return given(is_pointer(p) and value == pointee(p) and mask in ("i1", NOTHING), NOTHING)
         case "tt.dot_scaled", (a, b, c, *scales), (a_format, b_format, *_):
@@ -213,7 +215,9 @@ def _shape(head: str, operands: Sequence[Dims | None], fields: Sequence[Literal]
             return given(x == y, (*x, 2))
         case "tt.split", _, (index,):
             return given(x[-1:] == (2,) and index in (0, 1), x[:-1])
-        case "tt.reduce" | "tt.scan" | "tt.gather" | "ttg.fp4_to_fp", _, (int(axis), *_) if not 0 <= axis < len(x):
+        case "tt.reduce" | "tt.scan" | "tt.gather" | "ttg.fp4_to_fp", _, (int(axis), *_) if (
+            not 0 <= axis < len(x)
+        ):
             return None
         case "tt.reduce", _, (int(axis), _):
             return _with(x, axis)
@@ -226,7 +230,10 @@ def _shape(head: str, operands: Sequence[Dims | None], fields: Sequence[Literal]
         case "tt.dot_scaled", (tuple(a), tuple(b), tuple(c), *scales), _:
             depth = _factors(a, b, fields)[0][-1]
             rows = (c[:-1], (*c[:-2], *c[-1:]))
-            covered = all(s is None or (s and s[:-1] == r and depth % s[-1] == 0) for s, r in zip(scales, rows, strict=True))
+            covered = all(
+                s is None or (s and s[:-1] == r and depth % s[-1] == 0)
+                for s, r in zip(scales, rows, strict=True)
+            )
             return given(product_shape(a, b, fields) == c and covered, c)
         case _ if head.startswith("ttg."):
             return given(x and len(set(present)) == 1, x)

@@ -46,7 +46,11 @@ def without_sums(
 
     def named(term: Term) -> Term:
         if term.head != SUM:
-            return elements.scalar(term.head, term.operands, term.fields, term.element) if term.operands else term
+            return (
+                elements.scalar(term.head, term.operands, term.fields, term.element)
+                if term.operands
+                else term
+            )
         key = (term.fields, frozenset(Counter(term.operands).items()) if is_free(term) else term.operands)
         if key not in known:
             earlier = (name for other, name in (seen if len(seen) <= _FEW else ()) if alike(other, term))

@@ -93,7 +93,13 @@ def make(
     key = (head, tuple([each.serial for each in operands]), fields, element, shape)
     if (term := _TERMS.get(key)) is None:
         term = _TERMS[key] = Term()
-        term.head, term.operands, term.fields, term.element, term.shape = head, operands, fields, element, shape
+        term.head, term.operands, term.fields, term.element, term.shape = (
+            head,
+            operands,
+            fields,
+            element,
+            shape,
+        )
         term.serial, term.elements = next(_SERIALS), None
     return term
 
@@ -228,7 +234,9 @@ def rewritten(roots: Sequence[Term], change: Callable[[Term], Term]) -> list[Ter
     """With `change` applied to each part, innermost first."""
     new: dict[Term, Term] = {}
     for term in walk(roots):
-        new[term] = change(make(term.head, [new[x] for x in term.operands], term.fields, term.element, term.shape))
+        new[term] = change(
+            make(term.head, [new[x] for x in term.operands], term.fields, term.element, term.shape)
+        )
     return [new[root] for root in roots]
 
 

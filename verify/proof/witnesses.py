@@ -70,7 +70,9 @@ class _Writer:
     block: Block = field(default_factory=Block)
     values: dict[Term, Value] = field(default_factory=dict)
 
-    def add(self, head: str, operands: Sequence[Value | None], fields: Sequence[Literal], type_: Type) -> Value:
+    def add(
+        self, head: str, operands: Sequence[Value | None], fields: Sequence[Literal], type_: Type
+    ) -> Value:
         self.block.ops.append(op := write_op(TERM_OPS[head], operands, fields, type_))
         return op.results[len(op.results) > 1 and fields[0] == 1]
 
@@ -87,8 +89,13 @@ class _Writer:
     def declare(self, x: Term, *, is_guarded: bool, is_accessed: bool) -> None:
         name, type_, value = str(x.fields[0]), _type(x.element, x.shape), value_of(x, self.model)
         op, _, axis = name.partition(" ")
-        if op in GRID and (size := self.model.get(terms.unknown(f"{GRID[1]} {axis}", "i32"), 0)) <= _LARGEST_GRID:
-            self.found.grid = tuple(max(size, 1) if str(at) == axis else n for at, n in enumerate(self.found.grid))
+        if (
+            op in GRID
+            and (size := self.model.get(terms.unknown(f"{GRID[1]} {axis}", "i32"), 0)) <= _LARGEST_GRID
+        ):
+            self.found.grid = tuple(
+                max(size, 1) if str(at) == axis else n for at, n in enumerate(self.found.grid)
+            )
             self.values[x] = self.add(op, [], [int(axis)], type_)
         elif not is_pointer(x.element):
             self.values[x] = self.parameter(name.removeprefix("tt.get_"), type_, value, is_guarded)
@@ -98,8 +105,12 @@ class _Writer:
             if rest.any() or not 0 <= steps.min() <= steps.max() <= _FARTHEST:
                 steps = np.unique(value, return_inverse=True)[1].reshape(x.shape)
             base = self.parameter(name, _type(x.element, ()), None, is_guarded)
-            offsets = self.parameter(f"{name}_offsets", _type("i32", x.shape), steps.astype(np.int32), is_guarded)
-            self.values[x] = self.add("tt.addptr", [self.add("tt.splat", [base], [x.shape], type_), offsets], (), type_)
+            offsets = self.parameter(
+                f"{name}_offsets", _type("i32", x.shape), steps.astype(np.int32), is_guarded
+            )
+            self.values[x] = self.add(
+                "tt.addptr", [self.add("tt.splat", [base], [x.shape], type_), offsets], (), type_
+            )
         else:
             self.values[x] = self.parameter(name, type_, None, is_guarded)
 
@@ -131,7 +142,9 @@ class _Writer:
         match head:
             case terms.UNIFORM | terms.CONSTANT | terms.INPUT:
                 bits = int(value_of(terms.as_bits((*term.operands, term)[0]), self.model))
-                return self.add("arith.constant", [], [wrapped(bits, Scalar(term.element)), term.element, shape], type_)
+                return self.add(
+                    "arith.constant", [], [wrapped(bits, Scalar(term.element)), term.element, shape], type_
+                )
             case terms.RANGE:
                 start = int(value_of(term.operands[0], self.model))
                 return self.add("tt.make_range", [], [start, start + shape[0]], type_)
@@ -146,17 +159,27 @@ class _Writer:
         present = [each for each in operands if each]
         if head in (LOAD, STORE):
             sizes = {"operandSegmentSizes": write_array([int(x is not None) for x in operands])}
-            self.block.ops.append(Op(head, present, [Value(type_)], sizes) if head == LOAD else Op(head, present))
+            self.block.ops.append(
+                Op(head, present, [Value(type_)], sizes) if head == LOAD else Op(head, present)
+            )
             return next(iter(self.block.ops[-1].results), None)
         if head == terms.TAKE:
             size, count = math.prod(term.operands[0].shape), math.prod(shape)
             line = self.add("tt.reshape", operands, [(size,)], _type(term.element, (size,)))
             at = self.table(term.fields, "i32", (count,))
-            return self.add("tt.reshape", [self.add("tt.gather", [line, at], [0], _type(term.element, (count,)))], [shape], type_)
+            return self.add(
+                "tt.reshape",
+                [self.add("tt.gather", [line, at], [0], _type(term.element, (count,)))],
+                [shape],
+                type_,
+            )
         if head == terms.CONVERTED:
             source = term.operands[0].element
             if width(source) == 8:
-                operands, source = [self.add("tt.fp_to_fp", operands, ["f32", "exact"], _type("f32", shape))], "f32"
+                operands, source = (
+                    [self.add("tt.fp_to_fp", operands, ["f32", "exact"], _type("f32", shape))],
+                    "f32",
+                )
             elif width(source) == width(term.element):
                 operands, source = [self.add("arith.extf", operands, ["f32"], _type("f32", shape))], "f32"
             name = "arith.extf" if width(term.element) > width(source) else "arith.truncf"

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +16,9 @@ from egg_triton.rules.language.rulesets import RuleSet
 from egg_triton.rules.language.sexpr import place
 
 _DIRECTIVE = re.compile(r"^[ \t]*//[ \t]*@([\w-]+)(.*)", re.MULTILINE)
-_OPTIONS = {"target": str, "rules": str, "max-error": float, "assume-range": str}
+_OPTIONS: dict[str, Callable[[str], object]] = {
+    "target": str, "rules": str, "max-error": float, "assume-range": str, "fast-math": lambda _: True,
+}  # fmt: skip
 """As `opt` takes them."""
 
 
@@ -27,6 +29,11 @@ class Example:
     text: str
     fires: tuple[str, ...]
     quiet: tuple[str, ...]
+    picks: tuple[str, ...]
+    """The rules that the costs must choose, with nothing forced."""
+    contains: tuple[str, ...]
+    lacks: tuple[str, ...]
+    """Text that the rewritten IR must have, and must not."""
     needs_triton: str
     """A version, if the installed one is older and cannot read the example."""
     settings: Settings
@@ -54,7 +61,8 @@ def examples_of(rule_set: RuleSet, path: str | Path) -> Iterator[Example]:
 def _example(section: Section, source: str, rule_set: RuleSet) -> Example:
     text = section.text
     line = text.count("\n", 0, len(text) - len(text.lstrip())) + 1
-    named: dict[str, list[str]] = {"fires": [], "quiet": []}
+    named: dict[str, list[str]] = {"fires": [], "quiet": [], "picks": []}
+    texts: dict[str, list[str]] = {"contains": [], "lacks": []}
     options: dict[str, Any] = {"rules": "none"}
     known = [rule.name for rule in rule_set.rules]
     settings, needs_triton = resolve(**options), ""
@@ -65,6 +73,10 @@ def _example(section: Section, source: str, rule_set: RuleSet) -> Example:
                 named[key] += shlex.split(value.replace(",", " "))
                 if wrong := [name for name in named[key] if name not in known]:
                     raise InputError(unknown_name("rule", wrong[0], known))
+            elif key in texts:
+                if not value:
+                    raise InputError(f"expected some text after @{key}, such as an op's name")
+                texts[key].append(value)
             elif key == "triton":
                 needs_triton = value if _release(value) > _release(version("triton")) else ""
             elif key in _OPTIONS:
@@ -73,12 +85,16 @@ def _example(section: Section, source: str, rule_set: RuleSet) -> Example:
                     raise InputError("a rule file reads no other file, so name a built-in target")
                 settings = resolve(**options)
             else:
-                raise InputError(unknown_name("directive", key, [*named, "triton", *_OPTIONS]))
+                raise InputError(unknown_name("directive", key, [*named, *texts, "triton", *_OPTIONS]))
         except ValueError as error:
             raise InputError(f"{place(source, text, found.start(1) - 1)}: {error}") from None
     if not any(named.values()):
         raise InputError(f"{source}:{line}:1: say what this example shows: // @fires RULE or // @quiet RULE")
-    return Example(source, line, text, tuple(named["fires"]), tuple(named["quiet"]), needs_triton, settings)
+    if any(texts.values()) and not (named["fires"] or named["picks"]):
+        raise InputError(f"{source}:{line}:1: @contains and @lacks need a rewrite, so say // @fires RULE")
+    fires = tuple(dict.fromkeys(named["fires"] + named["picks"]))
+    quiet, picks, contains, lacks = map(tuple, (named["quiet"], named["picks"], *texts.values()))
+    return Example(source, line, text, fires, quiet, picks, contains, lacks, needs_triton, settings)
 
 
 def _release(text: str) -> tuple[int, int]:

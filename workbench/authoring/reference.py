@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from egg_triton.driver.settings import Settings
+from egg_triton.driver.settings import DEFAULT_TARGET, Settings
+from egg_triton.extract.targets.target import Target, builtin, module_target
 from egg_triton.frontends.encoding import encode
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir.errors import InputError
@@ -16,8 +17,13 @@ from egg_triton.ir.nodes import Value
 from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import SITE, Terms
 from egg_triton.rules.language import rulesets, vocabulary
+from egg_triton.rules.language.rulesets import RuleSet
 from egg_triton.workbench.authoring.examples import companion
+from egg_triton.workbench.authoring.integers import as_conditions, integer_facts
 from egg_triton.workbench.naming import Names, spelled, term_text, type_text
+from egg_triton.workbench.proving import record
+from egg_triton.workbench.proving.files import proofs_of
+from egg_triton.workbench.proving.verdicts import WORDS
 
 _POLL_SECONDS = 0.2
 
@@ -27,9 +33,9 @@ def new_rule_file(name: str) -> str:
     name = name.removesuffix(".egg")
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"{name!r} cannot name a rule; use letters, digits and dashes, as in add-zero")
-    builtin = [rulesets.builtin(each) for each in rulesets.builtin_names()]
+    sets = [rulesets.builtin(each) for each in rulesets.builtin_names()]
     taken = {rulesets.USE_ANALYSIS, "none", "all", "triton"}
-    if name in taken.union(*([s.name, *(rule.name for rule in s.rules)] for s in builtin)):
+    if name in taken.union(*([s.name, *(rule.name for rule in s.rules)] for s in sets)):
         raise InputError(f"{name!r} is a built-in name; choose another")
     template = Path(__file__).with_name("new-rule.template").read_text(encoding="utf-8")
     try:
@@ -45,17 +51,29 @@ class Listed:
     rule_set: str
     name: str
     exactness: str
+    verdict: str
     meaning: str
 
 
 def list_rules(settings: Settings) -> list[Listed]:
     """The rules that rewrite. Those that only derive facts for them are left out."""
-    return [
-        Listed(rule_set.name, rule.name, rule.exactness, rule.meaning)
-        for rule_set in settings.rule_sets
-        for rule in rule_set.rules
-        if rule.rewrites
-    ]
+    listed = []
+    for rule_set in settings.rule_sets:
+        rules = [rule for rule in rule_set.rules if rule.rewrites]
+        statuses = {rule.name: record.recorded(rule) if rule_set.is_builtin else None for rule in rules}
+        if unknown := [name for name, status in statuses.items() if not status]:
+            statuses |= {proof.rule: proof.status for proof in proofs_of(rule_set, unknown)}
+        name = _set_of(rule_set)
+        listed += [
+            Listed(name, x.name, x.exactness, WORDS[statuses[x.name] or "tested"], x.meaning) for x in rules
+        ]
+    return listed
+
+
+def _set_of(rule_set: RuleSet) -> str:
+    """A built-in library belongs to the set whose folder it is in."""
+    is_in_folder = rule_set.is_builtin and rule_set.is_library
+    return rulesets.builtin_path(rule_set.name).parent.name if is_in_folder else rule_set.name
 
 
 def schema_text() -> str:
@@ -70,15 +88,16 @@ def schema_text() -> str:
 def terms_text(text: str, source: str) -> str:
     """Each function's values as the conditions that match them, with the facts that hold of each."""
     module = read_module(text, source)
-    names = Names(module, text)
+    names, chip = Names(module, text), module.root.string("ttg.target")
+    target = module_target(chip)[0] if chip else builtin(DEFAULT_TARGET)
     functions = (
-        "\n".join([f";; @{function.string('sym_name')}", *_conditions(encode(function), names)])
+        "\n".join([f";; @{function.string('sym_name')}", *_conditions(encode(function), names, target)])
         for function in module.functions()
     )
     return "\n\n".join(functions) + "\n"
 
 
-def _conditions(terms: Terms, names: Names) -> Iterator[str]:
+def _conditions(terms: Terms, names: Names, target: Target) -> Iterator[str]:
     def shown(head: str, arguments: Iterable[object]) -> str:
         return term_text(head, map(argument, arguments))
 
@@ -86,6 +105,8 @@ def _conditions(terms: Terms, names: Names) -> Iterator[str]:
         if not isinstance(given, Value):
             assert isinstance(given, int | float | str | tuple)
             return spelled(given)
+        if given in terms.stores:
+            return "_"
         term = terms.definitions.get(given)
         return shown(term.head, term.arguments) if term and given not in names.names else names.names[given]
 
@@ -94,6 +115,7 @@ def _conditions(terms: Terms, names: Names) -> Iterator[str]:
         if "none" not in fact.arguments:
             subject = fact.arguments[0] if fact.arguments and fact.arguments[0] in names.names else None
             facts[subject].append(shown(fact.head, fact.arguments))
+    known = integer_facts(terms, target)
     for site, value in enumerate(terms.values):
         if op := names.owner.get(value):
             term = terms.definitions.get(value)
@@ -101,6 +123,10 @@ def _conditions(terms: Terms, names: Names) -> Iterator[str]:
             condition = f"(= {names.names[value]} {definition})"
             yield f"{condition:<70} ; line {op.line}, {type_text(value.type)}"
             yield from (f"  {fact}" for fact in facts[value])
+            # A constant's own line says it all.
+            if not term or term.head != "arith.constant":
+                conditions = " ".join(as_conditions(value, known[value], names.names))
+                yield from [f"  {conditions}"] if conditions else ()
     yield from (argument(accumulation.start) for accumulation in terms.accumulations)
     yield from facts[None]
 

@@ -1,24 +1,35 @@
 """Test rules on their examples: each fires, builds IR that Triton verifies, and keeps the values."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from textwrap import indent
 
 from egg_triton.driver.engine import Rewritten, rewrite, search
 from egg_triton.driver.schedules import surveyed
-from egg_triton.driver.settings import Settings, read_rule_file
+from egg_triton.driver.settings import Settings, read_rule_files, tolerance_for
+from egg_triton.extract.cost.model import Tolerance
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.frontends.parser import worker
 from egg_triton.frontends.parser.text import read_module, write_module
-from egg_triton.ir.errors import InputError
+from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.nodes import Module
+from egg_triton.ir.terms import APPROX
 from egg_triton.rules.language import rulesets
-from egg_triton.rules.language.rulesets import Rule, RuleSet
+from egg_triton.rules.language.rulesets import FAST_MATH, Rule, RuleSet
 from egg_triton.rules.runner.saturation import RuleError, Saturated
 from egg_triton.verify.equivalence.comparison import compare
 from egg_triton.verify.equivalence.verdicts import Verdict
+from egg_triton.workbench.authoring import varying
 from egg_triton.workbench.authoring.examples import Example, examples_of
+from egg_triton.workbench.proving.files import claiming, proofs_of
+from egg_triton.workbench.proving.formulas import literal
+from egg_triton.workbench.proving.verdicts import Proof
+from egg_triton.workbench.proving.vocabulary import Vocabulary
+
+_EFFORT, _VARIANT_EFFORT = 0.5, 0.2
+VARIANTS = 8
+"""How many variants of each example a rule that is not proved is tested on."""
 
 
 @dataclass(frozen=True)
@@ -30,36 +41,101 @@ class Outcome:
     passed: bool | None
     """None if the example was skipped."""
     detail: str
+    rewritten: str = ""
+    """The example's IR after the rule."""
 
 
-def try_rules(paths: Iterable[str] = ()) -> Iterator[Outcome]:
-    """The outcomes for these rule files, or for every built-in rule if there are none."""
+def files_of(paths: Sequence[str]) -> list[tuple[RuleSet, str]]:
+    """These rule files, or all the built-in ones if there are none, each with its path."""
+    if paths:
+        return [*zip(read_rule_files(paths := [*dict.fromkeys(paths)]), paths, strict=False)]
+    return [(rulesets.builtin(x), str(rulesets.builtin_path(x))) for x in rulesets.importable_names()]
+
+
+def try_rules(paths: Sequence[str] = (), *, proves: bool = True) -> Iterator[Outcome | Proof]:
     worker.start()
-    files = [(read_rule_file(path), path) for path in paths] or [
-        (rulesets.builtin(name), str(rulesets.builtin_path(name))) for name in rulesets.builtin_names()
-    ]
-    for rule_set, path in files:
-        if not any(rule.rewrites for rule in rule_set.rules):
-            raise InputError(f"{path}: there is no rewriting rule here; `egg-triton rules new` writes one")
-        examples = list(examples_of(rule_set, path))
-        for example in examples:
-            if newer := example.needs_triton:
-                names = (*example.fires, *example.quiet)
-                yield from (Outcome(name, example.place, None, f"needs Triton {newer}") for name in names)
-            else:
-                yield from _Trial(rule_set, example).outcomes()
-        shown = {name for example in examples for name in example.fires}
-        for rule in rule_set.rules:
-            if rule.rewrites and rule.name not in shown:
-                advice = f"never fires: no example says // @fires {rule.name}"
-                yield Outcome(rule.name, rule_set.place(rule.at), False, advice)
+    for rule_set, path in files_of(paths):
+        yield from try_file(rule_set, path, proves=proves, variants=VARIANTS if paths else 1)
+
+
+def prove_rules(paths: Sequence[str] = (), only: Sequence[str] = ()) -> Iterator[Proof]:
+    """The proofs for these rule files, or for the built-in ones. No example is needed."""
+    files = [rule_set for rule_set, _ in files_of(paths)]
+    names = [rule.name for each in files for rule in (*each.rules, *claiming(each, Vocabulary(each)))]
+    if wrong := [name for name in only if name not in names]:
+        raise InputError(f"--rule: {unknown_name('rule', wrong[0], names)}")
+    proofs = (proof for rule_set in files for proof in proofs_of(rule_set, only))
+    if (first := next(proofs, None)) is None:
+        raise InputError(
+            "there is nothing to prove: no rule here unites terms, or states a fact that has a @means"
+        )
+    return chain([first], proofs)
+
+
+def try_file(rule_set: RuleSet, path: str, *, proves: bool, variants: int) -> Iterator[Outcome | Proof]:
+    """Each example's outcomes, each rule's proof, and then the variants of what was not proved."""
+    known = Vocabulary(rule_set)
+    if not (rule_set.is_builtin or rule_set.header.exports or claiming(rule_set, known)):
+        raise InputError(f"{path}: there is no rewriting rule here; `egg-triton rules new` writes one")
+    examples, passing = list(examples_of(rule_set, path)), list[tuple[Example, str]]()
+    for example in examples:
+        if newer := example.needs_triton:
+            names = (*example.fires, *example.quiet)
+            yield from (Outcome(name, example.place, None, f"needs Triton {newer}") for name in names)
+            continue
+        for outcome in _Trial(rule_set, example).outcomes():
+            passing += [(example, outcome.rule)] * bool(outcome.passed and outcome.rewritten)
+            yield outcome
+    shown = {name for example in examples for name in example.fires}
+    for rule in rule_set.rules:
+        if rule.rewrites and rule.name not in shown:
+            advice = f"never fires: no example says // @fires {rule.name}"
+            yield Outcome(rule.name, rule_set.place(rule.at), False, advice)
+    settled = set()
+    for proof in proofs_of(rule_set) if proves else ():
+        settled |= {proof.rule} if proof.status != "tested" else set()
+        yield proof
+    for example, name in dict.fromkeys(passing) if variants else ():
+        if name not in settled and (outcome := _varied(rule_set, example, name, variants)):
+            yield outcome
+
+
+def _varied(rule_set: RuleSet, example: Example, name: str, most: int) -> Outcome | None:
+    """Retest a rule wherever it still fires. An approximation is held to what it declares."""
+    rule = next(rule for rule in rule_set.rules if rule.name == name)
+    # What an example allows a rule that rounds differently suits only the example's own types.
+    tried = varying.variants(example.text, types=rule.exactness == "exact" or "tt.dot" in example.text)
+    if (declared := _declared(rule)) and "tt.dot" in example.text:
+        example = replace(example, settings=replace(example.settings, tolerance=declared))
+        tried = chain([("its declared error and range", example.text)], tried)
+    passed = 0
+    for change, text in islice(tried, 4 * most):
+        try:
+            verdict = _Trial(rule_set, replace(example, text=text), effort=_VARIANT_EFFORT).retested(name)
+        except (InputError, worker.RejectedError):
+            continue
+        if verdict is not None and verdict.counterexample:
+            detail = f"unsound on a variant of its example, with {change}: {verdict.counterexample}"
+            return Outcome(name, example.place, False, detail)
+        if (passed := passed + bool(verdict)) == most:
+            break
+    detail = f"holds on {passed} variant{'s' * (passed > 1)} of its example, too"
+    return Outcome(name, example.place, True, detail) if passed else None
+
+
+def _declared(rule: Rule) -> Tolerance | None:
+    for part in (part for action in rule.actions for part in action.walk() if part.head == APPROX):
+        error, low, high = (literal(each.atom) if each.atom else None for each in part.arguments[1:])
+        if None not in (error, low, high) and error:
+            return tolerance_for(error, (low, high))
+    return None
 
 
 class _Trial:
     """One example."""
 
-    def __init__(self, rule_set: RuleSet, example: Example) -> None:
-        self.rule_set, self.example = rule_set, example
+    def __init__(self, rule_set: RuleSet, example: Example, effort: float = _EFFORT) -> None:
+        self.rule_set, self.example, self.effort = rule_set, example, effort
         self.module = read_module(example.text, example.source)
         self.beside = [each for each in example.settings.rule_sets if each.name != rule_set.name]
         loaded = rulesets.with_imports((*self.beside, rule_set))
@@ -68,11 +144,14 @@ class _Trial:
         bare = surveyed(self.module, replace(example.settings, rule_sets=()))
         self.plain = [found for found, _ in bare.functions]
         self.verdicts: dict[tuple[str, bool], Verdict] = {}
+        self.texts: dict[str, str] = {}
 
     def outcomes(self) -> Iterator[Outcome]:
         faults, fired = self.analysis()
         results = {name: (False, fault) for name, fault in faults.items()}
-        wanted = [name for name in self.example.fires if name not in faults]
+        for name in (name for name in self.example.fires if name not in (*faults, *self.rivals)):
+            results[name] = (True, "fires") if name in fired else (False, "never fires on this example")
+        wanted = [name for name in self.example.fires if name not in results]
         # A rule is tried alone if it can be, so that no other rule's fault is laid at its door.
         for name in wanted:
             module, done = self.run(name, without=faults.keys() | self.rivals - {name})
@@ -81,10 +160,42 @@ class _Trial:
         faulty = {name for name, (passed, _) in results.items() if not passed}
         for name in (name for name in wanted if name not in results):
             results[name] = self.judged(self.rules[name], *self.in_company(name, faulty))
-        yield from (Outcome(name, self.example.place, *result) for name, result in results.items())
+        for name, problem in self.unmet([name for name, (passed, _) in results.items() if passed]):
+            results[name] = False, problem
+        for name, (passed, detail) in results.items():
+            is_picked = passed and name in self.example.picks
+            said = detail + "; the costs pick it" * is_picked
+            yield Outcome(name, self.example.place, passed, said, self.texts.get(name, ""))
         for name in (name for name in self.example.quiet if name not in faults):
             detail = "fires on its counter-example" if name in fired else "stays quiet"
             yield Outcome(name, self.example.place, name not in fired, detail)
+
+    def unmet(self, passing: list[str]) -> Iterator[tuple[str, str]]:
+        """`@contains` and `@lacks` speak of what the costs pick, or else of all the rules forced together."""
+        example, module = self.example, self.module.copy()
+        if len(passing) < len(example.fires) or not (example.picks or example.contains or example.lacks):
+            return
+        rules = frozenset(name for name in passing if self.rules[name].rewrites and not example.picks)
+        done = rewrite(module, replace(self.settings(set()), constraints=Constraints(rules)))
+        for name in (name for name in example.picks if name not in _taken(done)):
+            target = done.target.name if done.target else "the target"
+            yield name, f"fires, but the costs of {target} do not pick it; `egg-triton explain` shows why"
+        subject = (*example.picks, *example.fires)[0]
+        text = self.texts[subject] = write_module(module)
+        if wrong := [f"lacks {x!r}" for x in example.contains if x not in text] + [
+            f"contains {x!r}" for x in example.lacks if x in text
+        ]:
+            yield subject, f"the rewritten IR {' and '.join(wrong)}; --show prints it"
+
+    def retested(self, name: str) -> Verdict | None:
+        """None if the rule no longer fires."""
+        module, done = self.run(name, without=set())
+        if name not in (taken := _taken(done)):
+            return None
+        return self.compared(module, write_module(module), self.are_exact(taken))
+
+    def are_exact(self, names: set[str]) -> bool:
+        return all(self.rules[name].exactness == "exact" for name in names)
 
     def analysis(self) -> tuple[dict[str, str], set[str]]:
         """The rules that cannot be saturated with, each with its fault; and which of the others match."""
@@ -112,11 +223,14 @@ class _Trial:
 
     def settings(self, without: set[str]) -> Settings:
         own = replace(self.rule_set, rules=tuple(r for r in self.rule_set.rules if r.name not in without))
-        return replace(self.example.settings, rule_sets=(*self.beside, own), use_analysis=False)
+        loaded = rulesets.with_imports((*self.beside, own))
+        asks = any(rule.exactness == FAST_MATH for rule in own.rules if rule.name in self.example.fires)
+        settings = replace(self.example.settings, rule_sets=loaded, use_analysis=False)
+        return replace(settings, fast_math=settings.fast_math or asks)
 
     def saturated(self, without: set[str]) -> list[Saturated]:
         """With no extraction, which is slow on an e-graph that has grown to its budget."""
-        settings = self.settings(without)
+        settings = replace(self.settings(without), prunes=self.rivals.issuperset(self.example.fires))
         found = (
             search(s.model.graph.terms.function, settings, s.model.target, s.threads) for s in self.plain
         )
@@ -139,16 +253,14 @@ class _Trial:
     def judged(self, rule: Rule, module: Module, done: Rewritten) -> tuple[bool, str]:
         if not _matches(done, rule.name):
             return False, "never fires on this example"
-        if not rule.rewrites:
-            return True, "fires"
         if rule.name not in (taken := _taken(done)):
             target = done.target.name if done.target else "the target"
             return False, f"fires, but builds nothing new that {target} can run and the options allow"
         try:
-            text = write_module(module)
+            text = self.texts[rule.name] = write_module(module)
         except worker.RejectedError as error:
             return False, f"builds IR that Triton rejects: {error}"
-        is_exact = all(self.rules[name].exactness == "exact" for name in taken)
+        is_exact = self.are_exact(taken)
         verdict = self.compared(module, text, is_exact)
         bound = max(function.bound for function in verdict.functions)
         others = f" (with {', '.join(sorted(taken - {rule.name}))})" if len(taken) > 1 else ""
@@ -165,9 +277,9 @@ class _Trial:
     def compared(self, module: Module, text: str, is_exact: bool) -> Verdict:
         """An example's `@max-error` excuses only rules that admit to needing it."""
         if (text, is_exact) not in self.verdicts:
-            tolerance = self.example.settings.tolerance
+            tolerance, fast_math = self.example.settings.tolerance, self.settings(set()).fast_math
             self.verdicts[text, is_exact] = compare(
-                self.module, module,
+                self.module, module, effort=self.effort, fast_math=fast_math and not is_exact,
                 max_error=None if is_exact else tolerance.max_error,
                 assume_range=None if is_exact else tolerance.assume_range,
             )  # fmt: skip

@@ -125,21 +125,37 @@ class _Problem:
             if each.choices:
                 self.domains[name] = [choice for choice, _ in each.choices]
             elif each.kind in (Kind.RESULT_ELEMENT, Kind.COMBINER):
-                self.domains[name] = [f"arith.{x}" for x in _COMBINERS] if each.kind == Kind.COMBINER else ELEMENTS
+                self.domains[name] = (
+                    [f"arith.{x}" for x in _COMBINERS] if each.kind == Kind.COMBINER else ELEMENTS
+                )
             elif each.kind == Kind.DIMS:
-                self.domains[name] = [x for n in (1, 2, 3) for x in product(range(n), repeat=n) if len({*x}) == n]
+                self.domains[name] = [
+                    x for n in (1, 2, 3) for x in product(range(n), repeat=n) if len({*x}) == n
+                ]
             elif each.sort == "i64":
-                self.domains[name] = _AXES if each.name in ("axis", "index") else (1,) if each.name == "pack" else (0,)
+                self.domains[name] = (
+                    _AXES if each.name in ("axis", "index") else (1,) if each.name == "pack" else (0,)
+                )
         count = len(values)
 
         def taking(names: Sequence[str]) -> Callable[[Sequence[Datum]], tuple[Datum, ...]]:
             return lambda xs: tuple(xs[names.index(x)] if x in names else 0 for x in given)
 
-        typing = [x for x, each in zip(given, fields, strict=True) if each.sort == "String" and "packing" not in each.name]
-        typing = typing[: 2 if head == "tt.dot_scaled" else 0 if head.startswith(("tt.dot", "arith.cmp")) else None]
+        typing = [
+            x
+            for x, each in zip(given, fields, strict=True)
+            if each.sort == "String" and "packing" not in each.name
+        ]
+        typing = typing[
+            : 2 if head == "tt.dot_scaled" else 0 if head.startswith(("tt.dot", "arith.cmp")) else None
+        ]
         elements, types = [self.part(ELEMENT, x) for x in values], taking(typing)
         sizes = [self.part(SHAPE, x) for x in values]
-        shaping = [x for x, each in zip(given, fields, strict=True) if each.sort != "String" and each.name != "imprecise"]
+        shaping = [
+            x
+            for x, each in zip(given, fields, strict=True)
+            if each.sort != "String" and each.name != "imprecise"
+        ]
         if head == "tt.dot_scaled":
             shaping = [*given[:4]]
             for side in (0, 1):
@@ -154,9 +170,15 @@ class _Problem:
             self.require([elements[1 + (head == STORE)]], None, ("i1", NOTHING).__contains__)
         placed = taking(shaping)
         self.wanted |= dict.fromkeys(given)
-        self.require([*elements, *typing], element, lambda *xs: signatures.element_type(head, xs[:count], types(xs[count:])))
+        self.require(
+            [*elements, *typing],
+            element,
+            lambda *xs: signatures.element_type(head, xs[:count], types(xs[count:])),
+        )
         if head in ("tt.dot", "tt.dot_scaled"):
-            self.require([*sizes[:2], *shaping], sizes[2], lambda a, b, *xs: signatures.product_shape(a, b, placed(xs)))
+            self.require(
+                [*sizes[:2], *shaping], sizes[2], lambda a, b, *xs: signatures.product_shape(a, b, placed(xs))
+            )
             for at in range(3, count):
                 self.require(
                     [*sizes[:3], sizes[at], *shaping], None,
@@ -166,18 +188,29 @@ class _Problem:
             self.require([], shape, lambda: None)
         if len({*sizes, shape}) > 1 or head not in TERM_OPS or not TERM_OPS[head].elementwise:
             result = None if head == STORE else shape
-            self.require([*sizes, *shaping], result, lambda *xs: signatures.shape_type(head, xs[:count], placed(xs[count:])))
+            self.require(
+                [*sizes, *shaping],
+                result,
+                lambda *xs: signatures.shape_type(head, xs[:count], placed(xs[count:])),
+            )
 
     def step(self, node: Node, element: str, shape: str) -> None:
         """A helper's type is that of its meaning."""
         known = self.pattern.known
         sorts = dict(zip(node.arguments, known.sorts(node.head), strict=True))
-        needs = [y for x in sorts for y in ([self.part(ELEMENT, x), self.part(SHAPE, x)] if sorts[x] == "Value" else [x])]
+        needs = [
+            y
+            for x in sorts
+            for y in ([self.part(ELEMENT, x), self.part(SHAPE, x)] if sorts[x] == "Value" else [x])
+        ]
 
         @cache
         def built(*values: Datum) -> terms.Term:
             given = iter(values)
-            names = {x: _stand_in(x, next(given), next(given)) if sorts[x] == "Value" else next(given) for x in sorts}
+            names = {
+                x: _stand_in(x, next(given), next(given)) if sorts[x] == "Value" else next(given)
+                for x in sorts
+            }
             return Evaluator(known).term(call(node.head, *map(Expr, node.arguments)), Scope(names), ())
 
         self.require(needs, element, lambda *xs: built(*xs).element)
@@ -214,7 +247,10 @@ def _posed(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims]) -> 
         problem.domains |= {pattern.find(name): _AXES[:3] for name in pattern.known.axes_in(expr)}
     evaluator = Evaluator(pattern.known)
     for fact in pattern.rows:
-        rows = [tuple(evaluator.evaluate(x, Scope({})) for x in row.arguments) for row in pattern.known.rows[fact.name]]
+        rows = [
+            tuple(evaluator.evaluate(x, Scope({})) for x in row.arguments)
+            for row in pattern.known.rows[fact.name]
+        ]
         problem.tables.append(_Choice(tuple(map(pattern.find, fact.arguments)), rows))
     for value in values:
         element, shape = problem.part(ELEMENT, value), problem.part(SHAPE, value)
@@ -250,7 +286,9 @@ def _plan(problem: _Problem, sizes: Sequence[Dims]) -> list[_Constraint | _Choic
             known.update(x.result for x in ready if x.result)
             left = [x for x in left if x not in ready]
         if tables:
-            steps.append(table := max(tables, key=lambda x: (len(known.intersection(x.names)), -len(x.options))))
+            steps.append(
+                table := max(tables, key=lambda x: (len(known.intersection(x.names)), -len(x.options)))
+            )
             tables.remove(table)
             known.update(table.names)
             continue
@@ -258,7 +296,9 @@ def _plan(problem: _Problem, sizes: Sequence[Dims]) -> list[_Constraint | _Choic
             return steps
         derived = {x.result for x in left if x.result not in x.needs}
         if not (roots := [x for x in open_ if x not in derived]):
-            more = [y for x in left if x.result in open_ for y in x.needs if y not in known and y not in wanted]
+            more = [
+                y for x in left if x.result in open_ for y in x.needs if y not in known and y not in wanted
+            ]
             if more:
                 wanted |= dict.fromkeys(more)
                 continue
@@ -272,12 +312,18 @@ def _plan(problem: _Problem, sizes: Sequence[Dims]) -> list[_Constraint | _Choic
         known.add(name)
 
 
-def _components(steps: Sequence[_Constraint | _Choice]) -> tuple[Case | None, list[list[_Constraint | _Choice]]]:
+def _components(
+    steps: Sequence[_Constraint | _Choice],
+) -> tuple[Case | None, list[list[_Constraint | _Choice]]]:
     """What needs no choice, and the groups of steps that do not affect each other."""
     fixed: Case = {}
     groups: list[tuple[set[str], list[int]]] = []
     for at, step in enumerate(steps):
-        if isinstance(step, _Constraint) and fixed.keys() >= {*step.needs} and not any(step.result in x for x, _ in groups):
+        if (
+            isinstance(step, _Constraint)
+            and fixed.keys() >= {*step.needs}
+            and not any(step.result in x for x, _ in groups)
+        ):
             if not _meets(step, fixed):
                 return None, []
             continue
@@ -285,7 +331,9 @@ def _components(steps: Sequence[_Constraint | _Choice]) -> tuple[Case | None, li
         names -= fixed.keys()
         joined = [group for group in groups if group[0] & names]
         groups = [group for group in groups if group not in joined]
-        groups.append((names.union(*(x for x, _ in joined)), sorted([at, *(i for _, x in joined for i in x)])))
+        groups.append(
+            (names.union(*(x for x, _ in joined)), sorted([at, *(i for _, x in joined for i in x)]))
+        )
     return fixed, [[steps[at] for at in group] for _, group in groups]
 
 
@@ -294,7 +342,11 @@ def _meets(constraint: _Constraint, case: Case) -> bool:
         value = constraint.compute(*[case[name] for name in constraint.needs])
     except (IllTypedError, NoResultError, TypeError):
         return False
-    return bool(value is not False if constraint.result is None else case.setdefault(constraint.result, value) == value)
+    return bool(
+        value is not False
+        if constraint.result is None
+        else case.setdefault(constraint.result, value) == value
+    )
 
 
 @dataclass
@@ -315,14 +367,18 @@ class _Search:
         start = self.budget
         for option in self.order(choice.options):
             self.budget -= 1
-            if self.budget < 0 or (at and self.order is not list and start - self.budget > _RESTART_STEPS // 3):
+            if self.budget < 0 or (
+                at and self.order is not list and start - self.budget > _RESTART_STEPS // 3
+            ):
                 return
             new = dict(case)
             if all(new.setdefault(name, x) == x for name, x in zip(choice.names, option, strict=True)):
                 yield from self.solutions(new, at + 1)
 
 
-def _solved(steps: Sequence[_Constraint | _Choice], fixed: Case, count: int, sizes: Sequence[Dims]) -> tuple[list[Case], bool]:
+def _solved(
+    steps: Sequence[_Constraint | _Choice], fixed: Case, count: int, sizes: Sequence[Dims]
+) -> tuple[list[Case], bool]:
     """Solutions in no order, and whether they are all that there are."""
     rng, large = random.Random(0), sizes == shapes(large=True)
     choices = [step for step in steps if isinstance(step, _Choice)]
@@ -335,7 +391,10 @@ def _solved(steps: Sequence[_Constraint | _Choice], fixed: Case, count: int, siz
 
     def shuffled(options: Sequence[tuple[Datum, ...]]) -> Sequence[tuple[Datum, ...]]:
         """Small shapes are cheap among the large, and large ones say more among the small."""
-        counts = [math.prod(x[0]) or 4 if isinstance(x[0], tuple) else 4 if x[0] in (None, 2, 4) else 2 for x in options]
+        counts = [
+            math.prod(x[0]) or 4 if isinstance(x[0], tuple) else 4 if x[0] in (None, 2, 4) else 2
+            for x in options
+        ]
         weights = [rng.expovariate(1 / size if large else size**0.5) for size in counts]
         return [options[at] for at in sorted(range(len(options)), key=weights.__getitem__)]
 
@@ -366,7 +425,12 @@ def cases_of(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims], c
         choices = [*product(*parts)]
     else:
         rng, result.is_complete = random.Random(0), False
-        turns = [[*part[:1], *rng.sample(part[1:], len(part) - 1)] if isinstance([*part[0].values()][-1], str) else rng.sample(part, len(part)) for part in parts]
+        turns = [
+            [*part[:1], *rng.sample(part[1:], len(part) - 1)]
+            if isinstance([*part[0].values()][-1], str)
+            else rng.sample(part, len(part))
+            for part in parts
+        ]
         choices = [tuple(part[(at + at // len(part)) % len(part)] for part in turns) for at in range(count)]
     result.found = [fixed | {name: x for part in choice for name, x in part.items()} for choice in choices]
     return result

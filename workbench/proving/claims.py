@@ -14,7 +14,16 @@ from egg_triton.verify.proof.signatures import INTEGERS, IllTypedError, width
 from egg_triton.verify.proof.terms import Term, any_of, compare, holds, is_poison
 from egg_triton.workbench.proving import primitives
 from egg_triton.workbench.proving.cases import Case, trips_of
-from egg_triton.workbench.proving.formulas import LOADED, Evaluator, Free, Lazy, Moment, OutsideError, Scope, Value
+from egg_triton.workbench.proving.formulas import (
+    LOADED,
+    Evaluator,
+    Free,
+    Lazy,
+    Moment,
+    OutsideError,
+    Scope,
+    Value,
+)
 from egg_triton.workbench.proving.patterns import CONSTANT, ELEMENT, SHAPE, SURELY, Node, Pattern
 from egg_triton.workbench.proving.primitives import Datum, NoResultError, as_term, known
 from egg_triton.workbench.proving.vocabulary import stated
@@ -143,7 +152,9 @@ class _Builder:
         defined: dict[str, Node] = {}
 
         def reaches(start: str, goal: str) -> bool:
-            return start == goal or (start in defined and any(reaches(x, goal) for x in earlier(defined[start])))
+            return start == goal or (
+                start in defined and any(reaches(x, goal) for x in earlier(defined[start]))
+            )
 
         def earlier(node: Node) -> tuple[str, ...]:
             return node.arguments[: 2 if node.head in (CARRIED, FINAL) else None]
@@ -157,7 +168,9 @@ class _Builder:
             if value not in defined:
                 names[value] = Free(self.label(value), *self.type_of(value))
             elif defined[value].head != CONSTANT:
-                names[value] = Lazy(call(defined[value].head, *map(Expr, defined[value].arguments)), self.scope)
+                names[value] = Lazy(
+                    call(defined[value].head, *map(Expr, defined[value].arguments)), self.scope
+                )
         for node in (node for node in pattern.nodes if node.head == CONSTANT):
             constant = self.constant(node.result)
             names[node.result if node not in self.equations else f"{node.result} constant"] = Value(constant)
@@ -166,14 +179,22 @@ class _Builder:
         """A constant is unknown too, unless the rule gives its bits or its number."""
         element, shape = self.type_of(value)
         names, find = self.scope.names, self.pattern.find
-        facts = [(x.name, find(x.arguments[1])) for x in self.pattern.constants if find(x.arguments[0]) == value]
+        facts = [
+            (x.name, find(x.arguments[1])) for x in self.pattern.constants if find(x.arguments[0]) == value
+        ]
         x = terms.unknown(f"#{value}", element)
         for name, number in (fact for fact in facts if fact[1] in self.case):
             if name == "is-number" and element in INTEGERS and not abs(names[number]) < 2**63:
                 raise NoResultError
-            x = terms.constant(names[number], element) if name == "is-bits" else terms.number(names[number], element)
+            x = (
+                terms.constant(names[number], element)
+                if name == "is-bits"
+                else terms.number(names[number], element)
+            )
         for name, number in facts:
-            seen = self.evaluator.of_elements("unsigned" if name == "is-bits" else "number", [Value(x)], self.scope)
+            seen = self.evaluator.of_elements(
+                "unsigned" if name == "is-bits" else "number", [Value(x)], self.scope
+            )
             givens = [terms.same(seen, as_term(names.setdefault(number, seen)))]
             if name == "is-number" and x.is_float:
                 givens += [compare("ord", seen, seen), terms.negated(terms.same(seen, terms.number(-0.0)))]
@@ -181,7 +202,9 @@ class _Builder:
                 givens.append(compare("eq", x, primitives.to_integer(seen)))
             if x.head == terms.CONSTANT and any(elements.flat(each) == [terms.FALSE] for each in givens):
                 raise NoResultError
-            self.found.assumptions += [each for each in givens if each.operands[0] is not each.operands[1] or each.head != terms.SAME]
+            self.found.assumptions += [
+                each for each in givens if each.operands[0] is not each.operands[1] or each.head != terms.SAME
+            ]
         return terms.make(terms.UNIFORM, [x], (), element, shape)
 
     def bind_numbers(self) -> None:
@@ -199,7 +222,11 @@ class _Builder:
         def declare(name: str) -> None:
             names[name] = terms.unknown(f"#{name}", "f64" if pattern.sorts.get(name) == "f64" else "i64")
 
-        tests = [x for x in dict.fromkeys(pattern.tests) if not self.case.keys() >= {*map(pattern.find, x.variables())}]
+        tests = [
+            x
+            for x in dict.fromkeys(pattern.tests)
+            if not self.case.keys() >= {*map(pattern.find, x.variables())}
+        ]
         while tests:
             waiting = []
             for test in tests:
@@ -219,20 +246,34 @@ class _Builder:
             declare(pattern.find(name))
 
     def formula(self, formula: Expr, subject: str, moment: Moment) -> Term:
-        about = self.evaluator.term(Expr(subject), self.scope, moment) if subject not in ("", SURELY) else None
+        about = (
+            self.evaluator.term(Expr(subject), self.scope, moment) if subject not in ("", SURELY) else None
+        )
         scope = replace(self.scope, is_formula=True, frame=about.shape if about else ())
-        condition = _of_subject(terms.TRUE if subject == SURELY else about, self.evaluator.condition(formula, scope, moment))
+        condition = _of_subject(
+            terms.TRUE if subject == SURELY else about, self.evaluator.condition(formula, scope, moment)
+        )
         self.found.guarded += terms.inputs_of([condition])
         return condition
 
     def equation(self, node: Node, moment: Moment) -> Term:
-        other = Expr(f"{node.result} constant") if node.head == CONSTANT else call(node.head, *map(Expr, node.arguments))
+        other = (
+            Expr(f"{node.result} constant")
+            if node.head == CONSTANT
+            else call(node.head, *map(Expr, node.arguments))
+        )
         x, y = (self.evaluator.term(each, self.scope, moment) for each in (Expr(node.result), other))
         self.found.guarded += terms.inputs_of([x, y])
-        return terms.TRUE if x is y else any_of(terms.all_of(is_poison(x), is_poison(y)), holds(terms.same(x, y)))
+        return (
+            terms.TRUE
+            if x is y
+            else any_of(terms.all_of(is_poison(x), is_poison(y)), holds(terms.same(x, y)))
+        )
 
     def moments(self, loops: set[int]) -> Iterator[Moment]:
-        return product(*([(loop, trip) for trip in range(self.evaluator.trips[loop])] for loop in sorted(loops)))
+        return product(
+            *([(loop, trip) for trip in range(self.evaluator.trips[loop])] for loop in sorted(loops))
+        )
 
     def assume(self, condition: Callable[[Moment], Term], *, touch: bool = False) -> None:
         """It holds on every trip; and outside the loops, if all that it speaks of exists there.
@@ -271,7 +312,10 @@ class _Builder:
         actions = []
         for action in map(stated, self.rule.actions):
             step = built.get(action.items[1].atom, Expr()) if action.head == "union" else Expr()
-            if known_.kind(step.head) == "constructor" and step.head not in (*known_.meanings, *known_.in_schema):
+            if known_.kind(step.head) == "constructor" and step.head not in (
+                *known_.meanings,
+                *known_.in_schema,
+            ):
                 # A new step that has no meaning is whatever it is first united with.
                 built[action.items[1].atom] = action.items[2]
             else:
@@ -280,13 +324,26 @@ class _Builder:
         for action in actions:
             if action.head == "union":
                 yield from self.union(*self.oriented(*action.arguments, built))
-            elif action.head in ("is-bits", "is-number") or (action.head in known_.meanings and known_.is_fact(action.head)):
-                yield from () if known_.says_nothing(action.head) and action.head in known_.meanings else self.fact(action)
-        yield from (States(terms.may_hold(x), text, ()) for x, text in self.evaluator.demands.items() if x is not terms.TRUE)
+            elif action.head in ("is-bits", "is-number") or (
+                action.head in known_.meanings and known_.is_fact(action.head)
+            ):
+                yield from (
+                    ()
+                    if known_.says_nothing(action.head) and action.head in known_.meanings
+                    else self.fact(action)
+                )
+        yield from (
+            States(terms.may_hold(x), text, ())
+            for x, text in self.evaluator.demands.items()
+            if x is not terms.TRUE
+        )
         for number, load, moment in [*self.evaluator.accesses]:
             for node in self.pattern.nodes:
                 if node.head == LOADED and self.case[node.arguments[0]] == number:
-                    yield Reads(self.evaluator.term(call(LOADED, *map(Expr, node.arguments)), self.scope, moment), load)
+                    yield Reads(
+                        self.evaluator.term(call(LOADED, *map(Expr, node.arguments)), self.scope, moment),
+                        load,
+                    )
 
     def oriented(self, first: Expr, second: Expr, built: dict[str, Expr]) -> tuple[Expr, Expr]:
         """What is replaced, and what replaces it."""
@@ -309,11 +366,19 @@ class _Builder:
                 raise IllTypedError(f"a value of {_described(new)} for one of {_described(old)}")
             if old in evaluator.choices and "refines" in self.rule.tags:
                 meaning, scope = evaluator.choices[old]
-                given = [(x.atom, evaluator.resolved(scope.names[x.atom], moment)) for x in meaning.parameters[:-1]]
+                given = [
+                    (x.atom, evaluator.resolved(scope.names[x.atom], moment)) for x in meaning.parameters[:-1]
+                ]
                 allowed = _of_subject(given[0][1].term, evaluator.allows(old, new, moment))
-                yield States(allowed, str(old.fields[0]).split()[0], (*given, (meaning.parameters[-1].atom, Value(new))))
+                yield States(
+                    allowed,
+                    str(old.fields[0]).split()[0],
+                    (*given, (meaning.parameters[-1].atom, Value(new))),
+                )
             elif second.head == APPROX:
-                error, low, high = (known(evaluator.evaluate(x, self.scope, moment)) for x in second.arguments[1:])
+                error, low, high = (
+                    known(evaluator.evaluate(x, self.scope, moment)) for x in second.arguments[1:]
+                )
                 yield Replaces(old, new, (error, low, high))
             else:
                 yield Replaces(old, new)
@@ -332,7 +397,9 @@ class _Builder:
             except IllTypedError:
                 condition = False
             names = (as_written(x.atom) if x.is_name else "" for x in fact.arguments)
-            yield States(_of_subject(subject, condition), as_written(fact.head), (*zip(names, values, strict=True),))
+            yield States(
+                _of_subject(subject, condition), as_written(fact.head), (*zip(names, values, strict=True),)
+            )
 
     def name_numbers(self) -> None:
         pattern, names = self.pattern, self.scope.names
@@ -340,7 +407,9 @@ class _Builder:
             if name[0] not in "%$" and pattern.sorts.get(pattern.find(name), "i64") in ("i64", "f64"):
                 self.found.numbers[as_written(name)] = names.get(pattern.find(name))
         for result, head, arguments in pattern.lookups:
-            if head not in (SHAPE, ELEMENT) and all("%of" not in x and not x[1:].isdigit() or x in self.case for x in arguments):
+            if head not in (SHAPE, ELEMENT) and all(
+                ("%of" not in x and not x[1:].isdigit()) or x in self.case for x in arguments
+            ):
                 shown = (str(self.case[x]) if x in self.case else as_written(x) for x in arguments)
                 self.found.numbers[f"({as_written(head)} {' '.join(shown)})"] = names.get(result)
 
@@ -352,5 +421,7 @@ def _described(x: Term) -> str:
 def _forgetful(scope: Scope) -> Scope:
     """A copy that shares no evaluated term with the original."""
     copy = Scope({})
-    copy.names.update({name: Lazy(x.expr, copy) if isinstance(x, Lazy) else x for name, x in scope.names.items()})
+    copy.names.update(
+        {name: Lazy(x.expr, copy) if isinstance(x, Lazy) else x for name, x in scope.names.items()}
+    )
     return copy

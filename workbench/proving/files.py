@@ -20,7 +20,9 @@ def proofs_of(rule_set: RuleSet, only: Collection[str] = ()) -> Iterator[Proof]:
     """A built-in file declares its meanings, so none are guessed for it."""
     known = Vocabulary(rule_set)
     if rule_set.is_builtin:
-        yield from (prove(x, rule_set, known) for x in claiming(rule_set, known) if not only or x.name in only)
+        yield from (
+            prove(x, rule_set, known) for x in claiming(rule_set, known) if not only or x.name in only
+        )
         return
     guesser = Guesser(rule_set, known)
     guessed = guesser.vocabulary({name: formulas for name, formulas in guesser.kept.items() if formulas})
@@ -33,5 +35,7 @@ def proofs_of(rule_set: RuleSet, only: Collection[str] = ()) -> Iterator[Proof]:
             proofs[rule.name] = replace(proof, detail=proof.detail + remark)
         elif rule.name in declared:
             proofs[rule.name] = prove(rule, rule_set, known)
-            faults |= {} if proofs[rule.name].status == "proved" else {x.rule: x for x in guesser.faults(rule)}
+            faults |= (
+                {} if proofs[rule.name].status == "proved" else {x.rule: x for x in guesser.faults(rule)}
+            )
     yield from (proofs | faults).values()

@@ -232,7 +232,9 @@ class Evaluator:
         sorts = self.known.sorts(head)
         if (meaning := self.fitting(head, arguments, moment)) is None:
             raise UnmodelledError(f"{as_written(head)} of these arguments, which no @means covers")
-        values = (self.resolved(x, moment) for x, sort in zip(arguments, sorts, strict=True) if sort == "Value")
+        values = (
+            self.resolved(x, moment) for x, sort in zip(arguments, sorts, strict=True) if sort == "Value"
+        )
         first = next(values, None)
         names = {name.atom: x for name, x in zip(meaning.parameters, arguments, strict=False)}
         inner = Scope(names, True, first.term.shape if first else ())
@@ -248,7 +250,9 @@ class Evaluator:
             raise UnmodelledError(f"{as_written(head)}, whose @means refers to itself")
         try:
             self.depth += 1
-            return (self.evaluate if self.known.is_term(head) else self.condition)(meaning.body, inner, moment)
+            return (self.evaluate if self.known.is_term(head) else self.condition)(
+                meaning.body, inner, moment
+            )
         finally:
             self.depth = depth
 
@@ -276,7 +280,10 @@ class Evaluator:
             shape = end if head == RANGE else (known(end) - known(start),)
             if shape[0] <= 0:
                 raise IllTypedError("an empty tt.make_range")
-            self.givens += [compare("sge", as_term(start), -(2**31)), compare("slt", as_term(start), 2**31 - shape[0])]
+            self.givens += [
+                compare("sge", as_term(start), -(2**31)),
+                compare("slt", as_term(start), 2**31 - shape[0]),
+            ]
             return terms.make(terms.RANGE, [terms.resized(as_term(start), "i32")], (), "i32", shape)
         fields = [*map(known, fields)]
         if head in GRID:
@@ -293,7 +300,9 @@ class Evaluator:
             like = self.accumulators.setdefault(fields[0], operands[0])
             zero = self.constant(BITS, 0, like.element, like.shape)
             poison = terms.make(terms.POISON, (), (), like.element, like.shape)
-            return terms.build("arith.select", [operands[1], poison if operands[0].is_absent else operands[0], zero])
+            return terms.build(
+                "arith.select", [operands[1], poison if operands[0].is_absent else operands[0], zero]
+            )
         if head == ABSENT:
             return terms.ABSENT
         if head not in TERM_OPS:
@@ -308,7 +317,11 @@ class Evaluator:
             raise IllTypedError(f"a constant of {element}")
         x = as_term(number)
         if head == NUMBER and element in INTEGERS:
-            self.givens.append(compare("olt", terms.apply("math.absf", x), 2.0**63) if x.head != "arith.sitofp" else terms.TRUE)
+            self.givens.append(
+                compare("olt", terms.apply("math.absf", x), 2.0**63)
+                if x.head != "arith.sitofp"
+                else terms.TRUE
+            )
             x = primitives.to_integer(x)
         x = terms.converted(x, element) if x.is_float else terms.resized(x, element)
         return x if x.shape else terms.make(terms.UNIFORM, [x], (), element, shape)
@@ -360,5 +373,9 @@ def _of_type(head: str, x: Datum) -> Datum:
         raise NoResultError
     if head == "shape-of":
         return x.term.shape
-    tests = {"is-integer": element in INTEGERS, "is-float": element in FLOATS, "is-pointer": is_pointer(element)}
+    tests = {
+        "is-integer": element in INTEGERS,
+        "is-float": element in FLOATS,
+        "is-pointer": is_pointer(element),
+    }
     return tests[head] if head in tests else width(element) if head == "width" else element

@@ -73,7 +73,9 @@ class Guesser:
     def vocabulary(self, guesses: Guesses) -> Vocabulary:
         return self.known.assuming({x: _meaning(guesses[x], len(self.known.sorts(x))) for x in guesses})
 
-    def attempt(self, rule: Rule, fact: Expr, formulas: list[str], known: Vocabulary, *, explains: bool) -> Proof:
+    def attempt(
+        self, rule: Rule, fact: Expr, formulas: list[str], known: Vocabulary, *, explains: bool
+    ) -> Proof:
         """That the rule's conditions imply these formulas of one fact that it states."""
         goal = as_written(fact.head) + _GOAL
         known = known.assuming({goal: _meaning(formulas, len(fact.arguments))})
@@ -95,7 +97,11 @@ class Guesser:
         return count > sum(map(len, self.kept.values()))
 
     def remark(self, rule: Rule) -> str:
-        names = (x for x in self.kept if self.kept[x] and (x in _asked(rule) or any(y.head == x for y in self.stated_by(rule))))
+        names = (
+            x
+            for x in self.kept
+            if self.kept[x] and (x in _asked(rule) or any(y.head == x for y in self.stated_by(rule)))
+        )
         heads = {x: f"({' '.join([as_written(x), *'vn'[: len(self.known.sorts(x))]])})" for x in names}
         return "".join(f"; {heads[x]} was found to mean {self.kept[x][-1]}" for x in heads)
 
@@ -103,15 +109,24 @@ class Guesser:
         """The rules that break a meaning which holds where its fact starts, and which this rule relies on."""
 
         def holds(guesses: Guesses) -> bool:
-            return prove(rule, self.rule_set, self.vocabulary(guesses), effort=_EFFORT, explains=False).is_proved
+            return prove(
+                rule, self.rule_set, self.vocabulary(guesses), effort=_EFFORT, explains=False
+            ).is_proved
 
         if not self.breakers or not holds(self.at_first):
             return
         for (name, formula), breaker in self.breakers.items():
             is_of_values = "element-of" not in formula and "is-integer" not in formula
-            if is_of_values and not holds(self.at_first | {name: [x for x in self.at_first[name] if x != formula]}):
+            if is_of_values and not holds(
+                self.at_first | {name: [x for x in self.at_first[name] if x != formula]}
+            ):
                 facts = (fact for fact in self.stated_by(breaker) if fact.head == name)
-                for proof in (self.attempt(breaker, fact, [formula], self.known, explains=True) for fact in facts):
+                for proof in (
+                    self.attempt(breaker, fact, [formula], self.known, explains=True) for fact in facts
+                ):
                     if found := proof.refutation:
                         because = f"{rule.name} needs ({as_written(name)} v n) to mean {formula}, but "
-                        yield replace(proof, refutation=replace(found, summary=because + found.summary.replace(_GOAL, "")))
+                        yield replace(
+                            proof,
+                            refutation=replace(found, summary=because + found.summary.replace(_GOAL, "")),
+                        )

@@ -97,7 +97,12 @@ class Judge:
         self.has_finished |= answer.status == "holds" or bool(answer.bits)
 
     def proved(
-        self, wanted: Sequence[Term], claim: Claim, instance: Instance, given: Assumptions, leeway: Leeway | None = None
+        self,
+        wanted: Sequence[Term],
+        claim: Claim,
+        instance: Instance,
+        given: Assumptions,
+        leeway: Leeway | None = None,
     ) -> Refutation | None:
         if not (failed := self.failure(wanted, given)):
             return None
@@ -118,13 +123,17 @@ class Judge:
     ) -> Refutation | None:
         element = claim.old.element
         if claim.bounds:
-            leeway = Leeway(claim.bounds[0], claim.bounds[1:], f"beyond its declared error of {claim.bounds[0]:g}")
+            leeway = Leeway(
+                claim.bounds[0], claim.bounds[1:], f"beyond its declared error of {claim.bounds[0]:g}"
+            )
             promise = "its declared error, over its declared range"
         elif self.rule.exactness == FAST_MATH:
             leeway = Leeway(_FAST_MATH_ERRORS.get(element, 0.5), MODERATE, "beyond what rounding explains")
             promise = "its results on moderate positive numbers"
         else:
-            leeway = Leeway(refuting.least_error(element, self.ulps), None, f"more than {self.ulps} ulps apart")
+            leeway = Leeway(
+                refuting.least_error(element, self.ulps), None, f"more than {self.ulps} ulps apart"
+            )
             promise = f"a bound of {self.ulps} ulps, over all inputs"
         for old, new in [pairs[at] for at in sorted({0, len(pairs) // 2, len(pairs) - 1})]:
             if old is new:
@@ -132,7 +141,9 @@ class Judge:
             goal, extra = goals.within_ulps(old, new, self.ulps), []
             if leeway.magnitudes:
                 is_fast = not claim.bounds
-                goal = _near(old, new, leeway.error) if is_fast else goals.within_error(old, new, leeway.error)
+                goal = (
+                    _near(old, new, leeway.error) if is_fast else goals.within_error(old, new, leeway.error)
+                )
                 floats = [x for x in terms.inputs_of([old]) if x.is_float and (is_fast or not is_constant(x))]
                 extra = [goals.in_range(x, *leeway.magnitudes, positive=is_fast) for x in floats]
             within = Assumptions([*given.all, *(elements.flat(x)[0] for x in extra)], self.patience)
@@ -154,10 +165,16 @@ class Judge:
         is_exact = self.rule.exactness == "exact"
         if not claim.bounds or not claim.bounds[0]:
             pairs = zip(elements.flat(claim.old), elements.flat(claim.new), strict=True)
-            if all(x is y or equal(*without_sums((x, y), equal, in_any_order=not is_exact)) for x, y in pairs):
+            if all(
+                x is y or equal(*without_sums((x, y), equal, in_any_order=not is_exact)) for x, y in pairs
+            ):
                 self.reorders_sums |= not is_exact
                 return None
-        what = "its dots do not add the same products" if is_exact or not claim.bounds else "it approximates a dot"
+        what = (
+            "its dots do not add the same products"
+            if is_exact or not claim.bounds
+            else "it approximates a dot"
+        )
         self.reasons[f"{what}, so it was run against the bound that `check` sets"] = None
         is_runnable = not instance.has_choices and not any(map(_has_dot, instance.assumptions))
         if self.dots_run >= _DOTS_TO_RUN or not is_runnable or (model := given.example()) is None:
@@ -181,7 +198,10 @@ def _near(old: Term, new: Term, error: float) -> Term:
     if not old.is_float:
         return goals.refines(old, new)
     size = terms.apply("math.absf", terms.converted(old, "f64"))
-    return any_of(negated(holds(goals.in_range(size, 2.0**-4, 2.0**12, positive=True))), goals.within_error(old, new, error))
+    return any_of(
+        negated(holds(goals.in_range(size, 2.0**-4, 2.0**12, positive=True))),
+        goals.within_error(old, new, error),
+    )
 
 
 def _lanes(access: Term, mask_at: int) -> list[tuple[Term, Term]]:

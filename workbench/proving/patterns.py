@@ -121,7 +121,9 @@ class Pattern:
         self.tests.append(call("=", Expr(name), inner))
         return name
 
-    def variables(self, exprs: Sequence[Expr], sorts: Sequence[str], under: tuple[str, ...]) -> tuple[str, ...]:
+    def variables(
+        self, exprs: Sequence[Expr], sorts: Sequence[str], under: tuple[str, ...]
+    ) -> tuple[str, ...]:
         return tuple(self.variable(x, sort, under) for x, sort in zip(exprs, sorts, strict=False))
 
     def scalar(self, expr: Expr, under: tuple[str, ...]) -> Expr:
@@ -129,7 +131,11 @@ class Pattern:
         if expr.head in OF_TYPES:
             value = self.variable(expr.items[1], "Value", under)
             self.tests.append(call("width", element := Expr(self.part(ELEMENT, value))))
-            return Expr(self.part(expr.head, value)) if expr.head in (SHAPE, ELEMENT) else call(expr.head, element)
+            return (
+                Expr(self.part(expr.head, value))
+                if expr.head in (SHAPE, ELEMENT)
+                else call(expr.head, element)
+            )
         if self.known.is_fact(expr.head) or self.known.kind(expr.atom) == "let":
             return Expr(self.variable(expr, "", under))
         return call(expr.head, *(self.scalar(x, under) for x in expr.arguments)) if expr.head else expr
@@ -137,7 +143,9 @@ class Pattern:
     def term(self, expr: Expr, under: tuple[str, ...]) -> str:
         head, result = expr.head, self.fresh("Value")
         sorts = self.known.sorts(head)
-        arguments = self.variables(expr.arguments, [IDENTITY, *sorts[1:]] if head in _NUMBERED else sorts, under)
+        arguments = self.variables(
+            expr.arguments, [IDENTITY, *sorts[1:]] if head in _NUMBERED else sorts, under
+        )
         alike: Iterable[str] = ()
         if head == "arith.constant":
             self.constants.append(Fact("is-bits", (result, arguments[0])))
@@ -219,7 +227,9 @@ class Pattern:
             changed, seen, ways = False, dict[object, str](), dict[str, Node]()
             for node in (*self.nodes, *self.lookups):
                 key = (node.head, *map(self.find, node.arguments))
-                changed |= node.head != CONSTANT and self.unite(seen.setdefault(key, node.result), node.result)
+                changed |= node.head != CONSTANT and self.unite(
+                    seen.setdefault(key, node.result), node.result
+                )
             for node in self.nodes if narrows else ():
                 first = ways.setdefault(self.find(node.result), node)
                 if first.head != node.head and not {first.head, node.head} <= {CONSTANT, BITS, NUMBER}:
@@ -227,7 +237,11 @@ class Pattern:
                 if first.head == node.head and any([*map(self.unite, first.arguments, node.arguments)]):
                     changed = self.is_narrowed = True
         self.nodes, self.lookups = (
-            [*dict.fromkeys(Node(self.find(x.result), x.head, (*map(self.find, x.arguments),)) for x in nodes)]
+            [
+                *dict.fromkeys(
+                    Node(self.find(x.result), x.head, (*map(self.find, x.arguments),)) for x in nodes
+                )
+            ]
             for nodes in (self.nodes, self.lookups)
         )
         literals: dict[str, object] = {}
@@ -252,7 +266,13 @@ class Pattern:
                 self.constants.append(fact)
             elif name in ("loads", "stores"):
                 number, result, *operands = arguments
-                self.nodes.append(Node(result, LOADED if name == "loads" else STORING, (self.typed(number, IDENTITY), *operands)))
+                self.nodes.append(
+                    Node(
+                        result,
+                        LOADED if name == "loads" else STORING,
+                        (self.typed(number, IDENTITY), *operands),
+                    )
+                )
             elif self.known.says_nothing(name):
                 continue
             elif len(meanings := self.known.meanings.get(name, [])) == 1:
@@ -268,7 +288,9 @@ class Pattern:
         pairs = [*zip(meaning.parameters, map(Expr, fact.arguments), strict=True)]
         self.add_all([call("=", *pair) for pair in pairs if not pair[0].is_name])
         subject = fact.arguments[sorts.index("Value")] if "Value" in sorts else ""
-        self.assume(substituted(meaning.body, {x.atom: y for x, y in pairs if x.is_name}), subject, fact.under)
+        self.assume(
+            substituted(meaning.body, {x.atom: y for x, y in pairs if x.is_name}), subject, fact.under
+        )
 
     def unfoldings(self, fact: Fact) -> Iterator[Pattern]:
         if meanings := self.known.meanings.get(fact.name):
@@ -284,7 +306,9 @@ class Pattern:
             def renamed(expr: Expr, suffix: str = suffix) -> Expr:
                 return expr.mapped(lambda x: Expr(x.atom + suffix) if x.is_name and x.atom[0] != "$" else x)
 
-            stated_as = [call("=", Expr(x), renamed(y)) for x, y in zip(fact.arguments, head.arguments, strict=True)]
+            stated_as = [
+                call("=", Expr(x), renamed(y)) for x, y in zip(fact.arguments, head.arguments, strict=True)
+            ]
             built = [call("=", *map(renamed, x.arguments)) for x in _needed(rule, head)]
             pattern.add_all([*map(renamed, rule.query), *built, *stated_as], under)
             yield pattern
@@ -323,7 +347,9 @@ def patterns_of(rule: Rule, known: Vocabulary) -> Unfolded:
     """The simplest come first."""
     start = Pattern(known)
     start.add_all(rule.query)
-    for fact in (fact for action in map(stated, rule.actions) for fact in action.walk() if fact.head in _NUMBERED):
+    for fact in (
+        fact for action in map(stated, rule.actions) for fact in action.walk() if fact.head in _NUMBERED
+    ):
         start.typed(fact.items[1].atom, IDENTITY)
     order, found = count(), Unfolded([], True)
     queue = [(0, 0, next(order), start, False)]
@@ -338,7 +364,9 @@ def patterns_of(rule: Rule, known: Vocabulary) -> Unfolded:
             found.is_complete = False
         elif fact:
             for each in pattern.unfoldings(fact):
-                added = sum(x.name in x.under for x in each.pending) - sum(x.name in x.under for x in pattern.pending)
+                added = sum(x.name in x.under for x in each.pending) - sum(
+                    x.name in x.under for x in pattern.pending
+                )
                 heapq.heappush(queue, (cost + added, steps - 1, next(order), each, True))
         else:
             pattern.count_trips()

@@ -86,7 +86,15 @@ _ON_INTEGERS = {
     "/": "divsi", "%": "remsi", "&": "andi", "|": "ori", "^": "xori", "<<": "shli", ">>": "shrsi",
     "min": "minsi", "max": "maxsi",
 }  # fmt: skip
-_ON_FLOATS = {"+": "addf", "-": "subf", "*": "mulf", "/": "divf", "%": "remf", "min": "minnumf", "max": "maxnumf"}
+_ON_FLOATS = {
+    "+": "addf",
+    "-": "subf",
+    "*": "mulf",
+    "/": "divf",
+    "%": "remf",
+    "min": "minnumf",
+    "max": "maxnumf",
+}
 
 
 def is_primitive(name: str) -> bool:
@@ -138,7 +146,9 @@ def call(name: str, arguments: Sequence[Datum], *, exactly: bool = False) -> Dat
         case "to-f64":
             return terms.cast("arith.sitofp", x, "f64")
         case "power-of-two":
-            return terms.all_of(compare("sgt", x, 0), compare("eq", call("&", [x, apply("arith.subi", x, constant(1))]), 0))
+            return terms.all_of(
+                compare("sgt", x, 0), compare("eq", call("&", [x, apply("arith.subi", x, constant(1))]), 0)
+            )
         case "log2":
             found = _unless(compare("sle", x, 0), constant(0))
             for step in (32, 16, 8, 4, 2, 1):
@@ -193,5 +203,9 @@ def to_integer(x: Term) -> Term:
     """As Rust casts an f64: towards zero, stopping at the ends of i64."""
     if x.head == "arith.sitofp" and x.operands[0].element != "i64":
         return terms.resized(x.operands[0], "i64", signed=True)
-    ends = select(compare("ogt", x, 0.0), constant(2**63 - 1), select(compare("olt", x, 0.0), constant(2**63), constant(0)))
+    ends = select(
+        compare("ogt", x, 0.0),
+        constant(2**63 - 1),
+        select(compare("olt", x, 0.0), constant(2**63), constant(0)),
+    )
     return select(compare("olt", apply("math.absf", x), 2.0**63), terms.cast("arith.fptosi", x, "i64"), ends)

@@ -28,7 +28,9 @@ _SHAPING = ("index", "at", "tabulate", "shape-of", "tt.make_range")
 def claims_something(rule: Rule, known: Vocabulary) -> bool:
     """A rule that states only facts with no meaning is proved as part of each rule that asks for them."""
     facts = [fact.head for fact in map(stated, rule.actions) if known.is_fact(fact.head)]
-    meant = (x in ("is-bits", "is-number") or (x in known.meanings and not known.says_nothing(x)) for x in facts)
+    meant = (
+        x in ("is-bits", "is-number") or (x in known.meanings and not known.says_nothing(x)) for x in facts
+    )
     return rule.rewrites or any(meant)
 
 
@@ -48,12 +50,20 @@ def _is_pointwise(rule: Rule, pattern: Pattern) -> bool:
     sized = {pattern.find(x.result) for x in pattern.lookups if x.head == SHAPE}
     if any(pattern.find(name) in sized for test in pattern.tests for name in test.variables()):
         return False
-    pending = [*rule.actions, *(formula for formula, _ in pattern.formulas), *(call(x.head) for x in pattern.nodes)]
+    pending = [
+        *rule.actions,
+        *(formula for formula, _ in pattern.formulas),
+        *(call(x.head) for x in pattern.nodes),
+    ]
     seen = set[str]()
     for expr in pending:
         for part in expr.walk():
             is_packed = part.head.startswith(ASM) and [x.atom for x in part.arguments[-2:-1]] != ["1"]
-            if part.head in _SHAPING or is_packed or (part.head in TERM_OPS and not TERM_OPS[part.head].elementwise):
+            if (
+                part.head in _SHAPING
+                or is_packed
+                or (part.head in TERM_OPS and not TERM_OPS[part.head].elementwise)
+            ):
                 return False
             if part.head in known.meanings and part.head not in seen:
                 seen.add(part.head)
@@ -81,7 +91,11 @@ class _Attempt:
                 return self.pinned(pattern, pinned, share)
             except NotKnownError as error:
                 names = {str(x.fields[0]).removeprefix("#") for x in terms.inputs_of([error.term])}
-                names |= {pattern.find(x.arguments[1]) for x in pattern.constants if pattern.find(x.arguments[0]) in names}
+                names |= {
+                    pattern.find(x.arguments[1])
+                    for x in pattern.constants
+                    if pattern.find(x.arguments[0]) in names
+                }
                 names = {x for x in names if pattern.sorts.get(x, "i64") in ("i64", "f64")}
                 if names <= pinned:
                     raise UnmodelledError("a shape or a position that depends on a value") from None
@@ -101,7 +115,9 @@ class _Attempt:
         large = cases_of(pattern, pinned, shapes(large=True), 4 * _LARGE_CASES).found
         return self.each(pattern, sorted(large, key=_size), min(share, _LARGE_CASES))
 
-    def each(self, pattern: Pattern, cases: Sequence[Case], most: int, *, is_shaped: bool = True) -> Refutation | None:
+    def each(
+        self, pattern: Pattern, cases: Sequence[Case], most: int, *, is_shaped: bool = True
+    ) -> Refutation | None:
         enough = self.cases + most
         for at, case in enumerate(cases):
             try:
@@ -155,16 +171,34 @@ def _size(case: Case) -> int:
 
 
 def _types(pattern: Pattern, case: Case) -> str:
-    values = [x for x, sort in pattern.sorts.items() if sort == "Value" and x == pattern.find(x) and "%" not in as_written(x) and pattern.shown(x) != "_"]
+    values = [
+        x
+        for x, sort in pattern.sorts.items()
+        if sort == "Value" and x == pattern.find(x) and "%" not in as_written(x) and pattern.shown(x) != "_"
+    ]
     typed = ([case[pattern.find(pattern.part(which, x))] for which in (SHAPE, ELEMENT)] for x in values)
-    return ", ".join(f"{as_written(x)}: {'x'.join([*map(str, shape or ()), element])}" for x, (shape, element) in zip(values, typed, strict=True)) or "some types"
+    return (
+        ", ".join(
+            f"{as_written(x)}: {'x'.join([*map(str, shape or ()), element])}"
+            for x, (shape, element) in zip(values, typed, strict=True)
+        )
+        or "some types"
+    )
 
 
-def prove(rule: Rule, rule_set: RuleSet, known: Vocabulary, *, effort: float = 1.0, explains: bool = True) -> Proof:
+def prove(
+    rule: Rule, rule_set: RuleSet, known: Vocabulary, *, effort: float = 1.0, explains: bool = True
+) -> Proof:
     proof = Proof(rule.name, rule_set.place(rule.at), "tested", "")
     attempt = _Attempt(rule, Judge(rule, ulps_of(rule, rule_set), explains))
-    if any(part.head == "Loop" and part.head in known.in_schema for x in (*rule.query, *rule.actions) for part in x.walk()):
-        return replace(proof, detail="it proposes an edit of a loop, which the driver makes and no term states")
+    if any(
+        part.head == "Loop" and part.head in known.in_schema
+        for x in (*rule.query, *rule.actions)
+        for part in x.walk()
+    ):
+        return replace(
+            proof, detail="it proposes an edit of a loop, which the driver makes and no term states"
+        )
     unfolded = patterns_of(rule, known)
     share = max(int(_SOME_CASES * effort) // max(len(unfolded.patterns), 1), _FEWEST_CASES)
     for pattern in unfolded.patterns:
@@ -187,4 +221,8 @@ def prove(rule: Rule, rule_set: RuleSet, known: Vocabulary, *, effort: float = 1
         bounds.append(f"the {len(unfolded.patterns)} simplest ways to derive its facts that have no @means")
     if bounds:
         return replace(proof, status="bounded", detail="; ".join(bounds))
-    return replace(proof, status="proved", detail=f"for all values and constants, in {attempt.cases} typing{'s' * (attempt.cases != 1)}")
+    return replace(
+        proof,
+        status="proved",
+        detail=f"for all values and constants, in {attempt.cases} typing{'s' * (attempt.cases != 1)}",
+    )

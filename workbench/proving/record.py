@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import tomllib
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from egg_triton.rules.language.rulesets import Rule
 from egg_triton.rules.language.sexpr import as_written
 from egg_triton.workbench.proving.verdicts import Proof
 
-PATH = Path(__file__).with_name("record.json")
+PATH = Path(__file__).with_name("record.toml")
 
 
 def _digest(rule: Rule) -> str:
@@ -20,7 +21,7 @@ def _digest(rule: Rule) -> str:
 
 @cache
 def _entries() -> dict[str, str]:
-    return dict(json.loads(PATH.read_text(encoding="utf-8")))
+    return tomllib.loads(PATH.read_text(encoding="utf-8"))
 
 
 def recorded(rule: Rule) -> str | None:
@@ -30,4 +31,5 @@ def recorded(rule: Rule) -> str | None:
 
 def write(proofs: Iterable[tuple[Rule, Proof]]) -> None:
     entries = {f"{rule.name} {_digest(rule)}": proof.status for rule, proof in proofs if rule.rewrites}
-    PATH.write_text(json.dumps(entries, indent=0, sort_keys=True) + "\n", encoding="utf-8")
+    lines = [f'{json.dumps(key)} = "{status}"\n' for key, status in sorted(entries.items())]
+    PATH.write_text("".join(["# Written by benchmarks/proofs.py --record.\n", *lines]), encoding="utf-8")

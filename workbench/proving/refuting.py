@@ -58,9 +58,15 @@ def by_search(
 ) -> Refutation | None:
     """Only the inputs that a condition speaks of keep their values, and `check` looks for the rest."""
     example = witness([[claim.old], [claim.new]], model, instance.guarded)
-    verdict = _compared(example, {name: example.arguments[name] for name in example.guarded}, leeway, effort=0.1)
+    verdict = _compared(
+        example, {name: example.arguments[name] for name in example.guarded}, leeway, effort=0.1
+    )
     if verdict and is_exact and any(function.bound for function in verdict.functions):
-        return Refutation("it computes a dot in another way, so its comment must say @inexact", (), *map(_text, example.modules))
+        return Refutation(
+            "it computes a dot in another way, so its comment must say @inexact",
+            (),
+            *map(_text, example.modules),
+        )
     return _reported(example, verdict, instance, model, leeway)
 
 
@@ -90,7 +96,9 @@ def _reported(
 
 def _of_fact(claim: States, instance: Instance, model: Model) -> Refutation:
     """The interpreter's own ops have evaluated the fact on this model, and found it false."""
-    values = {name or f"result{at}": x.term for at, (name, x) in enumerate(claim.arguments) if isinstance(x, Value)}
+    values = {
+        name or f"result{at}": x.term for at, (name, x) in enumerate(claim.arguments) if isinstance(x, Value)
+    }
     names = iter(values)
     shown = (next(names, name) if isinstance(x, Value) else _shown(x, model) for name, x in claim.arguments)
     sides = " and ".join(f"{name} = {_shown(x, model)}" for name, x in values.items())
@@ -110,7 +118,11 @@ def _shown(x: Datum, model: Model) -> str:
         return f'"{x}"' if isinstance(x, str) else str(x)
     if x.is_absent or value_of(terms.is_poison(x), model).all():
         return "absent" if x.is_absent else "poison"
-    return describe(value_of(x, model)) if len(elements.flat(x)) > 16 or not x.shape else str(value_of(x, model).tolist())
+    return (
+        describe(value_of(x, model))
+        if len(elements.flat(x)) > 16 or not x.shape
+        else str(value_of(x, model).tolist())
+    )
 
 
 def _numbers(instance: Instance, model: Model) -> Sequence[str]:

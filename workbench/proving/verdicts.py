@@ -1,9 +1,10 @@
 """What the prover says of a rule."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from egg_triton.verify.equivalence.verdicts import Counterexample
+if TYPE_CHECKING:
+    from egg_triton.verify.equivalence.verdicts import Counterexample
 
 type Status = Literal["proved", "bounded", "tested", "refuted"]
 
@@ -20,7 +21,7 @@ class Refutation:
     """IR. A fact that does not hold has only the first."""
     options: str = ""
     """What `check` must be told, besides the inputs, to see the difference."""
-    found: Counterexample | None = None
+    found: "Counterexample | None" = None
     """`check`'s counter-example."""
 
     def __str__(self) -> str:

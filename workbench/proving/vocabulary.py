@@ -46,12 +46,14 @@ def stated(action: Expr) -> Expr:
 
 class Vocabulary:
     def __init__(self, rule_set: RuleSet) -> None:
-        given = Path(__file__).with_name("schema.means")
+        given = Path(__file__).with_name("meanings.egg")
         shared = [builtin("schema"), builtin("prelude"), read_rule_set(given.read_text("utf-8"), given.name)]
         self.files = with_imports([rule_set])
         forms = [form for each in (*shared, *self.files) for form in each.declarations]
         self.declared = {form.items[1].atom: form for form in forms if form.head in DECLARING}
-        self.in_schema = {form.items[1].atom for each in shared for form in each.declarations if form.arguments}
+        self.in_schema = {
+            form.items[1].atom for each in shared for form in each.declarations if form.arguments
+        }
         self.rows: dict[str, list[Expr]] = defaultdict(list)
         for form in forms:
             if form.head in self.declared:
@@ -107,13 +109,23 @@ class Vocabulary:
 
     def _define_by_lowerings(self) -> None:
         """A step with no meaning is what its first plain lowering makes of it, that of `@reference` before all."""
-        rules = [rule for each in self.files for rule in each.rules if len(rule.query) == len(rule.actions) == 1]
+        rules = [
+            rule for each in self.files for rule in each.rules if len(rule.query) == len(rule.actions) == 1
+        ]
         for rule in sorted(rules, key=lambda rule: "reference" not in rule.tags):
             (found,), (action,) = rule.query, rule.actions
             step = found.items[-1]
-            is_step = self.kind(step.head) == "constructor" and step.head not in (*self.meanings, *self.in_schema)
+            is_step = self.kind(step.head) == "constructor" and step.head not in (
+                *self.meanings,
+                *self.in_schema,
+            )
             is_plain = all(each.is_name for each in step.arguments) and rule.exactness == "exact"
-            if is_step and is_plain and action.head == "union" and action.items[1].atom == found.items[1].atom:
+            if (
+                is_step
+                and is_plain
+                and action.head == "union"
+                and action.items[1].atom == found.items[1].atom
+            ):
                 self.meanings[step.head] = [Meaning(step.arguments, action.items[2])]
 
     def _meanings_in(self, rule_set: RuleSet) -> Iterator[tuple[str, Meaning]]:
@@ -157,10 +169,14 @@ class _Reader:
         if not (self.known.is_fact(name) or self.known.kind(name) == "constructor"):
             raise self.refuse(head.at, unknown_name("fact or constructor", head.head, [*self.names]))
         count = len(self.known.sorts(name))
-        if len(head.arguments) not in (count, count + self.known.is_term(name)) or any(x.items for x in head.arguments):
+        if len(head.arguments) not in (count, count + self.known.is_term(name)) or any(
+            x.items for x in head.arguments
+        ):
             result = ", the last of them its result" * (self.known.kind(name) == "function")
             raise self.refuse(head.at, f"expected {count} names or literals after {head.head}{result}")
-        return name, Meaning(head.arguments, self.resolved(body, {x.atom: x for x in head.arguments if x.is_name}))
+        return name, Meaning(
+            head.arguments, self.resolved(body, {x.atom: x for x in head.arguments if x.is_name})
+        )
 
     def resolved(self, expr: Expr, bound: dict[str, Expr]) -> Expr:
         """With the file's own names, and with no `let`."""
@@ -179,7 +195,13 @@ class _Reader:
         name, words = self.names.get(expr.head, expr.head), [*LOGIC, *OF_TYPES, *OF_ELEMENTS, *PRIMITIVES]
         if name not in self.known.declared and name not in TERM_OPS and name not in words:
             raise self.refuse(expr.at, unknown_name("name", expr.head, [*self.names, *TERM_OPS, *words]))
-        takes = len(self.known.sorts(name)) if name in TERM_OPS or self.known.kind(name) not in ("", "let") else None
+        takes = (
+            len(self.known.sorts(name))
+            if name in TERM_OPS or self.known.kind(name) not in ("", "let")
+            else None
+        )
         if (takes := _ARITIES.get(name, takes)) not in (None, len(expr.arguments)):
-            raise self.refuse(expr.at, f"{expr.head} takes {takes} arguments here, but this has {len(expr.arguments)}")
+            raise self.refuse(
+                expr.at, f"{expr.head} takes {takes} arguments here, but this has {len(expr.arguments)}"
+            )
         return call(name, *(self.resolved(each, bound) for each in expr.arguments), at=expr.at)
