@@ -26,7 +26,8 @@ _EXTREMES = {"maxsi": "bvsgt", "minsi": "bvslt", "maxui": "bvugt", "minui": "bvu
 _ARITHMETIC = {
     "arith.addf": "fp.add RNE", "arith.subf": "fp.sub RNE", "arith.mulf": "fp.mul RNE",
     "arith.divf": "fp.div RNE", "tt.precise_divf": "fp.div RNE", "math.fma": "fp.fma RNE",
-    "math.sqrt": "fp.sqrt RNE", "tt.precise_sqrt": "fp.sqrt RNE", "arith.negf": "fp.neg", "math.absf": "fp.abs",
+    "math.sqrt": "fp.sqrt RNE", "tt.precise_sqrt": "fp.sqrt RNE",
+    "arith.negf": "fp.neg", "math.absf": "fp.abs",
     "math.floor": "fp.roundToIntegral RTN", "math.ceil": "fp.roundToIntegral RTP",
     "math.trunc": "fp.roundToIntegral RTZ", "math.round": "fp.roundToIntegral RNA",
     "math.roundeven": "fp.roundToIntegral RNE",
@@ -125,7 +126,10 @@ class BitVectors(Script):
             return f"({_ARITHMETIC[head]} {' '.join(operands)})"
         if head in _CONVERSIONS:
             return f"({_to_fp(element)} {'RTZ' if 'rtz' in term.fields else 'RNE'} {operands[0]})"
-        x, y = operands
+        return self._extreme(head, *operands)
+
+    def _extreme(self, head: str, x: str, y: str) -> str:
+        """-0.0 is less than 0.0."""
         order, sign = ("fp.gt", "fp.isPositive") if "max" in head else ("fp.lt", "fp.isNegative")
         at_nan = (y, x) if head.endswith("numf") else (x, y)
         chosen = f"(ite (or ({order} {x} {y}) (and (fp.eq {x} {y}) ({sign} {x}))) {x} {y})"
@@ -241,7 +245,8 @@ class BitVectors(Script):
                 return f"(bvadd (bvudiv {x} {y}) (ite (= (bvurem {x} {y}) {zero}) {zero} {one}))"
             case "floordivsi" | "ceildivsi":
                 signs, step = ("distinct", "bvsub") if name == "floordivsi" else ("=", "bvadd")
-                moves = f"(and (distinct (bvsrem {x} {y}) {zero}) ({signs} {_top_bit(x, size)} {_top_bit(y, size)}))"
+                rounds_wrongly = f"({signs} {_top_bit(x, size)} {_top_bit(y, size)})"
+                moves = f"(and (distinct (bvsrem {x} {y}) {zero}) {rounds_wrongly})"
                 return f"({step} (bvsdiv {x} {y}) (ite {moves} {one} {zero}))"
             case "mulhiui" | "mului_extended" | "mulsi_extended":
                 grow, low = (
@@ -254,7 +259,8 @@ class BitVectors(Script):
             case "negf":
                 return f"(bvxor {x} {sign})"
             case "absf" | "copysign":
-                return f"(bvor (bvand {x} (bvnot {sign})) {f'(bvand {y} {sign})' if name == 'copysign' else zero})"
+                new_sign = f"(bvand {y} {sign})" if name == "copysign" else zero
+                return f"(bvor (bvand {x} (bvnot {sign})) {new_sign})"
         return None
 
     def undefined(self, term: Term) -> str:

@@ -28,7 +28,7 @@ _REMEMBERED = 20_000
 @dataclass(frozen=True)
 class Answer:
     status: Literal["holds", "narrowed", "unknown", "fails"]
-    """`narrowed`: it holds of inputs with so many significant `bits`, perhaps 0, and samples of the others pass."""
+    """`narrowed`: it holds of inputs with so many significant `bits`, if any, and on samples of the rest."""
     reason: str = ""
     """Why it is unknown, or the type that was narrowed."""
     model: Model | None = None
@@ -84,7 +84,7 @@ class Assumptions:
         return None if FALSE in self.about else _remembered(FALSE, self.all, self.patience).model
 
     def test(self, goal: Term, magnitudes: sampling.Magnitudes | None) -> tuple[Model | None, int]:
-        """Inputs that break the goal, and how many were tried. Constants keep values that the guards admit."""
+        """Inputs that break the goal, and how many were tried that meet the assumptions."""
         near = self.bearing_on(goal)
         inputs = terms.inputs_of([goal, *near])
         samples = (
@@ -176,8 +176,9 @@ class _Question:
         for condition in self.assumptions:
             script.require(script.truth(condition))
         script.require(f"(not {script.truth(self.goal)})")
-        for x in inputs if bits and isinstance(script, BitVectors) else ():
-            script.narrow(x, bits)
+        if bits and isinstance(script, BitVectors):
+            for x in inputs:
+                script.narrow(x, bits)
         if isinstance(found := script.solve(effort), str):
             self.patience.steps -= effort * (found == "unknown")
             return HOLDS if found == "impossible" else None

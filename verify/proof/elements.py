@@ -221,7 +221,7 @@ def _dot(a: Array, b: Array, c: Array, method: Sequence[Literal], summing: Seque
     element = c.flat[0].element
     rows, columns = a[..., :, None, :], np.swapaxes(b, -1, -2)[..., None, :, :]
     products = _each(lambda x, y: scalar(terms.PRODUCT, (x, y), method, element), rows, columns)
-    sums = [make(terms.SUM, [c[at], *products[at]], summing, element) for at in np.ndindex(c.shape)]
+    sums = [make(terms.SUM, [c.item(at), *products[at]], summing, element) for at in np.ndindex(c.shape)]
     return np.array(sums, object).reshape(c.shape)
 
 

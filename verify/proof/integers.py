@@ -50,7 +50,7 @@ class Integers(Script):
     def _divided(self, x: str, y: str) -> tuple[str, str]:
         """The quotient, rounded toward zero, and the remainder."""
         quotient, rest = self.declare("Int"), self.declare("Int")
-        bounded = f"(ite (>= {x} 0) (and (<= 0 {rest}) (< {rest} (abs {y}))) (and (<= {rest} 0) (< (- (abs {y})) {rest})))"
+        bounded = f"(< (abs {rest}) (abs {y})) (ite (>= {x} 0) (>= {rest} 0) (<= {rest} 0))"
         self.require(f"(or (= {y} 0) (and (= {x} (+ (* {quotient} {y}) {rest})) {bounded}))")
         self.require(f"(and (<= (abs {quotient}) (abs {x})) (<= (abs {rest}) (abs {x})))")
         return quotient, rest

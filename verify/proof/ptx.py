@@ -1,4 +1,4 @@
-"""Inline PTX as terms of the IR's ops. The interpreter's reader parses it, and a test holds the two together."""
+"""Inline PTX as terms of the IR's ops. The interpreter parses it, and a test holds the two together."""
 
 from collections.abc import Sequence
 from functools import lru_cache, reduce

@@ -79,7 +79,7 @@ class Script(ABC):
 
     def solve(self, effort: int) -> Model | Literal["impossible", "unknown"]:
         """`effort` is in the solver's own count of steps, so that a verdict does not depend on the load."""
-        import z3
+        import z3  # type: ignore[import-untyped]
 
         self.finish()
         solver = z3.Solver(ctx=z3.Context())

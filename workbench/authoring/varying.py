@@ -1,4 +1,4 @@
-"""Vary an example's constants, element types and shapes. Many variants are not valid IR, and the caller skips those."""
+"""Vary an example's constants, element types and shapes. The caller skips what is not valid IR."""
 
 import math
 import random
@@ -40,7 +40,7 @@ def _constants(text: str) -> list[Variant]:
     aliases, rng = dict(_ALIAS.findall(text)), random.Random(0)
     each: list[list[Variant]] = []
     for found in _CONSTANT.finditer(text):
-        name = _ELEMENT.search(aliases.get(found[2], found[2]))
+        name = _ELEMENT.search(aliases.get(found[2]) or found[2])
         if not name or name[1] == "i1" or (name[1][0] != "i" and name[1] not in FLOAT_DTYPES):
             continue
         if (bits := read_constant(found[1], element := Scalar(name[1]))) is None:

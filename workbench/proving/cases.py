@@ -1,4 +1,4 @@
-"""The element types, shapes and other fields with which a pattern can match. Its other numbers stay unknown."""
+"""The element types, shapes and fields with which a pattern can match. Its other numbers stay unknown."""
 
 import math
 import random
@@ -23,7 +23,8 @@ MOST_TRIPS = 3
 _FEW_NUMBERS = (2, 4, 1, 0, 8, 3)
 _NUMBERS = (*_FEW_NUMBERS, 16, 32, -1, 6, 64, 128, -4)
 _AXES = (0, 1, 2, 3)
-_COMBINERS = ("addf", "mulf", "maxnumf", "minnumf", "maximumf", "minimumf", "addi", "muli", "maxsi", "minsi", "andi", "ori", "xori")  # fmt: skip
+_COMBINERS = ("addf", "mulf", "maxnumf", "minnumf", "maximumf", "minimumf",
+              "addi", "muli", "maxsi", "minsi", "andi", "ori", "xori")  # fmt: skip
 _ACCESSES = {LOADED: LOAD, RELOADED: LOAD, STORING: STORE, STORED: STORE}
 _OPTIONAL = {LOAD: (1, 2), STORE: (2,), "tt.dot_scaled": (3, 4)}
 _EXHAUSTIVE, _STEPS, _RESTART_STEPS = 6000, 12_000, 1500
@@ -182,7 +183,9 @@ class _Problem:
             for at in range(3, count):
                 self.require(
                     [*sizes[:3], sizes[at], *shaping], None,
-                    lambda a, b, c, s, *xs, at=at: signatures.shape_type(head, [a, b, c, *[s, None][:: 7 - 2 * at]], placed(xs)),
+                    lambda a, b, c, s, *xs, at=at: signatures.shape_type(
+                        head, [a, b, c, *((s, None) if at == 3 else (None, s))], placed(xs)
+                    ),
                 )  # fmt: skip
         if head == STORE:
             self.require([], shape, lambda: None)
@@ -303,7 +306,7 @@ def _plan(problem: _Problem, sizes: Sequence[Dims]) -> list[_Constraint | _Choic
                 wanted |= dict.fromkeys(more)
                 continue
 
-        def delay(name: str) -> tuple[int, int]:
+        def delay(name: str, left: list[_Constraint] = left) -> tuple[int, int]:
             missing = (len({*x.needs} - known) for x in left if name in x.needs)
             return min(missing, default=99), len(problem.domain(name, sizes))
 
@@ -363,7 +366,8 @@ class _Search:
         if at == len(self.steps):
             yield case
             return
-        assert isinstance(choice := self.steps[at], _Choice)
+        choice = self.steps[at]
+        assert isinstance(choice, _Choice)
         start = self.budget
         for option in self.order(choice.options):
             self.budget -= 1

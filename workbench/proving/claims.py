@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 
 from egg_triton.ir.terms import APPROX, CARRIED, FINAL
@@ -116,7 +117,7 @@ class _Builder:
         self.bind_values()
         self.bind_numbers()
         for formula, subject in pattern.formulas:
-            self.assume(lambda moment, f=formula, s=subject: self.formula(f, s, moment), touch=True)
+            self.assume(partial(self.formula, formula, subject), touch=True)
         try:
             self.found.claims = [*dict.fromkeys(self.claims())]
         except IllTypedError as error:
@@ -132,9 +133,9 @@ class _Builder:
 
     def assumed(self) -> bool:
         for formula, subject in self.pattern.formulas:
-            self.assume(lambda moment, f=formula, s=subject: self.formula(f, s, moment))
+            self.assume(partial(self.formula, formula, subject))
         for node in self.equations:
-            self.assume(lambda moment, node=node: self.equation(node, moment))
+            self.assume(partial(self.equation, node))
         return terms.FALSE not in self.found.assumptions
 
     def type_of(self, value: str) -> tuple[str, tuple[int, ...]]:
@@ -323,7 +324,7 @@ class _Builder:
         names |= {name: Lazy(expr, self.scope) for name, expr in built.items()}
         for action in actions:
             if action.head == "union":
-                yield from self.union(*self.oriented(*action.arguments, built))
+                yield from self.union(*self.oriented(action.items[1], action.items[2], built))
             elif action.head in ("is-bits", "is-number") or (
                 action.head in known_.meanings and known_.is_fact(action.head)
             ):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from egg_triton.rules.language.rulesets import Rule
 from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
 from egg_triton.verify.proof.signatures import takes_one_type
 from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING, literal
-from egg_triton.workbench.proving.vocabulary import OF_ELEMENTS, OF_TYPES, Vocabulary, stated, substituted
+from egg_triton.workbench.proving.vocabulary import OF_ELEMENTS, OF_TYPES, Vocabulary, substituted
 
 CONSTANT, SHAPE, ELEMENT = "%constant", "shape-of", "element-of"
 SURELY = "%surely"
@@ -245,12 +246,9 @@ class Pattern:
             for nodes in (self.nodes, self.lookups)
         )
         literals: dict[str, object] = {}
-        for test in self.tests:
-            for name, value in (test.arguments, test.arguments[::-1]) if test.head == "=" else ():
-                if name.is_name and value.atom and not value.is_name:
-                    if literals.setdefault(self.find(name.atom), literal(value.atom)) != literal(value.atom):
-                        return False
-        return True
+        equations = (sorted(x.arguments, key=lambda side: not side.is_name) for x in self.tests if x.head == "=")
+        given = [(self.find(x.atom), literal(y.atom)) for x, y in equations if x.is_name and y.atom and not y.is_name]
+        return all(literals.setdefault(name, value) == value for name, value in given)
 
     def settle(self) -> Fact | None:
         """Deal with the pending facts, up to one that must be unfolded."""
@@ -303,9 +301,7 @@ class Pattern:
             pattern, under = self.copy(), (*fact.under, fact.name)
             suffix = f"%of{pattern.fresh('')[1:]}"
 
-            def renamed(expr: Expr, suffix: str = suffix) -> Expr:
-                return expr.mapped(lambda x: Expr(x.atom + suffix) if x.is_name and x.atom[0] != "$" else x)
-
+            renamed = partial(_renamed, suffix)
             stated_as = [
                 call("=", Expr(x), renamed(y)) for x, y in zip(fact.arguments, head.arguments, strict=True)
             ]
@@ -326,9 +322,13 @@ class Pattern:
         return as_written(name).partition("%of")[0]
 
 
+def _renamed(suffix: str, expr: Expr) -> Expr:
+    return expr.mapped(lambda x: Expr(x.atom + suffix) if x.is_name and x.atom[0] != "$" else x)
+
+
 def _needed(rule: Rule, head: Expr) -> list[Expr]:
     """The `let`s that a stated fact names."""
-    wanted, found = set(head.variables()), []
+    wanted, found = set(head.variables()), list[Expr]()
     for action in reversed(rule.actions):
         if action.head == "let" and action.items[1].atom in wanted:
             wanted.update(action.items[2].variables())
@@ -347,10 +347,8 @@ def patterns_of(rule: Rule, known: Vocabulary) -> Unfolded:
     """The simplest come first."""
     start = Pattern(known)
     start.add_all(rule.query)
-    for fact in (
-        fact for action in map(stated, rule.actions) for fact in action.walk() if fact.head in _NUMBERED
-    ):
-        start.typed(fact.items[1].atom, IDENTITY)
+    for part in (part for action in rule.actions for part in action.walk() if part.head in _NUMBERED):
+        start.typed(part.items[1].atom, IDENTITY)
     order, found = count(), Unfolded([], True)
     queue = [(0, 0, next(order), start, False)]
     for _ in range(_MOST_STEPS):

@@ -61,8 +61,10 @@ def _at(shape: tuple[int, ...], axis: int) -> int:
 
 
 _KNOWN: dict[str, Callable[..., Any]] = {
-    "=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
-    "+": lambda *xs: reduce(operator.add, xs), "-": operator.sub, "*": operator.mul, "/": _quotient, "%": _remainder,
+    "=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le,
+    ">": operator.gt, ">=": operator.ge,
+    "+": lambda *xs: reduce(operator.add, xs), "-": operator.sub, "*": operator.mul,
+    "/": _quotient, "%": _remainder,
     "&": operator.and_, "|": operator.or_, "^": operator.xor, "<<": _shifted_left,
     ">>": lambda x, amount: x >> _amount(amount),
     "min": lambda x, y: np.minimum(x, y) if np.ndim(x) or np.ndim(y) else min(x, y),
@@ -72,7 +74,8 @@ _KNOWN: dict[str, Callable[..., Any]] = {
     "to-i64": lambda x: 0 if math.isnan(x) else int(max(-(2**63), min(x, 2**63 - 1))),
     "power-of-two": lambda x: (x > 0) & (x & x - 1 == 0),
     "vec-of": lambda *xs: xs, "vec-empty": tuple, "vec-range": lambda n: tuple(range(n)), "vec-length": len,
-    "vec-get": lambda xs, i: xs[_at(xs, i)], "vec-push": lambda xs, x: (*xs, x), "vec-pop": lambda xs: xs[:-1],
+    "vec-get": lambda xs, i: xs[_at(xs, i)], "vec-push": lambda xs, x: (*xs, x),
+    "vec-pop": lambda xs: xs[:-1],
     "vec-set": lambda xs, i, x: (*xs[: _at(xs, i)], x, *xs[i + 1 :]),
     "vec-remove": lambda xs, i: (*xs[: _at(xs, i)], *xs[i + 1 :]),
     "vec-append": lambda *xs: sum(xs, ()), "vec-contains": operator.contains,
@@ -118,7 +121,7 @@ def known(x: Datum) -> Datum:
 
 
 def call(name: str, arguments: Sequence[Datum], *, exactly: bool = False) -> Datum:
-    """Where a term has no result it is poison. With `exactly`, a sum that overflows still compares rightly."""
+    """Where a term has no result it is poison. `exactly` lets a sum that overflows compare rightly."""
     if not any(isinstance(each, Term) for each in arguments):
         try:
             result = _KNOWN[name](*arguments)

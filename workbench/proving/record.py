@@ -1,4 +1,4 @@
-"""The verdicts on the built-in rules, kept so that `rules list` need not prove them. A test keeps them true."""
+"""The verdicts on the built-in rules, so that `rules list` need not prove them. A test keeps them true."""
 
 import hashlib
 import json

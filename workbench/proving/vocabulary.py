@@ -18,7 +18,8 @@ LOGIC = ("and", "or", "not", "implies", "if", "surely", "where", "power-of-two")
 OF_TYPES = ("shape-of", "element-of", "width", "is-integer", "is-float", "is-pointer")
 OF_ELEMENTS = ("signed", "unsigned", "number", "index", "at", "tabulate", "converted", "subnormals-kept")
 _ARITIES = {
-    "not": 1, "surely": 1, "implies": 2, "where": 2, "if": 3, "power-of-two": 1, "index": 1, "at": 3, "tabulate": 2, "converted": 2,
+    "not": 1, "surely": 1, "implies": 2, "where": 2, "if": 3,
+    "power-of-two": 1, "index": 1, "at": 3, "tabulate": 2, "converted": 2,
     **dict.fromkeys((*OF_TYPES, "signed", "unsigned", "number", "subnormals-kept"), 1),
 }  # fmt: skip
 _AXIS_AT = {"index": 0, **dict.fromkeys(("at", "vec-get", "vec-set", "vec-remove", "with-axis"), 1)}
@@ -108,7 +109,7 @@ class Vocabulary:
         return not (self.derivations.get(fact) or self.rows.get(fact))
 
     def _define_by_lowerings(self) -> None:
-        """A step with no meaning is what its first plain lowering makes of it, that of `@reference` before all."""
+        """A step with no meaning is what its first lowering with no conditions gives, `@reference` first."""
         rules = [
             rule for each in self.files for rule in each.rules if len(rule.query) == len(rule.actions) == 1
         ]
