@@ -36,7 +36,9 @@ def main():
     for kind, count in sorted(Counter((x.exactness, WORDS[y.status]) for x, y, _ in results).items()):
         print(f"{count:4}  {', '.join(kind)}")
     seconds = sorted(each for _, _, each in results)
-    print(f"{sum(seconds):.0f} s of CPU; median {seconds[len(seconds) // 2]:.2f} s, longest {seconds[-1]:.1f} s")
+    print(
+        f"{sum(seconds):.0f} s of CPU; median {seconds[len(seconds) // 2]:.2f} s, longest {seconds[-1]:.1f} s"
+    )
     if options.record:
         record.write((rule, proof) for rule, proof, _ in results)
 

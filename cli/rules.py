@@ -72,8 +72,8 @@ def _passes(files: list[str], show: bool, proves: bool) -> bool:
     passed, proofs = list[bool | None](), list[Proof]()
     for each in try_rules(files, proves=proves):
         if isinstance(each, Proof):
-            _report(each.passes, each.rule, each.place, str(each))
-            passed += [] if each.passes else [False]
+            _report(each.passed, each.rule, each.place, str(each))
+            passed += [] if each.passed else [False]
             proofs.append(each)
         else:
             _report(each.passed, each.rule, each.place, f"{each.detail}\n{each.rewritten * show}".rstrip())
@@ -102,12 +102,12 @@ def prove(
 
     proofs = []
     for proof in prove_rules(files or [], only or []):
-        _report(proof.passes, proof.rule, proof.place, str(proof))
+        _report(proof.passed, proof.rule, proof.place, str(proof))
         if save is not None and proof.refutation and proof.refutation.found:
             out.print(plain(f"     to see it again: {_saved(proof.rule, proof.refutation, save)}"))
         proofs.append(proof)
     out.print(_tally(proofs))
-    raise Exit(0 if all(proof.passes for proof in proofs) else 1)
+    raise Exit(0 if all(proof.passed for proof in proofs) else 1)
 
 
 def _saved(rule: str, refutation: Refutation, folder: str) -> str:

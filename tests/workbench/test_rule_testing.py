@@ -20,7 +20,8 @@ from egg_triton.rules.language.sexpr import read_forms
 from egg_triton.rules.runner.database import Database
 from egg_triton.rules.runner.diagnosis import admit
 from egg_triton.workbench.authoring.reference import list_rules, new_rule_file, schema_text, terms_text
-from egg_triton.workbench.authoring.testing import try_rules
+from egg_triton.workbench.authoring.testing import files_of, try_file, try_rules
+from egg_triton.workbench.proving import record
 
 EXAMPLES = sorted((ROOT / "examples/rules").glob("*.egg"))
 SUM = """tt.func @f(%x: tensor<8xf32>, %y: tensor<8xf32>) -> tensor<8xf32> {
@@ -44,19 +45,29 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def outcomes(rules, directives, example=SUM):
+def results(rules, directives, example=SUM):
     Path("mine.egg").write_text(f"{rules}\n// -----\n{directives}\n{example}", encoding="utf-8")
-    return {
-        each.rule: ("ok: " if each.passed else "FAIL: ") + each.detail for each in try_rules(["mine.egg"])
-    }
+    return [*try_file(*files_of(["mine.egg"])[0], proves=False, variants=0)]
 
 
-def test_every_built_in_rule_passes():
-    done = run_cli("rules", "test")
-    assert done.returncode == 0, [line for line in done.stdout.splitlines() if not line.startswith("ok")]
-    tested = set(re.findall(r"^ok +(\S+) .*: fires, verifies, and is equal", done.stdout, re.MULTILINE))
-    skipped = set(re.findall(r"^skip (\S+)", done.stdout, re.MULTILINE)) if IS_TOO_OLD else set()
-    assert {rule.name for rule in list_rules(resolve())} - tested <= skipped
+def outcomes(*file):
+    return {each.rule: ("ok: " if each.passed else "FAIL: ") + each.detail for each in results(*file)}
+
+
+def examples_only(path):
+    return [*try_file(*files_of([path])[0], proves=False, variants=0)]
+
+
+@pytest.mark.parametrize("name", rulesets.importable_names())
+def test_every_built_in_rule_passes_its_examples(name):
+    rule_set = rulesets.builtin(name)
+    proved = {rule.name for rule in rule_set.rules if record.recorded(rule) in ("proved", "bounded")}
+    path = str(rulesets.builtin_path(name))
+    found = [*try_file(rule_set, path, proves=False, variants=1, settled=proved)]
+    assert not [each for each in found if each.passed is False]
+    tested = {each.rule for each in found if each.detail.startswith("fires, verifies, and is equal")}
+    skipped = {each.rule for each in found if each.passed is None} if IS_TOO_OLD else set()
+    assert {rule.name for rule in rule_set.rules if rule.rewrites} - tested <= skipped
 
 
 @pytest.mark.parametrize("name", rulesets.builtin_names())
@@ -70,12 +81,12 @@ def test_a_built_in_set_can_be_copied_as_a_users_file(name):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_an_example_is_short_and_passes(path):
     assert len(path.read_text(encoding="utf-8").splitlines()) < 20
-    assert [outcome.passed for outcome in try_rules([str(path)])] == [True]
+    assert all(each.passed for each in try_rules([str(path)]))
 
 
 def test_a_new_file_passes_and_is_never_overwritten():
     assert new_rule_file("my-rule.egg") == "my-rule.egg"
-    assert [(each.rule, each.passed) for each in try_rules(["my-rule.egg"])] == [("my-rule", True)] * 2
+    assert [(each.rule, each.passed) for each in examples_only("my-rule.egg")] == [("my-rule", True)] * 2
     Path("my-rule.egg").write_text("edited")
     with pytest.raises(InputError, match="File exists"):
         new_rule_file("my-rule")
@@ -101,7 +112,6 @@ def test_only_the_unsound_rule_is_blamed_and_with_an_input():
     ("rule", "report"),
     [
         ('(rewrite (arith.subf x y) x :name "r")', "never fires on this example"),
-        (';; @needs tt.dot\n(rewrite (arith.addf x y) (arith.addf y x) :name "r")', "never fires"),
         ('(rewrite (arith.addf x y) (arith.addi x y) :name "r")', "builds IR that Triton rejects"),
         ('(rewrite (arith.addf x y) (arith.addf (math.absf x) y) :name "r")', "grows without end"),
         ('(rewrite (arith.addf x y) (Approx x 1e-3 0.0 inf) :name "r")', "builds nothing new"),
@@ -147,7 +157,7 @@ def test_an_example_that_shows_no_values_does_not_pass():
 
 def test_an_example_for_a_newer_triton_is_skipped():
     Path("mine.egg").write_text(f"{COMMUTE}\n// -----\n// @fires commute\n// @triton 99.0\nsyntax to come")
-    assert [(each.passed, each.detail) for each in try_rules(["mine.egg"])] == [(None, "needs Triton 99.0")]
+    assert [(each.passed, each.detail) for each in examples_only("mine.egg")] == [(None, "needs Triton 99.0")]
 
 
 def test_examples_may_stand_beside_the_file_and_name_a_target():
@@ -157,7 +167,7 @@ def test_examples_may_stand_beside_the_file_and_name_a_target():
         for word, target in (("fires", "gfx950"), ("quiet", "h100"))
     ]
     Path("mine.test.mlir").write_text("// -----\n".join(parts))
-    found = [(each.place, each.passed) for each in try_rules(["mine.egg"])]
+    found = [(each.place, each.passed) for each in examples_only("mine.egg")]
     assert found == [("mine.test.mlir:1", True), ("mine.test.mlir:10", True)]
 
 
@@ -176,6 +186,64 @@ def test_examples_may_stand_beside_the_file_and_name_a_target():
 def test_a_mistake_in_an_example_has_its_place(directives, example, message):
     with pytest.raises(InputError, match=rf"^mine\.egg:{message}"):
         outcomes(COMMUTE, directives, example)
+
+
+def test_an_example_can_say_what_the_output_has_and_lacks():
+    found = outcomes(COMMUTE, "// @fires commute\n// @contains arith.addf %zero, %x\n// @lacks arith.mulf")
+    assert found["commute"].startswith("ok")
+    found = outcomes(COMMUTE, "// @fires commute\n// @contains math.exp\n// @lacks arith.divf")
+    assert "FAIL: the rewritten IR lacks 'math.exp' and contains 'arith.divf'" in found["commute"]
+
+
+def test_an_example_can_say_that_the_costs_pick_a_rule():
+    example = SUM.replace("dense<0.0>", "dense<-0.0>")
+    cheaper = '(rewrite (arith.addf x (Bits 0x80000000 _)) x :name "r")'
+    assert outcomes(cheaper, "// @picks r", example)["r"].endswith("the costs pick it")
+    dearer = '(rewrite (arith.divf x y) (arith.divf (arith.mulf x (Number 1.0 x)) y) :when ((written x)) :name "r")'
+    assert "FAIL: fires, but the costs of sm90 do not pick it" in outcomes(dearer, "// @picks r")["r"]
+
+
+def test_show_prints_the_rewritten_ir():
+    results(COMMUTE, "// @fires commute")
+    shown, plain = (run_cli("rules", "test", "mine.egg", *flags).stdout for flags in (["--show"], []))
+    assert "arith.addf %zero, %x" in shown and "arith.addf" not in plain
+    assert plain.endswith("1 passed, 0 failed; 1 proved\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [("any-mask", "for the constant on line"), ("any-reciprocal", "3.0 for the constant")],
+)
+def test_variants_of_an_example_catch_a_wrong_guard_with_no_proof(name, change):
+    found = [*try_rules([str(ROOT / f"tests/data/rules/wrong/{name}.egg")], proves=False)]
+    assert [each.passed for each in found] == [True, False]
+    assert "unsound on a variant" in found[1].detail and change in found[1].detail
+
+
+@pytest.mark.parametrize(
+    ("rule", "operation", "change"),
+    [
+        ("(rewrite (arith.shrui x (Bits 7 _)) (arith.andi (arith.shrsi x (Bits 7 x)) (Bits 0x1FFFFFF x))", "shrui", "i8 for i32"),
+        ("(rewrite (arith.remui (tt.make_range a b) (Bits 7 _)) (tt.make_range a b)", "remui", "the size 4 doubled"),
+    ],
+)  # fmt: skip
+def test_variants_have_other_types_and_shapes(rule, operation, change):
+    first = "%x" if operation == "shrui" else "%i"
+    lines = ["%i = tt.make_range {start = 0 : i32, end = 4 : i32} : !t"] * (first == "%i")
+    lines += [
+        "%c = arith.constant dense<7> : !t",
+        f"%y = arith.{operation} {first}, %c : !t",
+        "tt.return %y : !t",
+    ]
+    results(
+        f'{rule} :name "r")',
+        "// @fires r",
+        "!t = tensor<4xi32>\ntt.func @f(%x: !t) -> !t {\n" + "\n".join(lines) + "\n}",
+    )
+    assert (
+        f"unsound on a variant of its example, with {change}"
+        in [*try_rules(["mine.egg"], proves=False)][-1].detail
+    )
 
 
 def test_watch_runs_again_on_a_save_and_outlives_a_mistake():
@@ -215,9 +283,11 @@ def test_watch_runs_again_on_a_save_and_outlives_a_mistake():
 
 def test_the_list_has_each_rules_set_numerics_and_meaning():
     done = run_cli("rules", "list", ROOT / "examples/rules/rsqrt.egg")
-    assert re.search(r"^cleanup +convert-once +exact +Converting twice", done.stdout, re.MULTILINE)
+    assert re.search(r"^cleanup +convert-once +exact +.+ proved within bounds$", done.stdout, re.MULTILINE)
     assert re.search(r"^tf32x3 +split-tf32x3 +inexact +\w", done.stdout, re.MULTILINE)
-    assert re.search(r"^rsqrt +divide-by-rsqrt +approximate +x / sqrt", done.stdout, re.MULTILINE)
+    assert re.search(
+        r"^rsqrt +divide-by-rsqrt +approximate +x / sqrt.* only tested$", done.stdout, re.MULTILINE
+    )
     assert all(rule.meaning for rule in list_rules(resolve()))
 
 

@@ -33,7 +33,7 @@ _ARITHMETIC = {
     "math.roundeven": "fp.roundToIntegral RNE",
 }  # fmt: skip
 _ORDERINGS = {"eq": "fp.eq", "gt": "fp.gt", "ge": "fp.geq", "lt": "fp.lt", "le": "fp.leq"}
-_CONVERSIONS = ("arith.extf", "arith.truncf", "tt.fp_to_fp", terms.CONVERTED)
+_CONVERSIONS = ("tt.fp_to_fp", terms.CONVERTED)
 _SAME_BITS = ("tt.bitcast", "arith.bitcast")
 
 

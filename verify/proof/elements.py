@@ -25,7 +25,7 @@ from egg_triton.verify.proof.terms import FALSE, TRUE, Term, apply, constant, co
 
 _UNCHANGED = ("ttg.convert_layout", "ttg.local_alloc", "ttg.local_load")
 _RESHAPES = ("tt.reshape", "tt.expand_dims", "tt.unsplat")
-_WIDENINGS = ("arith.extf", "arith.extsi", terms.CONVERTED, "tt.fp_to_fp")
+_WIDENINGS = ("arith.extsi", terms.CONVERTED)
 _COMMUTATIVE = {
     f"arith.{name}"
     for name in ("addi", "muli", "andi", "ori", "xori", "addf", "mulf", "maxsi", "minsi", "maxui", "minui")
@@ -52,6 +52,8 @@ def flat(term: Term) -> list[Term]:
 def scalar(head: str, operands: Sequence[Term], fields: Sequence[Literal], element: str) -> Term:
     """`make`, but what is already decided is worked out."""
     first = operands[0]
+    if head in ("arith.extf", "arith.truncf") or (head == "tt.fp_to_fp" and fields[1] == "exact"):
+        head, fields = terms.CONVERTED, fields[:1]
     if head == "arith.select" and first.head == terms.CONSTANT:
         return operands[2 - first.bits]
     if head == terms.IS_POISON and first.head in (terms.CONSTANT, terms.INPUT):

@@ -53,6 +53,10 @@ class IllTypedError(Exception):
     """No op takes these operands."""
 
 
+class WrongElementError(IllTypedError):
+    """No op takes operands of these element types, whatever their shapes."""
+
+
 class UnmodelledError(Exception):
     """The prover has no model of something, which the message names."""
 
@@ -86,7 +90,7 @@ def float_of(format_: str) -> str:
 @cache
 def element_type(head: str, operands: tuple[str, ...], fields: tuple[Literal, ...]) -> str:
     if (element := _element(head, operands, fields)) is None:
-        raise IllTypedError(f"{head} of {', '.join(operands)}" + "".join(f" to {x}" for x in fields[:1]))
+        raise WrongElementError(f"{head} of {', '.join(operands)}" + "".join(f" to {x}" for x in fields[:1]))
     return element
 
 

@@ -1,13 +1,14 @@
 """Test rules on their examples: each fires, builds IR that Triton verifies, and keeps the values."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from textwrap import indent
 
 from egg_triton.driver.engine import Rewritten, rewrite, search
+from egg_triton.driver.rule_files import read_rule_files
 from egg_triton.driver.schedules import surveyed
-from egg_triton.driver.settings import Settings, read_rule_files, tolerance_for
+from egg_triton.driver.settings import Settings, tolerance_for
 from egg_triton.extract.cost.model import Tolerance
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.frontends.parser import worker
@@ -72,7 +73,9 @@ def prove_rules(paths: Sequence[str] = (), only: Sequence[str] = ()) -> Iterator
     return chain([first], proofs)
 
 
-def try_file(rule_set: RuleSet, path: str, *, proves: bool, variants: int) -> Iterator[Outcome | Proof]:
+def try_file(
+    rule_set: RuleSet, path: str, *, proves: bool, variants: int, settled: Collection[str] = ()
+) -> Iterator[Outcome | Proof]:
     """Each example's outcomes, each rule's proof, and then the variants of what was not proved."""
     known = Vocabulary(rule_set)
     if not (rule_set.is_builtin or rule_set.header.exports or claiming(rule_set, known)):
@@ -91,13 +94,12 @@ def try_file(rule_set: RuleSet, path: str, *, proves: bool, variants: int) -> It
         if rule.rewrites and rule.name not in shown:
             advice = f"never fires: no example says // @fires {rule.name}"
             yield Outcome(rule.name, rule_set.place(rule.at), False, advice)
-    settled = set()
     for proof in proofs_of(rule_set) if proves else ():
-        settled |= {proof.rule} if proof.status != "tested" else set()
+        settled = {*settled, proof.rule} if proof.status != "tested" else settled
         yield proof
     for example, name in dict.fromkeys(passing) if variants else ():
-        if name not in settled and (outcome := _varied(rule_set, example, name, variants)):
-            yield outcome
+        if name not in settled and (varied := _varied(rule_set, example, name, variants)):
+            yield varied
 
 
 def _varied(rule_set: RuleSet, example: Example, name: str, most: int) -> Outcome | None:
@@ -126,7 +128,7 @@ def _varied(rule_set: RuleSet, example: Example, name: str, most: int) -> Outcom
 def _declared(rule: Rule) -> Tolerance | None:
     for part in (part for action in rule.actions for part in action.walk() if part.head == APPROX):
         error, low, high = (literal(each.atom) if each.atom else None for each in part.arguments[1:])
-        if None not in (error, low, high) and error:
+        if error and low is not None and high is not None:
             return tolerance_for(error, (low, high))
     return None
 

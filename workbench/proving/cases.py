@@ -12,7 +12,16 @@ from egg_triton.ir.ops import TERM_OPS, Kind
 from egg_triton.ir.terms import ABSENT, BITS, CARRIED, FINAL, NUMBER, RELOADED, START, STORED
 from egg_triton.rules.language.sexpr import Expr, call
 from egg_triton.verify.proof import signatures, terms
-from egg_triton.verify.proof.signatures import ELEMENTS, FLOATS, INTEGERS, LOAD, NOTHING, STORE, IllTypedError
+from egg_triton.verify.proof.signatures import (
+    ELEMENTS,
+    FLOATS,
+    INTEGERS,
+    LOAD,
+    NOTHING,
+    STORE,
+    IllTypedError,
+    WrongElementError,
+)
 from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING, Evaluator, Scope, Value
 from egg_triton.workbench.proving.patterns import CONSTANT, ELEMENT, IDENTITY, SHAPE, Node, Pattern
 from egg_triton.workbench.proving.primitives import Datum, NoResultError
@@ -162,6 +171,9 @@ class _Problem:
             for side in (0, 1):
                 self.require([elements[side], given[side]], None, signatures.holds_format)
                 self.require([elements[3 + side]], None, signatures.SCALES.__contains__)
+                self.require(
+                    [given[side], given[2 + side]], None, lambda x, packing: x == "e2m1" or packing == "k"
+                )
             self.require([], elements[2], lambda: "f32")
         if head == "arith.select":
             self.require([], elements[0], lambda: "i1")
@@ -177,6 +189,8 @@ class _Problem:
             lambda *xs: signatures.element_type(head, xs[:count], types(xs[count:])),
         )
         if head in ("tt.dot", "tt.dot_scaled"):
+            for size in sizes:
+                self.require([size], None, lambda x: x is None or len(x) in (2, 3))
             self.require(
                 [*sizes[:2], *shaping], sizes[2], lambda a, b, *xs: signatures.product_shape(a, b, placed(xs))
             )
@@ -216,6 +230,30 @@ class _Problem:
             }
             return Evaluator(known).term(call(node.head, *map(Expr, node.arguments)), Scope(names), ())
 
+        def could_fit(*texts: str) -> bool:
+            """It rules out element types before any shape is chosen."""
+            given = dict(zip(named, texts, strict=True))
+            try:
+                built(*(given.get(x, (2, 2) if self.pattern.sorts.get(x) == "Dims" else 1) for x in needs))
+            except (IllTypedError, NoResultError) as error:
+                return NOTHING in texts or not isinstance(error, WrongElementError)
+            return True
+
+        named = [x for x in dict.fromkeys(needs) if self.pattern.sorts.get(x) == "String"]
+        for at, name in enumerate(node.arguments):
+            if sorts[name] == "String" and (meanings := known.meanings.get(node.head)):
+                parts = [
+                    x
+                    for each in meanings
+                    for x in (
+                        each.body.walk() if each.parameters[at].is_name else each.parameters[at : at + 1]
+                    )
+                ]
+                others = [*INTEGERS, *FLOATS] if any(each.parameters[at].is_name for each in meanings) else []
+                self.domains.setdefault(
+                    name, [*dict.fromkeys([*(x.string for x in parts if x.string), *others, "some text"])]
+                )
+        self.require(named, None, cache(could_fit))
         self.require(needs, element, lambda *xs: built(*xs).element)
         self.require(needs, shape, lambda *xs: None if built(*xs).is_absent else built(*xs).shape)
 

@@ -32,7 +32,7 @@ def proofs_of(rule_set: RuleSet, only: Collection[str] = ()) -> Iterator[Proof]:
     for rule in (x for x in claiming(rule_set, guessed) if not only or x.name in only):
         remark = guesser.remark(rule)
         if remark and (proof := prove(rule, rule_set, guessed, explains=False)).is_proved:
-            proofs[rule.name] = replace(proof, detail=proof.detail + remark)
+            proofs[rule.name] = replace(proof, detail=proof.detail + remark * rule.rewrites)
         elif rule.name in declared:
             proofs[rule.name] = prove(rule, rule_set, known)
             faults |= (

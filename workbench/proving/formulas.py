@@ -22,6 +22,7 @@ from egg_triton.verify.proof.signatures import (
     STORE,
     IllTypedError,
     UnmodelledError,
+    WrongElementError,
     is_pointer,
     width,
 )
@@ -305,6 +306,8 @@ class Evaluator:
             )
         if head == ABSENT:
             return terms.ABSENT
+        if head == "tt.unsplat" and operands[0].is_absent:
+            return terms.ABSENT
         if head not in TERM_OPS:
             raise UnmodelledError(f"the step {as_written(head)}, which has no @means")
         if scope.is_formula and TERM_OPS[head].elementwise and operands:
@@ -357,6 +360,8 @@ class Evaluator:
                 return primitives.call("=", [self.of_elements("unsigned", [Value(x)], scope), bits])
             case "is-number", [Value(x), value]:
                 return terms.same(self.of_elements("number", [Value(x)], scope), as_term(value))
+        if head == "converted":
+            raise WrongElementError(f"a conversion of {values[0].term.element} to {values[1]}")
         if self.known.is_fact(head):
             raise UnmodelledError(f"the fact {as_written(head)}, which has no @means")
         raise NoResultError

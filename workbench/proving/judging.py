@@ -49,6 +49,11 @@ class Judge:
     """Whether anything was proved."""
     dots_run: int = 0
 
+    @property
+    def is_done(self) -> bool:
+        """Running dots is slow, and the examples run them too."""
+        return self.dots_run >= _DOTS_TO_RUN
+
     def refutation(self, instance: Instance) -> Refutation | None:
         conditions = [x for each in instance.assumptions if not _has_dot(each) for x in elements.flat(each)]
         given = Assumptions(conditions, self.patience)
@@ -163,7 +168,7 @@ class Judge:
             return given.decide(elements.flat(goals.refines(old, new))[0]).status == "holds"
 
         is_exact = self.rule.exactness == "exact"
-        if not claim.bounds or not claim.bounds[0]:
+        if not (self.reasons or (claim.bounds and claim.bounds[0])):
             pairs = zip(elements.flat(claim.old), elements.flat(claim.new), strict=True)
             if all(
                 x is y or equal(*without_sums((x, y), equal, in_any_order=not is_exact)) for x, y in pairs
@@ -177,9 +182,9 @@ class Judge:
         )
         self.reasons[f"{what}, so it was run against the bound that `check` sets"] = None
         is_runnable = not instance.has_choices and not any(map(_has_dot, instance.assumptions))
-        if self.dots_run >= _DOTS_TO_RUN or not is_runnable or (model := given.example()) is None:
-            return None
         self.dots_run += 1
+        if not is_runnable or (model := given.example()) is None:
+            return None
         leeway = Leeway(claim.bounds[0], claim.bounds[1:]) if claim.bounds else Leeway()
         if self.rule.exactness == FAST_MATH:
             leeway = Leeway(_FAST_MATH_ERRORS["f32"], MODERATE)

@@ -246,8 +246,14 @@ class Pattern:
             for nodes in (self.nodes, self.lookups)
         )
         literals: dict[str, object] = {}
-        equations = (sorted(x.arguments, key=lambda side: not side.is_name) for x in self.tests if x.head == "=")
-        given = [(self.find(x.atom), literal(y.atom)) for x, y in equations if x.is_name and y.atom and not y.is_name]
+        equations = (
+            sorted(x.arguments, key=lambda side: not side.is_name) for x in self.tests if x.head == "="
+        )
+        given = [
+            (self.find(x.atom), literal(y.atom))
+            for x, y in equations
+            if x.is_name and y.atom and not y.is_name
+        ]
         return all(literals.setdefault(name, value) == value for name, value in given)
 
     def settle(self) -> Fact | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from egg_triton.ir.layouts import Dims
 from egg_triton.ir.ops import TERM_OPS
@@ -130,7 +131,7 @@ class _Attempt:
             if found:
                 smaller = sorted((x for x in cases[at + 1 :] if _size(x) < _size(case)), key=_size)
                 return (self.judge.explains and self.each(pattern, smaller[:8], 8)) or found
-            if self.cases >= enough:
+            if self.cases >= enough or self.judge.is_done:
                 break
         return None
 
@@ -201,7 +202,7 @@ def prove(
         )
     unfolded = patterns_of(rule, known)
     share = max(int(_SOME_CASES * effort) // max(len(unfolded.patterns), 1), _FEWEST_CASES)
-    for pattern in unfolded.patterns:
+    for pattern in takewhile(lambda _: not attempt.judge.is_done, unfolded.patterns):
         try:
             if found := attempt.pattern(pattern, share):
                 return replace(proof, status="refuted", refutation=found)

@@ -62,10 +62,9 @@ def by_search(
         example, {name: example.arguments[name] for name in example.guarded}, leeway, effort=0.1
     )
     if verdict and is_exact and any(function.bound for function in verdict.functions):
+        before, after = map(_text, example.modules)
         return Refutation(
-            "it computes a dot in another way, so its comment must say @inexact",
-            (),
-            *map(_text, example.modules),
+            "it computes a dot in another way, so its comment must say @inexact", (), before, after
         )
     return _reported(example, verdict, instance, model, leeway)
 

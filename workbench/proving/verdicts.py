@@ -46,7 +46,7 @@ class Proof:
         return self.status in ("proved", "bounded")
 
     @property
-    def passes(self) -> bool:
+    def passed(self) -> bool:
         return self.status != "refuted" and self.detail != TIME_OUT
 
     def __str__(self) -> str:
