@@ -86,7 +86,7 @@ def try_file(
             names = (*example.fires, *example.quiet)
             yield from (Outcome(name, example.place, None, f"needs Triton {newer}") for name in names)
             continue
-        for outcome in _Trial(rule_set, example).outcomes():
+        for outcome in try_example(rule_set, example):
             passing += [(example, outcome.rule)] * bool(outcome.passed and outcome.rewritten)
             yield outcome
     shown = {name for example in examples for name in example.fires}
@@ -100,6 +100,10 @@ def try_file(
     for example, name in dict.fromkeys(passing) if variants else ():
         if name not in settled and (varied := _varied(rule_set, example, name, variants)):
             yield varied
+
+
+def try_example(rule_set: RuleSet, example: Example) -> Iterator[Outcome]:
+    return _Trial(rule_set, example).outcomes()
 
 
 def _varied(rule_set: RuleSet, example: Example, name: str, most: int) -> Outcome | None:

@@ -190,7 +190,9 @@ class Evaluator:
         return Value(terms.build("arith.select", [terms.unknown(f"#{name} is poison", "i1"), poison, x]))
 
     def primitive(self, head: str, values: list[Datum], scope: Scope) -> Datum:
-        if values and isinstance(values[0], Value):
+        if any(isinstance(x, Value) for x in values):
+            if head not in ("=", "!=") or not all(isinstance(x, Value) for x in values):
+                raise TypeError(f"{head} of a value")
             x, y = (each.term for each in values)
             if x.element != y.element or (x.shape != y.shape and x.shape and y.shape):
                 return head != "="

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
+from egg_triton.ir.errors import InputError
 from egg_triton.ir.layouts import Dims
 from egg_triton.ir.ops import TERM_OPS
 from egg_triton.rules.language.rulesets import Rule, RuleSet
@@ -208,6 +209,10 @@ def prove(
                 return replace(proof, status="refuted", refutation=found)
         except UnmodelledError as error:
             attempt.judge.reasons[f"the prover has no model of {error}"] = None
+        except (TypeError, AttributeError) as error:
+            # egglog has checked the sorts in the rule itself, but nothing has checked those in a meaning.
+            problem = f"a @means that {rule.name} rests on mixes values, numbers and text ({error})"
+            raise InputError(f"{proof.place}: {problem}; (signed v) and (number v) read a value") from error
         except RecursionError:
             attempt.judge.reasons["its terms are nested too deeply for the prover"] = None
     proof = replace(proof, warning=next(iter(attempt.misfits), ""))

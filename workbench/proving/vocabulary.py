@@ -20,6 +20,7 @@ OF_ELEMENTS = ("signed", "unsigned", "number", "index", "at", "tabulate", "conve
 _ARITIES = {
     "not": 1, "surely": 1, "implies": 2, "where": 2, "if": 3,
     "power-of-two": 1, "index": 1, "at": 3, "tabulate": 2, "converted": 2,
+    **dict.fromkeys(("=", "!=", "<", "<=", ">", ">=", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"), 2),
     **dict.fromkeys((*OF_TYPES, "signed", "unsigned", "number", "subnormals-kept"), 1),
 }  # fmt: skip
 _AXIS_AT = {"index": 0, **dict.fromkeys(("at", "vec-get", "vec-set", "vec-remove", "with-axis"), 1)}

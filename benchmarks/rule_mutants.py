@@ -1,0 +1,178 @@
+"""Damage the built-in rules one at a time, and count how many of the mutants `rules test` refuses.
+
+A mutant drops a guard, changes a constant, or changes an operand. One that is not valid rule text is not
+counted. One that the prover shows to be still right is counted apart, and its examples are run all the same.
+"""
+
+import argparse
+import random
+import re
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache
+from multiprocessing import get_context
+
+from egg_triton import InputError
+from egg_triton.rules.language import rulesets
+from egg_triton.rules.language.sexpr import as_written, read_forms
+from egg_triton.rules.runner.diagnosis import check_types
+from egg_triton.workbench.authoring.examples import examples_of
+from egg_triton.workbench.authoring.testing import try_example
+from egg_triton.workbench.proving.files import claiming
+from egg_triton.workbench.proving.proving import prove
+from egg_triton.workbench.proving.vocabulary import Vocabulary, stated
+
+TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|;[^\n]*|[()]|[^\s();"]+')
+OTHER_OPS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "min": "max", "max": "min", "+": "-", "&": "|", "|": "&"}
+REFUSED = ("refuted", "an example fails", "builds a term with no type")
+STILL_RIGHT = ("proved", "proved within bounds", "changes only a hint")
+
+
+@dataclass(frozen=True)
+class Mutant:
+    file: str
+    rule_at: int
+    kind: str
+    start: int
+    end: int
+    text: str
+
+    def __str__(self):
+        source = rulesets.builtin(self.file)
+        old = " ".join(source.text[self.start : self.end].split())
+        return f"{source.place(self.start)}: {old} -> {self.text or 'nothing'}"
+
+
+def end_of(text, at):
+    depth = 0
+    for token in TOKEN.finditer(text, at):
+        depth += {"(": 1, ")": -1}.get(token[0], 0)
+        if not depth:
+            return token.end()
+    raise AssertionError
+
+
+def mutants_of(name):
+    text = rulesets.builtin(name).text
+    for form, _ in read_forms(text[: rulesets.builtin(name).end], name):
+        if form.head not in rulesets.RULE_FORMS:
+            continue
+        _, left, right, *options = form.items
+        when = [value for key, value in zip(options[::2], options[1::2], strict=True) if key.atom == ":when"]
+        guards = [*(left.items if form.head == "rule" else ()), *(x for each in when for x in each.items)]
+        names = sorted({x for part in (*left.items, left) for x in part.variables() if x[0] not in "$_"})
+        changes = [("a guard dropped", guard, "") for guard in guards]
+        for part in (x for side in (left, right, *when) for x in side.walk()):
+            if re.fullmatch(r"-?\d+|0x\w+", part.atom):
+                changes += [("a constant changed", part, str(int(part.atom, 0) + step)) for step in (1, -1)]
+            elif re.fullmatch(r"-?\d+\.\d*(e-?\d+)?", part.atom):
+                changes += [("a constant changed", part, repr(float(part.atom) * 2 or 1.0))]
+            elif part.head in OTHER_OPS:
+                changes += [("a constant changed", part.items[0], OTHER_OPS[part.head])]
+        built = [x for call in right.walk() for x in call.arguments if x.atom in names]
+        rng = random.Random(f"{name} {form.at}")
+        for part in built:
+            others = [x for x in names if x != part.atom]
+            changes += [("an operand changed", part, x) for x in rng.sample(others, min(len(others), 2))]
+        yield from (Mutant(name, form.at, kind, x.at, end_of(text, x.at), new) for kind, x, new in changes)
+
+
+def relinked(rule_set, mutated):
+    if rule_set.name == mutated.name:
+        return mutated
+    return replace(rule_set, imports=tuple(relinked(each, mutated) for each in rule_set.imports))
+
+
+def affected(rule, rule_set, known):
+    """The rules whose proofs rest on this one: itself, and those that ask for its facts that have no meaning."""
+
+    def facts(each):
+        return {x.head for x in map(stated, each.actions) if known.is_fact(x.head)} - known.meanings.keys()
+
+    def asks(each, names):
+        return any(part.head in names for condition in each.query for part in condition.walk())
+
+    tainted, rules = facts(rule), [x for each in known.files for x in each.rules]
+    while more := {name for each in rules if asks(each, tainted) for name in facts(each)} - tainted:
+        tainted |= more
+    return [each for each in claiming(rule_set, known) if each == rule or asks(each, tainted)]
+
+
+@cache
+def has_warning(file, name):
+    known = Vocabulary(rule_set := rulesets.builtin(file))
+    return any(prove(x, rule_set, known).warning for x in rule_set.rules if x.name == name)
+
+
+def fails_an_example(rule_set, names):
+    for example in examples_of(rule_set, rulesets.builtin_path(rule_set.name)):
+        fires, quiet = (tuple(x for x in each if not names or x in names) for each in (example.fires, example.quiet))
+        if (fires or quiet) and not example.needs_triton:
+            wanted = replace(example, fires=fires, quiet=quiet, picks=(), contains=(), lacks=())
+            try:
+                if failed := [each.detail for each in try_example(rule_set, wanted) if not each.passed]:
+                    return failed[0]
+            except InputError as error:
+                return str(error)
+    return ""
+
+
+def fate(mutant):
+    """What became of it, and a remark if its examples contradict its proof."""
+    text = rulesets.builtin(mutant.file).text
+    try:
+        mutated = rulesets.as_builtin(mutant.file, text[: mutant.start] + mutant.text + text[mutant.end :])
+        check_types(*rulesets.with_imports([mutated]))
+    except InputError:
+        return "not valid", ""
+    rule = next(each for each in mutated.rules if each.at == mutant.rule_at)
+    files = [relinked(rulesets.builtin(name), mutated) for name in rulesets.importable_names()]
+    users = sorted((x for x in files if mutated in rulesets.with_imports([x])), key=lambda x: x is not mutated)
+    proofs = []
+    for rule_set in users:
+        known = Vocabulary(rule_set)
+        for each in affected(rule, rule_set, known):
+            proofs.append((rule_set, proof := prove(each, rule_set, known)))
+            if not proof.passed:
+                return "refuted", ""
+            if proof.warning and not has_warning(rule_set.name, each.name):
+                return "builds a term with no type", ""
+    stated_facts = [as_written(x.head) for x in map(stated, rule.actions)]
+    is_typing = any(x in ("shape-of", "element-of", "typed-like") for x in stated_facts)
+    for rule_set in users[: 1 if is_typing else None]:
+        names = {proof.rule for each, proof in proofs if each is rule_set}
+        if (names or is_typing) and (failure := fails_an_example(rule_set, set() if is_typing else names)):
+            is_contradiction = "unsound" in failure and all(proof.is_proved for _, proof in proofs)
+            return "an example fails", failure * (is_contradiction and not is_typing)
+    if is_typing or not all(proof.is_proved for _, proof in proofs):
+        return "survives", ""
+    if not proofs:
+        return "changes only a hint", ""
+    return "proved" if all(proof.status == "proved" for _, proof in proofs) else "proved within bounds", ""
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", default=rulesets.importable_names())
+    parser.add_argument("--sample", type=int, default=400, help="how many mutants to draw")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=2)
+    options = parser.parse_args()
+    everything = [mutant for name in options.files for mutant in mutants_of(name)]
+    drawn = random.Random(options.seed).sample(everything, min(options.sample, len(everything)))
+    counts = Counter()
+    with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
+        for mutant, (outcome, contradiction) in zip(drawn, pool.map(fate, drawn), strict=True):
+            counts[outcome] += 1
+            remark = f" (PROVED, YET {contradiction})" * bool(contradiction)
+            print(f"{outcome}: {mutant.kind}: {mutant}{remark}", flush=True)
+    print(f"\n{len(drawn)} of {len(everything)} mutants")
+    for outcome in ("not valid", *REFUSED, *STILL_RIGHT, "survives"):
+        print(f"{counts[outcome]:5}  {outcome}")
+    refused = sum(counts[each] for each in REFUSED)
+    print(f"refused: {refused} of {refused + counts['survives']}, or {refused / (refused + counts['survives']):.1%}")
+
+
+if __name__ == "__main__":
+    main()
