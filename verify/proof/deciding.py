@@ -44,6 +44,8 @@ class Patience:
     """The steps that the solver may still spend on hard questions, for one rule."""
 
     steps: int = _PATIENCE
+    questions: int = 0
+    """How many were not settled by the terms' form alone."""
     hard: dict[str, int] = field(default_factory=dict)
     """The types that it has run out of time on, and the bits that it did finish with."""
 
@@ -73,6 +75,7 @@ class Assumptions:
     def decide(self, goal: Term) -> Answer:
         if goal is TRUE or FALSE in self.about:
             return HOLDS
+        self.patience.questions += 1
         near = self.bearing_on(goal)
         answer = _remembered(goal, near, self.patience)
         if answer.status == "fails" and len(near) < len(self.all):
@@ -85,6 +88,7 @@ class Assumptions:
 
     def test(self, goal: Term, magnitudes: sampling.Magnitudes | None) -> tuple[Model | None, int]:
         """Inputs that break the goal, and how many were tried that meet the assumptions."""
+        self.patience.questions += 1
         near = self.bearing_on(goal)
         inputs = terms.inputs_of([goal, *near])
         samples = (

@@ -48,9 +48,8 @@ class Outcome:
 
 def files_of(paths: Sequence[str]) -> list[tuple[RuleSet, str]]:
     """These rule files, or all the built-in ones if there are none, each with its path."""
-    if paths:
-        return [*zip(read_rule_files(paths := [*dict.fromkeys(paths)]), paths, strict=False)]
-    return [(rulesets.builtin(x), str(rulesets.builtin_path(x))) for x in rulesets.importable_names()]
+    files = read_rule_files(paths) if paths else map(rulesets.builtin, rulesets.importable_names())
+    return [(x, str(rulesets.builtin_path(x.name)) if x.is_builtin else x.source) for x in files]
 
 
 def try_rules(paths: Sequence[str] = (), *, proves: bool = True) -> Iterator[Outcome | Proof]:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import islice, product
+from itertools import chain, islice, product
 
 from egg_triton.ir.layouts import Dims
 from egg_triton.ir.ops import TERM_OPS, Kind
@@ -36,7 +36,7 @@ _COMBINERS = ("addf", "mulf", "maxnumf", "minnumf", "maximumf", "minimumf",
               "addi", "muli", "maxsi", "minsi", "andi", "ori", "xori")  # fmt: skip
 _ACCESSES = {LOADED: LOAD, RELOADED: LOAD, STORING: STORE, STORED: STORE}
 _OPTIONAL = {LOAD: (1, 2), STORE: (2,), "tt.dot_scaled": (3, 4)}
-_EXHAUSTIVE, _STEPS, _RESTART_STEPS = 6000, 12_000, 1500
+_EXHAUSTIVE, _STEPS, _RESTART_STEPS = 200, 12_000, 1500
 
 
 @cache
@@ -418,31 +418,38 @@ class _Search:
                 yield from self.solutions(new, at + 1)
 
 
+def _weight(option: Datum, *, large: bool) -> float:
+    """How likely it is to be tried. A cube tells most orders of axes apart, and an axis of 1 the fewest."""
+    if not isinstance(option, tuple):
+        return 2 if option in (None, 2, 4) else 1
+    if large:
+        return 1 / max(math.prod(option), 1)
+    return (1 + len(option)) * (1 if 1 in option else 3 if len({*option}) > 1 or len(option) < 2 else 6)
+
+
+def _shuffled[T](options: Sequence[T], weights: Sequence[float], rng: random.Random) -> list[T]:
+    keys = [rng.expovariate(weight) for weight in weights]
+    return [options[at] for at in sorted(range(len(options)), key=keys.__getitem__)]
+
+
 def _solved(
-    steps: Sequence[_Constraint | _Choice], fixed: Case, count: int, sizes: Sequence[Dims]
+    steps: Sequence[_Constraint | _Choice], fixed: Case, count: int, sizes: Sequence[Dims], rng: random.Random
 ) -> tuple[list[Case], bool]:
-    """Solutions in no order, and whether they are all that there are."""
-    rng, large = random.Random(0), sizes == shapes(large=True)
+    """Solutions, and whether they are all that there are. The commonest element type comes first."""
+    large = sizes == shapes(large=True)
     choices = [step for step in steps if isinstance(step, _Choice)]
     is_of_types = len(sizes) <= 2 or all(isinstance(x[0], str) for step in choices for x in step.options[:1])
-    if math.prod(len(step.options) for step in choices) <= _EXHAUSTIVE // 30 or is_of_types:
+    if is_of_types or math.prod(len(step.options) for step in choices) <= _EXHAUSTIVE:
         search = _Search(steps, list, _STEPS)
-        found = [*islice(search.solutions(dict(fixed)), _EXHAUSTIVE)]
-        if search.budget >= 0 and len(found) < _EXHAUSTIVE:
-            return found, True
-
-    def shuffled(options: Sequence[tuple[Datum, ...]]) -> Sequence[tuple[Datum, ...]]:
-        """Small shapes are cheap among the large, and large ones say more among the small."""
-        counts = [
-            math.prod(x[0]) or 4 if isinstance(x[0], tuple) else 4 if x[0] in (None, 2, 4) else 2
-            for x in options
-        ]
-        weights = [rng.expovariate(1 / size if large else size**0.5) for size in counts]
-        return [options[at] for at in sorted(range(len(options)), key=weights.__getitem__)]
-
+        found = [*islice(search.solutions(dict(fixed)), _STEPS)]
+        if search.budget >= 0:
+            weights = [math.prod(_weight(x[step.names[0]], large=large) for step in choices) for x in found]
+            start = int(is_of_types)
+            return found[:start] + _shuffled(found[start:], weights[start:], rng), True
+    weighed = {id(step.options): [_weight(x[0], large=large) for x in step.options] for step in choices}
     distinct, left = dict[object, Case](), _STEPS
     for _ in range(3 * count):
-        search = _Search(steps, shuffled, _RESTART_STEPS)
+        search = _Search(steps, lambda options: _shuffled(options, weighed[id(options)], rng), _RESTART_STEPS)
         for case in islice(search.solutions(dict(fixed)), 1):
             distinct[tuple(case.values())] = case
         left -= _RESTART_STEPS - search.budget
@@ -456,23 +463,20 @@ def cases_of(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims], c
     fixed, groups = _components(_plan(_posed(pattern, pinned, sizes), sizes))
     if fixed is None:
         return Cases([])
-    parts, result = [], Cases([])
+    parts, is_complete, rng = [], True, random.Random(0)
     for steps in sorted(groups, key=len):
-        found, is_all = _solved(steps, fixed, count, sizes)
+        found, is_all = _solved(steps, fixed, count, sizes, rng)
         if not found:
-            return Cases([], is_complete=is_all)
+            return Cases([], is_all)
         parts.append(found)
-        result.is_complete &= is_all
-    if math.prod(map(len, parts)) <= count:
+        is_complete &= is_all
+    total = math.prod(map(len, parts))
+    if total <= count and len(sizes) <= 2:
         choices = [*product(*parts)]
     else:
-        rng, result.is_complete = random.Random(0), False
-        turns = [
-            [*part[:1], *rng.sample(part[1:], len(part) - 1)]
-            if isinstance([*part[0].values()][-1], str)
-            else rng.sample(part, len(part))
-            for part in parts
-        ]
-        choices = [tuple(part[(at + at // len(part)) % len(part)] for part in turns) for at in range(count)]
-    result.found = [fixed | {name: x for part in choice for name, x in part.items()} for choice in choices]
-    return result
+        # Each part goes through all its solutions, in a new order each time round.
+        turns = (chain(part, *(rng.sample(part, len(part)) for _ in range(count // len(part)))) for part in parts)
+        choices = [*islice(zip(*turns, strict=False), count)] if parts else [()]
+        is_complete = False
+    cases = (fixed | {name: x for part in choice for name, x in part.items()} for choice in choices)
+    return Cases([*{tuple(case.values()): case for case in cases}.values()], is_complete)

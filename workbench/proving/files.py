@@ -34,8 +34,11 @@ def proofs_of(rule_set: RuleSet, only: Collection[str] = ()) -> Iterator[Proof]:
         if remark and (proof := prove(rule, rule_set, guessed, explains=False)).is_proved:
             proofs[rule.name] = replace(proof, detail=proof.detail + remark * rule.rewrites)
         elif rule.name in declared:
-            proofs[rule.name] = prove(rule, rule_set, known)
-            faults |= (
-                {} if proofs[rule.name].status == "proved" else {x.rule: x for x in guesser.faults(rule)}
-            )
+            fault = next(guesser.faults(rule), None) if remark else None
+            if fault:
+                faults[fault.rule] = fault
+                because = f"it rests on {fault.rule}, which is refuted"
+                proofs[rule.name] = Proof(rule.name, rule_set.place(rule.at), "tested", because)
+            else:
+                proofs[rule.name] = prove(rule, rule_set, known)
     yield from (proofs | faults).values()

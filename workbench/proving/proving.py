@@ -14,7 +14,7 @@ from egg_triton.verify.proof import terms
 from egg_triton.verify.proof.signatures import ASM, UnmodelledError
 from egg_triton.workbench.proving.cases import MOST_TRIPS, Case, cases_of, shapes
 from egg_triton.workbench.proving.claims import MisfitError, instance_of
-from egg_triton.workbench.proving.formulas import LOADED, STORING
+from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING
 from egg_triton.workbench.proving.judging import Judge, ulps_of
 from egg_triton.workbench.proving.patterns import ELEMENT, SHAPE, Pattern, patterns_of
 from egg_triton.workbench.proving.primitives import NotKnownError
@@ -24,6 +24,9 @@ from egg_triton.workbench.proving.vocabulary import Vocabulary, stated
 _ALL_CASES = 400
 """Of a rule that treats every element alike, and so has only types to vary."""
 _SOME_CASES, _FEWEST_CASES, _LARGE_CASES = 24, 2, 3
+_EASY, _EASY_SIZE = 5, 150
+"""So many times more cases are judged if they need no solver, and have no more elements than this."""
+_LONG_SHAPES = [(512,), (512, 1), (1, 512)]
 _SHAPING = ("index", "at", "tabulate", "shape-of", "tt.make_range")
 
 
@@ -111,16 +114,22 @@ class _Attempt:
             self.numbers |= {pattern.shown(x) for x in pinned} if cases.found else set()
             return self.each(pattern, cases.found, _ALL_CASES, is_shaped=False)
         before = self.cases
-        found = self.each(pattern, cases_of(pattern, pinned, shapes(large=False), 4 * share).found, share)
-        if found or self.cases > before:
-            return found
-        large = cases_of(pattern, pinned, shapes(large=True), 4 * _LARGE_CASES).found
-        return self.each(pattern, sorted(large, key=_size), min(share, _LARGE_CASES))
+        found = self.each(pattern, cases_of(pattern, pinned, shapes(large=False), _EASY * share).found, share)
+        if not found and self.cases == before:
+            large = cases_of(pattern, pinned, shapes(large=True), 4 * _LARGE_CASES).found
+            return self.each(pattern, sorted(large, key=_size), min(share, _LARGE_CASES))
+        starts = {pattern.find(x.arguments[0]) for x in pattern.nodes if x.head == RANGE}
+        if not found and starts and self.judge.explains:
+            # A range's numbers outgrow a narrow type only if it is long.
+            long = cases_of(pattern, pinned, _LONG_SHAPES, _LARGE_CASES).found
+            return self.each(pattern, [x for x in long if starts <= x.keys()], 1)
+        return found
 
     def each(
         self, pattern: Pattern, cases: Sequence[Case], most: int, *, is_shaped: bool = True
     ) -> Refutation | None:
-        enough = self.cases + most
+        """At least `most` cases are judged, and more while they are easy."""
+        enough, asked = self.cases + most, self.judge.patience.questions
         for at, case in enumerate(cases):
             try:
                 found = self.case(pattern, case, is_shaped=is_shaped)
@@ -132,7 +141,8 @@ class _Attempt:
             if found:
                 smaller = sorted((x for x in cases[at + 1 :] if _size(x) < _size(case)), key=_size)
                 return (self.judge.explains and self.each(pattern, smaller[:8], 8)) or found
-            if self.cases >= enough or self.judge.is_done:
+            is_easy = self.judge.patience.questions - asked < most and _size(case) < _EASY_SIZE
+            if self.judge.is_done or (self.cases >= enough and not is_easy):
                 break
         return None
 
@@ -210,6 +220,8 @@ def prove(
         except UnmodelledError as error:
             attempt.judge.reasons[f"the prover has no model of {error}"] = None
         except (TypeError, AttributeError) as error:
+            if "@means" not in rule_set.text:
+                raise
             # egglog has checked the sorts in the rule itself, but nothing has checked those in a meaning.
             problem = f"a @means that {rule.name} rests on mixes values, numbers and text ({error})"
             raise InputError(f"{proof.place}: {problem}; (signed v) and (number v) read a value") from error
