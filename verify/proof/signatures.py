@@ -99,6 +99,8 @@ def _element(head: str, operands: tuple[str, ...], fields: tuple[Literal, ...]) 
         return str(element) if holds else None
 
     x, alike = (*operands, "")[0], len(set(operands)) == 1
+    if head.startswith("tt.reduce/"):
+        raise UnmodelledError("a reduction whose region is more than one op")
     match head.partition("/")[0], operands, fields:
         case "tt.load", (p, mask, other), _:
             return given(

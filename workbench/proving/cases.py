@@ -25,6 +25,7 @@ from egg_triton.verify.proof.signatures import (
 from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING, Evaluator, Scope, Value
 from egg_triton.workbench.proving.patterns import CONSTANT, ELEMENT, IDENTITY, SHAPE, Node, Pattern
 from egg_triton.workbench.proving.primitives import Datum, NoResultError
+from egg_triton.workbench.proving.vocabulary import AXES
 
 type Case = dict[str, Datum]
 
@@ -228,7 +229,9 @@ class _Problem:
                 x: _stand_in(x, next(given), next(given)) if sorts[x] == "Value" else next(given)
                 for x in sorts
             }
-            return Evaluator(known).term(call(node.head, *map(Expr, node.arguments)), Scope(names), ())
+            trips = {names[x]: 1 for x in sorts if x in self.pattern.loops}
+            moment = tuple((loop, 0) for loop in sorted(trips))
+            return Evaluator(known, trips).term(call(node.head, *map(Expr, node.arguments)), Scope(names), moment)
 
         def could_fit(*texts: str) -> bool:
             """It rules out element types before any shape is chosen."""
@@ -285,7 +288,7 @@ def _posed(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims]) -> 
         problem.test(test)
     steps = (call(x.head, *map(Expr, x.arguments)) for x in pattern.nodes)
     for expr in (*pattern.tests, *steps, *(formula for formula, _ in pattern.formulas)):
-        problem.domains |= {pattern.find(name): _AXES[:3] for name in pattern.known.axes_in(expr)}
+        problem.domains |= {pattern.find(name): _AXES[:3] for name in pattern.known.arguments_at(AXES, expr)}
     evaluator = Evaluator(pattern.known)
     for fact in pattern.rows:
         rows = [
@@ -305,9 +308,8 @@ def _posed(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims]) -> 
             problem.require([], name, lambda number=number: number)
         elif name == pattern.find(name) and (sort in ("String", "Dims") or name in pinned):
             problem.wanted[name] = None
-    for loop in dict.fromkeys(x.arguments[0] for x in pattern.nodes if x.head in (CARRIED, FINAL)):
+    for loop, has_ended in pattern.loops.items():
         problem.wanted[trips_of(loop)] = None
-        has_ended = any(x.head == FINAL and x.arguments[0] == loop for x in pattern.nodes)
         problem.domains[trips_of(loop)] = range(MOST_TRIPS + 1) if has_ended else [MOST_TRIPS]
     problem.wanted |= dict.fromkeys(x for x in pinned if x == pattern.find(x))
     return problem

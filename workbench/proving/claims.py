@@ -80,8 +80,7 @@ class MisfitError(Exception):
 def instance_of(rule: Rule, pattern: Pattern, case: Case, *, may_be_poison: bool) -> Instance | None:
     """None if the rule cannot match in this case."""
     invariant: dict[str, set[int]] = defaultdict(set)
-    loops = {x.arguments[0] for x in pattern.nodes if x.head in (CARRIED, FINAL)}
-    trips = {case[loop]: case[trips_of(loop)] for loop in sorted(loops)}
+    trips = {case[loop]: case[trips_of(loop)] for loop in pattern.loops}
     while True:
         # Using a value outside a loop shows that it is the same on every trip, which changes earlier terms.
         marks = sum(map(len, invariant.values()))

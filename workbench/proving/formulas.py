@@ -159,6 +159,8 @@ class Evaluator:
             return Value(terms.splat(self.term(arguments[1], replace(scope, frame=shape), moment), shape))
         if head in self.known.meanings:
             return self.meant(head, [Lazy(x, scope) for x in arguments], scope, moment)
+        if head in (BITS, NUMBER, *OF_TYPES):
+            moment = self.inside(moment)
         values = [self.evaluate(x, scope, moment) for x in arguments]
         if self.known.kind(head) == "primitive":
             inner = replace(scope, names={f"_{at}": value for at, value in enumerate(values)})
@@ -168,6 +170,10 @@ class Evaluator:
         if self.known.is_term(head) or head in (RANGE, LOADED, STORING):
             return Value(self.built(head, values, scope, moment))
         return self.of_elements(head, values, scope)
+
+    def inside(self, moment: Moment) -> Moment:
+        """A moment at which every value exists, for when only a value's type is wanted."""
+        return tuple(sorted((dict.fromkeys(self.trips, 0) | dict(moment)).items()))
 
     def resolved(self, entry: Datum, moment: Moment) -> Datum:
         if isinstance(entry, Lazy):
@@ -235,10 +241,7 @@ class Evaluator:
         sorts = self.known.sorts(head)
         if (meaning := self.fitting(head, arguments, moment)) is None:
             raise UnmodelledError(f"{as_written(head)} of these arguments, which no @means covers")
-        values = (
-            self.resolved(x, moment) for x, sort in zip(arguments, sorts, strict=True) if sort == "Value"
-        )
-        first = next(values, None)
+        first = self.resolved(arguments[sorts.index("Value")], self.inside(moment)) if "Value" in sorts else None
         names = {name.atom: x for name, x in zip(meaning.parameters, arguments, strict=False)}
         inner = Scope(names, True, first.term.shape if first else ())
         if len(meaning.parameters) > len(arguments) and first:

@@ -15,7 +15,7 @@ from egg_triton.rules.language.rulesets import Rule
 from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
 from egg_triton.verify.proof.signatures import takes_one_type
 from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING, literal
-from egg_triton.workbench.proving.vocabulary import OF_ELEMENTS, OF_TYPES, Vocabulary, substituted
+from egg_triton.workbench.proving.vocabulary import LOOPS, OF_ELEMENTS, OF_TYPES, Vocabulary, substituted
 
 CONSTANT, SHAPE, ELEMENT = "%constant", "shape-of", "element-of"
 SURELY = "%surely"
@@ -64,6 +64,8 @@ class Pattern:
     """Facts that are looked up in a table."""
     pending: list[Fact] = field(default_factory=list)
     met: list[Fact] = field(default_factory=list)
+    loops: dict[str, bool] = field(default_factory=dict)
+    """For each loop, whether the rule speaks of what follows it."""
     is_narrowed: bool = False
     """Whether a value that might be computed in two ways was taken to be computed in one."""
     names: int = 0
@@ -324,6 +326,14 @@ class Pattern:
                     self.add(substituted(_COUNTING[0], names))
                     self.formulas += [(substituted(x, names), SURELY) for x in _COUNTING[1:]]
 
+    def name_loops(self, actions: Sequence[Expr]) -> None:
+        steps = (call(node.head, *map(Expr, node.arguments)) for node in self.nodes)
+        for expr in (*steps, *actions, *(formula for formula, _ in self.formulas)):
+            ended = {*self.known.arguments_at({FINAL: 0}, expr)}
+            for name in self.known.arguments_at(LOOPS, expr):
+                loop = self.find(self.typed(name, IDENTITY))
+                self.loops[loop] = self.loops.get(loop, False) or name in ended
+
     def shown(self, name: str) -> str:
         return as_written(name).partition("%of")[0]
 
@@ -375,6 +385,7 @@ def patterns_of(rule: Rule, known: Vocabulary) -> Unfolded:
         else:
             pattern.count_trips()
             pattern.close()
+            pattern.name_loops(rule.actions)
             found.patterns.append(pattern)
             found.is_complete &= not pattern.is_narrowed
     found.is_complete &= not queue

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.terms import CARRIED, FINAL
 from egg_triton.rules.language import vocabulary
 from egg_triton.rules.language.admission import PRIMITIVES
 from egg_triton.rules.language.rulesets import DECLARING, Rule, RuleSet, builtin, read_rule_set, with_imports
@@ -23,7 +24,8 @@ _ARITIES = {
     **dict.fromkeys(("=", "!=", "<", "<=", ">", ">=", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"), 2),
     **dict.fromkeys((*OF_TYPES, "signed", "unsigned", "number", "subnormals-kept"), 1),
 }  # fmt: skip
-_AXIS_AT = {"index": 0, **dict.fromkeys(("at", "vec-get", "vec-set", "vec-remove", "with-axis"), 1)}
+LOOPS = {CARRIED: 0, FINAL: 0}
+AXES = {"index": 0, **dict.fromkeys(("at", "vec-get", "vec-set", "vec-remove", "with-axis"), 1)}
 _MEANS = re.compile(r"^;+[ \t]*@means\b", re.MULTILINE)
 _COMMENT = re.compile(r"\n?[ \t]*;+([^\n]*)")
 
@@ -94,14 +96,14 @@ class Vocabulary:
         keyword, _, inputs, *rest = self.declared[name].items
         return [sort.atom for sort in (*inputs.items, *(rest[:1] if keyword.atom == "function" else ()))]
 
-    def axes_in(self, expr: Expr, seen: tuple[str, ...] = ()) -> Iterator[str]:
-        """The variables that stand for an axis."""
+    def arguments_at(self, places: Mapping[str, int], expr: Expr, seen: tuple[str, ...] = ()) -> Iterator[str]:
+        """The variables that some calls take in these places, be it only through a meaning."""
         for part in expr.walk():
-            places = {_AXIS_AT[part.head]} if part.head in _AXIS_AT else set()
+            found = {places[part.head]} if part.head in places else set()
             for meaning in () if part.head in seen else self.meanings.get(part.head, ()):
-                inner = {*self.axes_in(meaning.body, (*seen, part.head))}
-                places |= {at for at, name in enumerate(meaning.parameters) if name.atom in inner}
-            yield from (x.atom for at, x in enumerate(part.arguments) if at in places and x.is_name)
+                inner = {*self.arguments_at(places, meaning.body, (*seen, part.head))}
+                found |= {at for at, name in enumerate(meaning.parameters) if name.atom in inner}
+            yield from (x.atom for at, x in enumerate(part.arguments) if at in found and x.is_name)
 
     def says_nothing(self, fact: str) -> bool:
         """Whether a fact is only a hint, or is given by the input and has no meaning."""
