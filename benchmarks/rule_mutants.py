@@ -24,7 +24,17 @@ from egg_triton.workbench.proving.proving import prove
 from egg_triton.workbench.proving.vocabulary import Vocabulary, stated
 
 TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|;[^\n]*|[()]|[^\s();"]+')
-OTHER_OPS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "min": "max", "max": "min", "+": "-", "&": "|", "|": "&"}
+OTHER_OPS = {
+    "<": "<=",
+    "<=": "<",
+    ">": ">=",
+    ">=": ">",
+    "min": "max",
+    "max": "min",
+    "+": "-",
+    "&": "|",
+    "|": "&",
+}
 REFUSED = ("refuted", "an example fails", "builds a term with no type")
 STILL_RIGHT = ("proved", "proved within bounds", "changes only a hint")
 
@@ -107,7 +117,9 @@ def has_warning(file, name):
 
 def fails_an_example(rule_set, names):
     for example in examples_of(rule_set, rulesets.builtin_path(rule_set.name)):
-        fires, quiet = (tuple(x for x in each if not names or x in names) for each in (example.fires, example.quiet))
+        fires, quiet = (
+            tuple(x for x in each if not names or x in names) for each in (example.fires, example.quiet)
+        )
         if (fires or quiet) and not example.needs_triton:
             wanted = replace(example, fires=fires, quiet=quiet, picks=(), contains=(), lacks=())
             try:
@@ -128,7 +140,9 @@ def fate(mutant):
         return "not valid", ""
     rule = next(each for each in mutated.rules if each.at == mutant.rule_at)
     files = [relinked(rulesets.builtin(name), mutated) for name in rulesets.importable_names()]
-    users = sorted((x for x in files if mutated in rulesets.with_imports([x])), key=lambda x: x is not mutated)
+    users = sorted(
+        (x for x in files if mutated in rulesets.with_imports([x])), key=lambda x: x is not mutated
+    )
     proofs = []
     for rule_set in users:
         known = Vocabulary(rule_set)
@@ -171,7 +185,9 @@ def main():
     for outcome in ("not valid", *REFUSED, *STILL_RIGHT, "survives"):
         print(f"{counts[outcome]:5}  {outcome}")
     refused = sum(counts[each] for each in REFUSED)
-    print(f"refused: {refused} of {refused + counts['survives']}, or {refused / (refused + counts['survives']):.1%}")
+    print(
+        f"refused: {refused} of {refused + counts['survives']}, or {refused / (refused + counts['survives']):.1%}"
+    )
 
 
 if __name__ == "__main__":

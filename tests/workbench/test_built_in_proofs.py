@@ -11,7 +11,11 @@ from egg_triton.workbench.proving.files import claiming, proofs_of
 from egg_triton.workbench.proving.vocabulary import Vocabulary
 
 MANUAL = (ROOT / "docs/proving.md").read_text(encoding="utf-8")
-EXCEPTIONS = set(re.findall(r"`([\w:-]+)`", "".join(re.findall(r"^\|([^|]*)", MANUAL.partition("### Exceptions")[2], re.M))))
+EXCEPTIONS = set(
+    re.findall(
+        r"`([\w:-]+)`", "".join(re.findall(r"^\|([^|]*)", MANUAL.partition("### Exceptions")[2], re.M))
+    )
+)
 
 
 @pytest.mark.parametrize("name", rulesets.importable_names())
@@ -28,4 +32,6 @@ def test_a_built_in_file_is_proved(name):
 
 
 def test_each_exception_is_a_rule():
-    assert {rule.name for x in rulesets.importable_names() for rule in rulesets.builtin(x).rules} >= EXCEPTIONS
+    assert {
+        rule.name for x in rulesets.importable_names() for rule in rulesets.builtin(x).rules
+    } >= EXCEPTIONS

@@ -171,7 +171,7 @@ def test_a_wrong_transfer_function_is_found_though_no_meaning_is_declared():
 
 def test_a_refinement_may_give_any_result_that_its_step_allows():
     step = ";; @means (Sign x result) (= (< (signed x) 0) (< (signed result) 0))\n(constructor Sign (Value) Value)\n"
-    lowering = ";; @refines\n(rewrite (Sign x) (arith.{} x (Bits 1 x)) :when ((= \"i32\" (element-of x))))"
+    lowering = ';; @refines\n(rewrite (Sign x) (arith.{} x (Bits 1 x)) :when ((= "i32" (element-of x))))'
     assert proofs(step + lowering.format("shrsi"))[0].status == "proved"
     assert proofs(step + lowering.format("shli"))[0].status == "refuted"
 

@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from itertools import combinations
 
 from egg_triton.verify.proof import terms
@@ -34,6 +33,7 @@ _ARITHMETIC = {
 }  # fmt: skip
 _ORDERINGS = {"eq": "fp.eq", "gt": "fp.gt", "ge": "fp.geq", "lt": "fp.lt", "le": "fp.leq"}
 _CONVERSIONS = ("tt.fp_to_fp", terms.CONVERTED)
+_COSTLY = ("mulf", "divf", "fma", "sqrt", "muli", "divsi", "divui", "remsi", "remui", "mulhiui")
 _SAME_BITS = ("tt.bitcast", "arith.bitcast")
 
 
@@ -64,6 +64,9 @@ class BitVectors(Script):
         self.unknown: set[str] = set()
         """The functions of which the solver is told only that they are functions."""
 
+    def is_opaque(self, term: Term) -> bool:
+        return False
+
     def truth(self, term: Term) -> str:
         return f"(= {self.value(term)} #b1)"
 
@@ -78,8 +81,9 @@ class BitVectors(Script):
     def finish(self) -> None:
         for calls in self.calls.values():
             for first, second in combinations(calls, 2):
-                equal = " ".join(map(self._same, first.operands, second.operands))
-                self.require(f"(=> (and true {equal}) {self._same(first, second)})")
+                for step in (1, -1)[: 1 + first.head.endswith(("mulf", "muli", "addf"))]:
+                    equal = " ".join(map(self._same, first.operands, second.operands[::step]))
+                    self.require(f"(=> (and true {equal}) {self._same(first, second)})")
 
     def value(self, term: Term) -> str:
         return self.named(term, "bits", f"(_ BitVec {width(term.element)})", self._bits)
@@ -105,8 +109,10 @@ class BitVectors(Script):
     def _is_computed(self, term: Term) -> bool:
         """Whether it is a float that is known by its value, not its bits."""
         name = term.head
-        return term.element in WIDE_FLOATS and (
-            name in _ARITHMETIC or name in _CONVERSIONS or name.endswith(("itofp", "numf", "mumf"))
+        return (
+            term.element in WIDE_FLOATS
+            and not self.is_opaque(term)
+            and (name in _ARITHMETIC or name in _CONVERSIONS or name.endswith(("itofp", "numf", "mumf")))
         )
 
     def _real(self, term: Term) -> str:
@@ -187,7 +193,7 @@ class BitVectors(Script):
             return f"((_ fp.to_{head[-2]}bv {size}) RTZ {self.real(term.operands[0])})"
         if self._is_computed(term) and head not in ("arith.negf", "math.absf"):
             return self._bits_of(self.real(term), *_FORMATS[term.element])
-        if (found := self._on_bits(term, size, self.value)) is not None:
+        if not self.is_opaque(term) and (found := self._on_bits(term, size)) is not None:
             return found
         self.unknown.add(head if head != "tt.extern_elementwise" else str(term.fields[0]))
         self.calls[head, term.fields, term.element, *(each.element for each in term.operands)].append(term)
@@ -221,11 +227,11 @@ class BitVectors(Script):
                 return f"(fp.is{name} {self.real(first)})"
         return None
 
-    def _on_bits(self, term: Term, size: int, view: Callable[[Term], str]) -> str | None:
+    def _on_bits(self, term: Term, size: int) -> str | None:
         name = str(term.fields[0] if term.head == terms.CHECKED else term.head).partition(".")[2]
         if not name or (term.head.startswith(("tt.e", "math.")) and name not in ("absf", "absi", "copysign")):
             return None
-        x, y = view(term.operands[0]), view(term.operands[-1])
+        x, y = self.value(term.operands[0]), self.value(term.operands[-1])
         zero, one, sign = _literal(0, size), _literal(1, size), _literal(1 << size - 1, size)
         match name:
             case _ if name in _BINARY:
@@ -235,7 +241,7 @@ class BitVectors(Script):
             case _ if term.head in _SAME_BITS:
                 return x
             case "select":
-                return f"(ite (= {x} #b1) {view(term.operands[1])} {y})"
+                return f"(ite (= {x} #b1) {self.value(term.operands[1])} {y})"
             case "extsi" | "extui":
                 kind = "sign" if name == "extsi" else "zero"
                 return f"((_ {kind}_extend {size - width(term.operands[0].element)}) {x})"
@@ -284,3 +290,24 @@ class BitVectors(Script):
         x, y = map(self.value, term.operands)
         overflows = f"(and (= {x} {_literal(1 << size - 1, size)}) (= {y} {_literal(-1, size)}))"
         return either(f"(= {y} {_literal(0, size)})", overflows if head.endswith("si") else "false")
+
+
+def is_costly(term: Term) -> bool:
+    """Whether its circuit grows with the square of its width."""
+    return term.head.endswith(_COSTLY) and (
+        term.is_float or all(x.head != terms.CONSTANT for x in term.operands)
+    )
+
+
+class Congruences(BitVectors):
+    """Of a costly op the solver knows only that it is a function. A proof holds, but a model must be checked."""
+
+    def is_opaque(self, term: Term) -> bool:
+        return is_costly(term)
+
+    def _real(self, term: Term) -> str:
+        if not is_costly(term) or width(term.element) != 16 or len(term.operands) > 2:
+            return super()._real(term)
+        # f32 has over twice the digits, so rounding there first changes nothing.
+        wide = terms.apply(term.head, *(terms.converted(x, "f32") for x in term.operands))
+        return self.real(terms.converted(wide, term.element))

@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from egg_triton.verify.proof import evaluation, sampling, terms
-from egg_triton.verify.proof.bit_vectors import BitVectors
+from egg_triton.verify.proof import elements, evaluation, sampling, terms
+from egg_triton.verify.proof.bit_vectors import BitVectors, Congruences, is_costly
 from egg_triton.verify.proof.evaluation import Samples
 from egg_triton.verify.proof.integers import Integers
 from egg_triton.verify.proof.script import Model, Script, has_solver
-from egg_triton.verify.proof.signatures import width
+from egg_triton.verify.proof.signatures import INTEGERS, width
 from egg_triton.verify.proof.terms import FALSE, TRUE, Term
 
 NO_SOLVER = "the solver is not installed (pip install 'egg-triton[prove]')"
@@ -22,6 +22,10 @@ _SAMPLES, _TEST_SAMPLES = 1 << 11, 1 << 15
 # In the solver's steps, of which it takes a few million a second.
 _GLANCE, _LOOK, _LONG_LOOK, _PATIENCE = 300_000, 1_000_000, 4_000_000, 6_000_000
 _NARROW_BITS = (8, 4)
+_SMALL = 256
+_CONSTANTS = 3
+CONSTANTS = 99
+"""In place of a number of bits: all inputs, but only a few of the rule's constants."""
 _REMEMBERED = 20_000
 
 
@@ -58,8 +62,8 @@ class Assumptions:
         self.patience = patience
         self.about = {each: _elements_in(each) for each in self.all}
         self.naming: dict[Term, list[Term]] = defaultdict(list)
-        for condition, elements in self.about.items():
-            for element in elements:
+        for condition, named in self.about.items():
+            for element in named:
                 self.naming[element].append(condition)
 
     def bearing_on(self, goal: Term) -> list[Term]:
@@ -147,7 +151,7 @@ def _remembered(goal: Term, assumptions: Sequence[Term], patience: Patience) -> 
     answer = _Question(goal, assumptions, parts, patience).answer()
     if len(_answers) > _REMEMBERED:
         _answers.clear()
-    if answer.status in ("holds", "unknown") or answer.bits:
+    if answer.model is None:
         _answers[key] = answer
     return answer
 
@@ -188,17 +192,23 @@ class _Question:
             return HOLDS if found == "impossible" else None
         model = dict.fromkeys(inputs, 0) | found
         confirmed = self.searched({x: np.array([value], np.uint64) for x, value in model.items()})
-        if confirmed or not isinstance(script, BitVectors):
+        if confirmed or type(script) is not BitVectors:
             return confirmed
         if script.unknown == {terms.MEMORY}:
             return Answer("fails", model=model)
         lacking = min(script.unknown - {terms.MEMORY}, default="the bits of a NaN")
         return Answer("unknown", f"the solver has no model of {lacking}")
 
+    def enumerated(self) -> Answer | None:
+        inputs = [x for x in self.parts if x.head == terms.INPUT]
+        if not _are_few(inputs) or any(x.head in evaluation.ARBITRARY for x in self.parts):
+            return None
+        return self.searched(sampling.every(inputs)) or HOLDS
+
     def answer(self) -> Answer:
         inputs = [x for x in self.parts if x.head == terms.INPUT]
-        if _are_few(inputs) and not any(x.head in evaluation.ARBITRARY for x in self.parts):
-            return self.searched(sampling.every(inputs)) or HOLDS
+        if settled := self.enumerated():
+            return settled
         if not has_solver():
             return self.sampled() or Answer("unknown", NO_SOLVER)
         has_floats = any(x.is_float for x in self.parts)
@@ -212,13 +222,63 @@ class _Question:
         if self.patience.steps <= 0 and widest in self.patience.hard:
             encodings = [x for x in encodings if x is Integers]
         answer = self.sampled() if samples_first else None
+        if sum(map(is_costly, terms.walk([self.goal]))) > 1:
+            answer = answer or self.asked(Congruences(), effort)
         for encoding in encodings:
             answer = answer or self.asked(encoding(), effort)
+        answer = answer or self.enumerated_in_ranges()
         if not samples_first and (not answer or answer.status == "unknown"):
             answer = self.sampled() or answer
         if not answer and self.patience.steps >= _LONG_LOOK:
             answer = self.asked(encodings[0](), _LONG_LOOK)
-        return answer or self.narrowed(widest, effort)
+        return answer or self.for_some_constants(widest) or self.narrowed(widest, effort)
+
+    def for_some_constants(self, widest: str) -> Answer | None:
+        """A product or a quotient is far easier once one of its operands is known."""
+        constants = [x for x in terms.inputs_of([self.goal]) if is_constant(x) and x.element != "i1"]
+        if not constants or self.patience.hard.get(widest, CONSTANTS) != CONSTANTS:
+            return None
+        samples = sampling.some([self.goal, *self.assumptions], 4 * _SAMPLES)
+        admitted = np.flatnonzero(evaluation.evaluate([terms.all_of(*self.assumptions)], samples)[0].data)
+        choices = [*dict.fromkeys(tuple(int(samples[x][at]) for x in constants) for at in admitted[:64])]
+        for choice in choices[:_CONSTANTS]:
+            fixed = {x: terms.constant(bits, x.element) for x, bits in zip(constants, choice, strict=True)}
+            goal, *given = (
+                elements.flat(x)[0] for x in terms.replaced([self.goal, *self.assumptions], fixed)
+            )
+            question = _Question(goal, given, [*terms.walk([goal, *given])], self.patience)
+            has_floats = any(x.is_float for x in question.parts)
+            answer = question.enumerated() or question.asked(
+                BitVectors() if has_floats else Integers(), _LOOK
+            )
+            if answer is None or answer.status == "unknown":
+                return None
+            if answer.model is not None:
+                return replace(answer, model=answer.model | {x: y.bits for x, y in fixed.items()})
+        if choices:
+            self.patience.hard[widest] = CONSTANTS
+        return Answer("narrowed", widest, bits=CONSTANTS) if choices else None
+
+    def enumerated_in_ranges(self) -> Answer | None:
+        """Floats that are made of small integers are cheaper to try than to solve.
+
+        Each comparison of floats that holds all over their range is taken out of the question.
+        """
+        settled = {}
+        for atom in terms.walk([self.goal]):
+            if atom.head == terms.SAME and atom.operands[0].is_float:
+                inputs = terms.inputs_of([atom])
+                wide = [x for x in inputs if x.element != "i1"]
+                if 0 < len(wide) <= 2 and all(x.element in INTEGERS for x in wide):
+                    samples = sampling.every(inputs, _SMALL)
+                    if _search(terms.may_hold(atom), (), samples)[0] is None:
+                        poison = terms.make(terms.POISON, (), (), "i1")
+                        known = terms.select(terms.is_poison(atom), poison, TRUE)
+                        settled[atom] = terms.select(terms.all_of(*map(_is_small, wide)), known, atom)
+        if not settled:
+            return None
+        (goal,) = terms.replaced([self.goal], settled)
+        return HOLDS if replace(self, goal=goal).asked(Integers(), _GLANCE) is HOLDS else None
 
     def narrowed(self, widest: str, effort: int) -> Answer:
         for bits in (x for x in _NARROW_BITS if x <= self.patience.hard.get(widest, x)):
@@ -230,6 +290,11 @@ class _Question:
                 return Answer("narrowed", widest, bits=bits)
         self.patience.hard[widest] = 0
         return Answer("narrowed", widest)
+
+
+def _is_small(x: Term) -> Term:
+    wide = terms.resized(x, "i64", signed=True)
+    return terms.all_of(terms.compare("sge", wide, -_SMALL), terms.compare("sle", wide, _SMALL))
 
 
 def _is_on_bits(term: Term) -> bool:

@@ -33,16 +33,20 @@ _COMMUTATIVE = {
 MAX_ELEMENTS = 1 << 14
 
 
+class TooLargeError(Exception):
+    """A tensor or a dot has too many elements to follow each."""
+
+
 def of(term: Term) -> Array:
     """An array of scalar terms, in the term's shape."""
     if term.elements is None:
-        for part in terms.walk([term]):
-            if part.elements is None:
-                if math.prod(part.shape) > MAX_ELEMENTS:
-                    raise UnmodelledError("a tensor this large")
-                found = _elements(part, *(each.elements for each in part.operands))
-                part.elements = np.broadcast_to(np.asarray(found, object), part.shape)
-    return np.asarray(term.elements)
+        if math.prod(term.shape) > MAX_ELEMENTS:
+            raise TooLargeError
+        is_taken_apart = term.head in (terms.SUM, terms.PRODUCT)
+        found = np.asarray(term if is_taken_apart else _elements(term, *map(of, term.operands)), object)
+        term.elements = found if found.shape == term.shape else np.broadcast_to(found, term.shape)
+    elements: Array = term.elements
+    return elements
 
 
 def flat(term: Term) -> list[Term]:
@@ -153,6 +157,8 @@ def _elements(term: Term, *operands: Array) -> Any:
             raise UnmodelledError(f"the inline asm {fields[0]!r}")
         case _ if head in TERM_OPS and not TERM_OPS[head].elementwise:
             raise UnmodelledError(head)
+    if not shape:
+        return scalar(head, [each.item() for each in operands], fields, term.element)
     return _each(lambda *xs: scalar(head, xs, fields, term.element), *operands)
 
 
@@ -219,7 +225,7 @@ def _factor(x: Term, precision: str = "ieee") -> Term:
 
 def _dot(a: Array, b: Array, c: Array, method: Sequence[Literal], summing: Sequence[Literal]) -> Array:
     if c.size * a.shape[-1] > 4 * MAX_ELEMENTS:
-        raise UnmodelledError("a dot this large")
+        raise TooLargeError
     element = c.flat[0].element
     rows, columns = a[..., :, None, :], np.swapaxes(b, -1, -2)[..., None, :, :]
     products = _each(lambda x, y: scalar(terms.PRODUCT, (x, y), method, element), rows, columns)

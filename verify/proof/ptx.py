@@ -27,9 +27,11 @@ _INTEGER = {"and": "andi", "or": "ori", "xor": "xori", "add": "addi", "sub": "su
 def translate(call: Term, operands: Sequence[Array]) -> Array | None:
     """Each element of the result, or None if an instruction is not known here."""
     template = _template(call.head, call.fields, tuple(each.element for each in call.operands))
-    if template is None or (size := int(np.prod(call.shape))) % len(template):
+    if template is None:
         return None
-    packs = [np.broadcast_to(x, call.shape).reshape(-1, len(template)) for x in operands]
+    # A tensor that is smaller than a pack is repeated to fill one.
+    size = max(int(np.prod(call.shape)), len(template))
+    packs = [np.resize(np.broadcast_to(x, call.shape), size).reshape(-1, len(template)) for x in operands]
 
     def run(at: int) -> list[Term]:
         def filled(term: Term) -> Term:
@@ -41,7 +43,7 @@ def translate(call: Term, operands: Sequence[Array]) -> Array | None:
 
         return terms.rewritten(template, filled)
 
-    return np.array([run(at) for at in range(size // len(template))], object).reshape(call.shape)
+    return np.resize(np.array([run(at) for at in range(size // len(template))], object), call.shape)
 
 
 @lru_cache(maxsize=256)

@@ -19,11 +19,14 @@ type Magnitudes = tuple[float, float]
 _WORD = np.uint64
 
 
-def every(inputs: Sequence[Term]) -> Samples:
-    codes, samples = np.arange(1 << sum(width(x.element) for x in inputs), dtype=_WORD), {}
-    for x in inputs:
-        samples[x], codes = codes & _WORD((1 << width(x.element)) - 1), codes >> _WORD(width(x.element))
-    return samples
+def every(inputs: Sequence[Term], largest: int = 1 << 63) -> Samples:
+    """Of each input, the numbers that are no larger than this."""
+    halves = [1 << width(x.element) - 1 for x in inputs]
+    values = [
+        np.r_[: min(half, largest + 1), -min(half, largest) : 0].view(_WORD) & _WORD(2 * half - 1)
+        for half in halves
+    ]
+    return {x: bits.ravel() for x, bits in zip(inputs, np.meshgrid(*values, indexing="ij"), strict=True)}
 
 
 def some(roots: Iterable[Term], count: int, magnitudes: Magnitudes | None = None) -> Samples:

@@ -196,7 +196,7 @@ def _shape(head: str, operands: Sequence[Dims | None], fields: Sequence[Literal]
 
     present = [each for each in operands if each is not None]
     x = present[0] if present else ()
-    match head, operands, fields:
+    match head.partition("/")[0], operands, fields:
         case "arith.constant", _, (_, _, tuple(shape)):
             return shape
         case "tt.make_range", _, (int(start), int(end)):

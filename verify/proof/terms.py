@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import count
 from typing import Any
@@ -238,6 +238,10 @@ def rewritten(roots: Sequence[Term], change: Callable[[Term], Term]) -> list[Ter
             make(term.head, [new[x] for x in term.operands], term.fields, term.element, term.shape)
         )
     return [new[root] for root in roots]
+
+
+def replaced(roots: Sequence[Term], changes: Mapping[Term, Term]) -> list[Term]:
+    return rewritten(roots, lambda term: changes.get(term, term))
 
 
 def flushed(x: Term) -> Term:

@@ -231,7 +231,9 @@ class _Problem:
             }
             trips = {names[x]: 1 for x in sorts if x in self.pattern.loops}
             moment = tuple((loop, 0) for loop in sorted(trips))
-            return Evaluator(known, trips).term(call(node.head, *map(Expr, node.arguments)), Scope(names), moment)
+            return Evaluator(known, trips).term(
+                call(node.head, *map(Expr, node.arguments)), Scope(names), moment
+            )
 
         def could_fit(*texts: str) -> bool:
             """It rules out element types before any shape is chosen."""
@@ -252,9 +254,13 @@ class _Problem:
                         each.body.walk() if each.parameters[at].is_name else each.parameters[at : at + 1]
                     )
                 ]
-                others = [*INTEGERS, *FLOATS] if any(each.parameters[at].is_name for each in meanings) else []
+                others = (
+                    [*INTEGERS, *FLOATS, "some text"]
+                    if any(each.parameters[at].is_name for each in meanings)
+                    else []
+                )
                 self.domains.setdefault(
-                    name, [*dict.fromkeys([*(x.string for x in parts if x.string), *others, "some text"])]
+                    name, [*dict.fromkeys([*(x.string for x in parts if x.string), *others])]
                 )
         self.require(named, None, cache(could_fit))
         self.require(needs, element, lambda *xs: built(*xs).element)
@@ -477,7 +483,9 @@ def cases_of(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims], c
         choices = [*product(*parts)]
     else:
         # Each part goes through all its solutions, in a new order each time round.
-        turns = (chain(part, *(rng.sample(part, len(part)) for _ in range(count // len(part)))) for part in parts)
+        turns = (
+            chain(part, *(rng.sample(part, len(part)) for _ in range(count // len(part)))) for part in parts
+        )
         choices = [*islice(zip(*turns, strict=False), count)] if parts else [()]
         is_complete = False
     cases = (fixed | {name: x for part in choice for name, x in part.items()} for choice in choices)

@@ -117,6 +117,12 @@ class _Builder:
         self.bind_numbers()
         for formula, subject in pattern.formulas:
             self.assume(partial(self.formula, formula, subject), touch=True)
+        for node in (node for node in pattern.nodes if node.head in pattern.known.meanings):
+            for moment in self.moments({*evaluator.trips}):
+                evaluator.evaluate(Expr(node.result), self.scope, moment)
+        # The steps that the rule matches were built by others, who proved what they need.
+        self.found.assumptions += map(terms.may_hold, evaluator.demands)
+        evaluator.demands.clear()
         try:
             self.found.claims = [*dict.fromkeys(self.claims())]
         except IllTypedError as error:

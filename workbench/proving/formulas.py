@@ -241,7 +241,9 @@ class Evaluator:
         sorts = self.known.sorts(head)
         if (meaning := self.fitting(head, arguments, moment)) is None:
             raise UnmodelledError(f"{as_written(head)} of these arguments, which no @means covers")
-        first = self.resolved(arguments[sorts.index("Value")], self.inside(moment)) if "Value" in sorts else None
+        first = (
+            self.resolved(arguments[sorts.index("Value")], self.inside(moment)) if "Value" in sorts else None
+        )
         names = {name.atom: x for name, x in zip(meaning.parameters, arguments, strict=False)}
         inner = Scope(names, True, first.term.shape if first else ())
         if len(meaning.parameters) > len(arguments) and first:

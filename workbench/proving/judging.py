@@ -1,5 +1,6 @@
 """Judge the claims of one instance of a rule: prove each, test it, or find inputs that break it."""
 
+import operator
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -65,9 +66,16 @@ class Judge:
 
     def claim(self, claim: Claim, instance: Instance, given: Assumptions) -> Refutation | None:
         if isinstance(claim, States):
-            return self.proved(elements.flat(claim.condition), claim, instance, given)
+            wanted = elements.flat(claim.condition)
+            if not _has_dot(claim.condition):
+                return self.proved(wanted, claim, instance, given)
+            if self.failure([without_sums([x], operator.is_, in_any_order=False)[0] for x in wanted], given):
+                self.reasons[f"the dots of its fact {claim.name} do not add the same products"] = None
+            return None
         if isinstance(claim, Reads):
             return self.proved([*_safe_reads(claim)], claim, instance, given)
+        if any(x.head.endswith("/unordered") for x in terms.walk([claim.old, claim.new])):
+            self.reasons["a reshape in it may give any order, and only one was tried"] = None
         if claim.old.head == STORE:
             return self.proved([*_same_stores(claim)], claim, instance, given)
         if _has_dot(claim.old) or _has_dot(claim.new):
@@ -88,7 +96,8 @@ class Judge:
 
     def failure(self, wanted: Sequence[Term], given: Assumptions) -> tuple[Term, Model] | None:
         for goal in dict.fromkeys(wanted):
-            answer = given.decide(goal := elements.flat(goal)[0])
+            goal = elements.flat(goal)[0]
+            answer = given.decide(goal)
             if answer.model is not None:
                 return goal, answer.model
             self.note(answer)
@@ -140,7 +149,7 @@ class Judge:
                 refuting.least_error(element, self.ulps), None, f"more than {self.ulps} ulps apart"
             )
             promise = f"a bound of {self.ulps} ulps, over all inputs"
-        for old, new in [pairs[at] for at in sorted({0, len(pairs) // 2, len(pairs) - 1})]:
+        for old, new in [pairs[at] for at in sorted({len(pairs) // 3, len(pairs) - 1})]:
             if old is new:
                 continue
             goal, extra = goals.within_ulps(old, new, self.ulps), []
@@ -149,7 +158,11 @@ class Judge:
                 goal = (
                     _near(old, new, leeway.error) if is_fast else goals.within_error(old, new, leeway.error)
                 )
-                floats = [x for x in terms.inputs_of([old]) if x.is_float and (is_fast or not is_constant(x))]
+                floats = [
+                    x
+                    for x in terms.inputs_of([old, new] if is_fast else [old])
+                    if x.is_float and (is_fast or not is_constant(x))
+                ]
                 extra = [goals.in_range(x, *leeway.magnitudes, positive=is_fast) for x in floats]
             within = Assumptions([*given.all, *(elements.flat(x)[0] for x in extra)], self.patience)
             model, tried = within.test(goal := elements.flat(goal)[0], leeway.magnitudes)

@@ -11,6 +11,8 @@ from egg_triton.ir.ops import TERM_OPS
 from egg_triton.rules.language.rulesets import Rule, RuleSet
 from egg_triton.rules.language.sexpr import Expr, as_written, call
 from egg_triton.verify.proof import terms
+from egg_triton.verify.proof.deciding import CONSTANTS
+from egg_triton.verify.proof.elements import TooLargeError
 from egg_triton.verify.proof.signatures import ASM, UnmodelledError
 from egg_triton.workbench.proving.cases import MOST_TRIPS, Case, cases_of, shapes
 from egg_triton.workbench.proving.claims import MisfitError, instance_of
@@ -26,6 +28,7 @@ _ALL_CASES = 400
 _SOME_CASES, _FEWEST_CASES, _LARGE_CASES = 24, 2, 3
 _EASY, _EASY_SIZE = 5, 150
 """So many times more cases are judged if they need no solver, and have no more elements than this."""
+_SAMPLED, _LARGE_ELEMENTS = 12, 10_000
 _LONG_SHAPES = [(512,), (512, 1), (1, 512)]
 _SHAPING = ("index", "at", "tabulate", "shape-of", "tt.make_range")
 
@@ -116,6 +119,8 @@ class _Attempt:
         before = self.cases
         found = self.each(pattern, cases_of(pattern, pinned, shapes(large=False), _EASY * share).found, share)
         if not found and self.cases == before:
+            if self.cases and sum(map(math.prod, self.sizes)) > _LARGE_ELEMENTS:
+                return None
             large = cases_of(pattern, pinned, shapes(large=True), 4 * _LARGE_CASES).found
             return self.each(pattern, sorted(large, key=_size), min(share, _LARGE_CASES))
         starts = {pattern.find(x.arguments[0]) for x in pattern.nodes if x.head == RANGE}
@@ -133,6 +138,8 @@ class _Attempt:
         for at, case in enumerate(cases):
             try:
                 found = self.case(pattern, case, is_shaped=is_shaped)
+            except TooLargeError:
+                continue
             except MisfitError as error:
                 # Whoever builds a step answers for its operands' types.
                 if not any(x.head in pattern.known.meanings for x in pattern.nodes):
@@ -142,6 +149,9 @@ class _Attempt:
                 smaller = sorted((x for x in cases[at + 1 :] if _size(x) < _size(case)), key=_size)
                 return (self.judge.explains and self.each(pattern, smaller[:8], 8)) or found
             is_easy = self.judge.patience.questions - asked < most and _size(case) < _EASY_SIZE
+            # Samples are slow, and other shapes add little to them.
+            if is_shaped and self.judge.reasons and self.judge.patience.questions - asked >= _SAMPLED:
+                break
             if self.judge.is_done or (self.cases >= enough and not is_easy):
                 break
         return None
@@ -170,7 +180,10 @@ class _Attempt:
         if self.judge.reorders_sums:
             yield "but for the order in which a dot adds"
         if self.judge.narrowed:
-            parts = (f"{x} in {bits} bits" if bits else f"no {x}" for x, bits in self.judge.narrowed.items())
+            words = {0: "no {}", CONSTANTS: "{} for a few constants"}
+            parts = (
+                words.get(bits, f"{{}} in {bits} bits").format(x) for x, bits in self.judge.narrowed.items()
+            )
             yield f"{', '.join(parts)}, as the solver ran out of time (the rest was sampled)"
 
 

@@ -72,7 +72,10 @@ class Vocabulary:
             own: dict[str, list[Meaning]] = defaultdict(list)
             for name, meaning in self._meanings_in(each):
                 own[name].append(meaning)
-            self.meanings |= own
+            # A file may add to the meanings of an imported step, for other literal arguments.
+            self.meanings |= {
+                x: [*own[x], *self.meanings.get(x, ())] if self.is_term(x) else own[x] for x in own
+            }
         self._define_by_lowerings()
 
     def assuming(self, meanings: Mapping[str, Meaning]) -> "Vocabulary":
@@ -96,7 +99,9 @@ class Vocabulary:
         keyword, _, inputs, *rest = self.declared[name].items
         return [sort.atom for sort in (*inputs.items, *(rest[:1] if keyword.atom == "function" else ()))]
 
-    def arguments_at(self, places: Mapping[str, int], expr: Expr, seen: tuple[str, ...] = ()) -> Iterator[str]:
+    def arguments_at(
+        self, places: Mapping[str, int], expr: Expr, seen: tuple[str, ...] = ()
+    ) -> Iterator[str]:
         """The variables that some calls take in these places, be it only through a meaning."""
         for part in expr.walk():
             found = {places[part.head]} if part.head in places else set()
