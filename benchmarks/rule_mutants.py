@@ -95,7 +95,7 @@ def relinked(rule_set, mutated):
 
 
 def affected(rule, rule_set, known):
-    """The rules whose proofs rest on this one: itself, and those that ask for its facts that have no meaning."""
+    """The rule itself, and those that ask for a fact of its that has no meaning."""
 
     def facts(each):
         return {x.head for x in map(stated, each.actions) if known.is_fact(x.head)} - known.meanings.keys()
@@ -185,9 +185,8 @@ def main():
     for outcome in ("not valid", *REFUSED, *STILL_RIGHT, "survives"):
         print(f"{counts[outcome]:5}  {outcome}")
     refused = sum(counts[each] for each in REFUSED)
-    print(
-        f"refused: {refused} of {refused + counts['survives']}, or {refused / (refused + counts['survives']):.1%}"
-    )
+    wrong = refused + counts["survives"]
+    print(f"refused: {refused} of {wrong}, or {refused / max(wrong, 1):.1%}")
 
 
 if __name__ == "__main__":

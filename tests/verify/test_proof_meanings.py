@@ -115,11 +115,14 @@ def tensor(name, element, *shape):
 
 X, F = tensor("x", "i32", 2, 4, 2), tensor("f", "f32", 4, 8)
 SHAPED = [
-    ("tt.trans", [X], (2, 0, 1)), ("tt.reshape", [X], (4, 4)), ("tt.expand_dims", [X], 1), ("tt.split", [X], 1),
+    ("tt.trans", [X], (2, 0, 1)), ("tt.reshape", [X], (4, 4)),
+    ("tt.expand_dims", [X], 1), ("tt.split", [X], 1),
     ("tt.join", [X, tensor("y", "i32", 2, 4, 2)]), ("tt.broadcast", [tensor("x", "i8", 2, 1)], (2, 4)),
-    ("tt.splat", [tensor("x", "f16")], (2, 2)), ("tt.reduce", [F], 1, "arith.addf"), ("tt.reduce", [X], 0, "arith.minui"),
+    ("tt.splat", [tensor("x", "f16")], (2, 2)), ("tt.reduce", [F], 1, "arith.addf"),
+    ("tt.reduce", [X], 0, "arith.minui"),
     ("tt.scan", [F], 1, "arith.addf", "forward"), ("tt.scan", [F], 0, "arith.mulf", "reverse"),
-    ("ttg.fp4_to_fp", [tensor("x", "i8", 2, 4)], 0, "bf16"), ("ttg.fp4_to_fp", [tensor("x", "i8", 2, 4)], 1, "f16"),
+    ("ttg.fp4_to_fp", [tensor("x", "i8", 2, 4)], 0, "bf16"),
+    ("ttg.fp4_to_fp", [tensor("x", "i8", 2, 4)], 1, "f16"),
     ("tt.clampf", [F, tensor("g", "f32", 4, 8), tensor("h", "f32", 4, 8)], "none"),
 ]  # fmt: skip
 

@@ -14,6 +14,7 @@ from egg_triton.workbench.proving.verdicts import TIME_OUT, Proof
 
 RULES = ROOT / "tests/data/rules"
 RIGHT, WRONG = (sorted(RULES.glob(f"{kind}/*.egg")) for kind in ("right", "wrong"))
+I32 = '(= "i32" (element-of x))'
 F32 = '(= "f32" (element-of x))'
 LOWEST = """;; @means (low v n) (and (is-integer v) (>= (signed v) n))
 (function low (Value) i64 :merge (max old new))
@@ -80,20 +81,30 @@ PAIRS = {
         rewrite('(arith.cmpi (arith.addi x (Bits 1 _)) x "sgt")', "(Bits 1 v)"),
     ),
     "a type that no example has": (
-        rewrite("(arith.shrui (arith.shli x (Bits 4 _)) (Bits 4 _))", "(arith.andi x (Bits 0xFFFFFFF x))", '(= "i32" (element-of x))'),
+        rewrite(
+            "(arith.shrui (arith.shli x (Bits 4 _)) (Bits 4 _))", "(arith.andi x (Bits 0xFFFFFFF x))", I32
+        ),
         rewrite("(arith.shrui (arith.shli x (Bits 4 _)) (Bits 4 _))", "(arith.andi x (Bits 0xFFFFFFF x))"),
     ),
     "one constant in 2^32": (
         rewrite('(arith.cmpi (arith.xori x (Bits c _)) x "eq")', "(Bits 0 v)", "(!= c 0)"),
-        rewrite('(arith.cmpi (arith.muli x (Bits 0x9E3779B1 _)) (Bits 0x12345679 _) "eq")', "(Bits 0 v)", '(= "i32" (element-of x))'),
+        rewrite(
+            '(arith.cmpi (arith.muli x (Bits 0x9E3779B1 _)) (Bits 0x12345679 _) "eq")', "(Bits 0 v)", I32
+        ),
     ),
     "a power of two": (
-        rewrite("(arith.remui x (Bits c _))", "(arith.andi x (Bits (- c 1) x))", "(> c 0) (= 0 (& c (- c 1)))"),
-        rewrite("(arith.remsi x (Bits c _))", "(arith.andi x (Bits (- c 1) x))", "(> c 0) (= 0 (& c (- c 1)))"),
+        rewrite(
+            "(arith.remui x (Bits c _))", "(arith.andi x (Bits (- c 1) x))", "(> c 0) (= 0 (& c (- c 1)))"
+        ),
+        rewrite(
+            "(arith.remsi x (Bits c _))", "(arith.andi x (Bits (- c 1) x))", "(> c 0) (= 0 (& c (- c 1)))"
+        ),
     ),
     "poison": (
-        rewrite("(arith.andi x (arith.extsi c to))", "(arith.select c x (Bits 0 x))", '(= "i1" (element-of c))'),
-        rewrite("(arith.select c x (Bits 0 _))", '(arith.andi x (arith.extsi c "i32"))', '(= "i32" (element-of x))'),
+        rewrite(
+            "(arith.andi x (arith.extsi c to))", "(arith.select c x (Bits 0 x))", '(= "i1" (element-of c))'
+        ),
+        rewrite("(arith.select c x (Bits 0 _))", '(arith.andi x (arith.extsi c "i32"))', I32),
     ),
     "NaN": (
         rewrite('(arith.cmpf x x "ueq")', "(Bits 1 v)"),
@@ -104,7 +115,9 @@ PAIRS = {
         rewrite("(arith.addf x (Number 0.0 _))", "x"),
     ),
     "flushed subnormals": (
-        rewrite("(arith.negf x)", "(arith.mulf x (Number -1.0 x))", F32, '(keeps-subnormals "f32" "multiply")'),
+        rewrite(
+            "(arith.negf x)", "(arith.mulf x (Number -1.0 x))", F32, '(keeps-subnormals "f32" "multiply")'
+        ),
         rewrite("(arith.negf x)", "(arith.mulf x (Number -1.0 x))", F32),
     ),
     "pointers": (
@@ -125,25 +138,37 @@ PAIRS = {
     ),
     "an address that the load does not read": (
         "(rule ((loads n x p m o) (= v (arith.select m x y))) ((union v (Reloaded n p m y))))",
-        "(rule ((loads n x p m o) (= s (shape-of o))) ((union x (arith.select m (Reloaded n p (Absent) (Absent)) o))))",
+        "(rule ((loads n x p m o) (= s (shape-of o)))"
+        " ((union x (arith.select m (Reloaded n p (Absent) (Absent)) o))))",
     ),
     "a store's mask": (
         "(rule ((stores n e p (arith.select m x y) m)) ((union e (Stored n p x m))))",
         "(rule ((stores n e p (arith.select m x y) (Absent))) ((union e (Stored n p x m))))",
     ),
     "the order of a dot's operands": (
-        ";; @inexact\n" + rewrite("(tt.dot a b c p i)", "(tt.trans (tt.dot (tt.trans b o) (tt.trans a o) (tt.trans c o) p i) o)", "(= o (last-two-swapped (shape-of c)))"),
-        ";; @inexact\n" + rewrite("(tt.dot a b c p i)", "(tt.dot b a c p i)", "(= (shape-of a) (shape-of b))"),
+        ";; @inexact\n"
+        + rewrite(
+            "(tt.dot a b c p i)",
+            "(tt.trans (tt.dot (tt.trans b o) (tt.trans a o) (tt.trans c o) p i) o)",
+            "(= o (last-two-swapped (shape-of c)))",
+        ),
+        ";; @inexact\n"
+        + rewrite("(tt.dot a b c p i)", "(tt.dot b a c p i)", "(= (shape-of a) (shape-of b))"),
     ),
     "PTX": tuple(
-        rewrite("(arith.xori (arith.andi x y) z)", f'(tt.elementwise_inline_asm/3 x y z "lop3.b32 $0, $1, $2, $3, {table};" "=r,r,r,r" 1 "i32")', '(= "i32" (element-of x))')
+        rewrite(
+            "(arith.xori (arith.andi x y) z)",
+            f'(tt.elementwise_inline_asm/3 x y z "lop3.b32 $0, $1, $2, $3, {table};" "=r,r,r,r" 1 "i32")',
+            I32,
+        )
         for table in ("0x6a", "0x6b")
     ),
     "a step that its lowering defines": tuple(
-        "(constructor Twice (Value) Value) (rewrite (Twice x) (arith.addi x x))\n" + rewrite(f"(arith.shli x (Bits {n} _))", "(Twice x)")
+        "(constructor Twice (Value) Value) (rewrite (Twice x) (arith.addi x x))\n"
+        + rewrite(f"(arith.shli x (Bits {n} _))", "(Twice x)")
         for n in (1, 2)
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", PAIRS)
@@ -170,14 +195,16 @@ def test_a_wrong_transfer_function_is_found_though_no_meaning_is_declared():
 
 
 def test_a_refinement_may_give_any_result_that_its_step_allows():
-    step = ";; @means (Sign x result) (= (< (signed x) 0) (< (signed result) 0))\n(constructor Sign (Value) Value)\n"
+    step = ";; @means (Sign x result) (= (< (signed x) 0) (< (signed result) 0))\n"
+    step += "(constructor Sign (Value) Value)\n"
     lowering = ';; @refines\n(rewrite (Sign x) (arith.{} x (Bits 1 x)) :when ((= "i32" (element-of x))))'
     assert proofs(step + lowering.format("shrsi"))[0].status == "proved"
     assert proofs(step + lowering.format("shli"))[0].status == "refuted"
 
 
 def test_a_rule_that_builds_a_step_must_meet_its_needs():
-    step = ";; @means (Half x) (where (>= (signed x) 0) (arith.divsi x (Bits 2 x)))\n(constructor Half (Value) Value)\n"
+    step = ";; @means (Half x) (where (>= (signed x) 0) (arith.divsi x (Bits 2 x)))\n"
+    step += "(constructor Half (Value) Value)\n"
     assert proofs(step + "(rewrite (Half x) (arith.shrui x (Bits 1 x)))")[0].status == "proved"
     assert proofs(step + "(rewrite (arith.divsi x (Bits 2 _)) (Half x))")[0].status == "refuted"
 
@@ -190,7 +217,10 @@ def test_an_inexact_rule_is_held_to_the_ulps_that_it_states(tag, status):
     assert proofs(f";; x / 3 = x · (1 / 3)\n;; {tag}\n{rule}")[0].status == status
 
 
-@pytest.mark.parametrize(("bounds", "status"), [("1e-6 1e-9 1e-3", "tested"), ("1e-6 1e-9 1e-2", "refuted"), ("1e-8 1e-9 1e-3", "refuted")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("bounds", "status"),
+    [("1e-6 1e-9 1e-3", "tested"), ("1e-6 1e-9 1e-2", "refuted"), ("1e-8 1e-9 1e-3", "refuted")],
+)
 def test_an_approximation_is_held_to_its_error_over_its_range(bounds, status):
     assert proofs(rewrite("(math.sin x)", f"(Approx x {bounds})", F32))[0].status == status
 
@@ -212,7 +242,7 @@ def test_a_time_out_is_never_a_pass(monkeypatch):
     (nothing,) = proofs(rule.format('(= "i64" (element-of x))'))
     assert (nothing.status, nothing.detail, nothing.passed) == ("tested", TIME_OUT, False)
     (partly,) = proofs(rule.format(""))
-    assert partly.status == "bounded" and "no i64" in partly.detail
+    assert partly.status == "bounded" and "not 3 of its 5 cases" in partly.detail
 
 
 def test_a_type_on_which_a_rule_builds_nonsense_gets_a_warning():

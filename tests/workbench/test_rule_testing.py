@@ -199,7 +199,8 @@ def test_an_example_can_say_that_the_costs_pick_a_rule():
     example = SUM.replace("dense<0.0>", "dense<-0.0>")
     cheaper = '(rewrite (arith.addf x (Bits 0x80000000 _)) x :name "r")'
     assert outcomes(cheaper, "// @picks r", example)["r"].endswith("the costs pick it")
-    dearer = '(rewrite (arith.divf x y) (arith.divf (arith.mulf x (Number 1.0 x)) y) :when ((written x)) :name "r")'
+    dearer = "(rewrite (arith.divf x y) (arith.divf (arith.mulf x (Number 1.0 x)) y)"
+    dearer += ' :when ((written x)) :name "r")'
     assert "FAIL: fires, but the costs of sm90 do not pick it" in outcomes(dearer, "// @picks r")["r"]
 
 
@@ -223,10 +224,18 @@ def test_variants_of_an_example_catch_a_wrong_guard_with_no_proof(name, change):
 @pytest.mark.parametrize(
     ("rule", "operation", "change"),
     [
-        ("(rewrite (arith.shrui x (Bits 7 _)) (arith.andi (arith.shrsi x (Bits 7 x)) (Bits 0x1FFFFFF x))", "shrui", "i8 for i32"),
-        ("(rewrite (arith.remui (tt.make_range a b) (Bits 7 _)) (tt.make_range a b)", "remui", "the size 4 doubled"),
+        (
+            "(rewrite (arith.shrui x (Bits 7 _)) (arith.andi (arith.shrsi x (Bits 7 x)) (Bits 0x1FFFFFF x))",
+            "shrui",
+            "i8 for i32",
+        ),
+        (
+            "(rewrite (arith.remui (tt.make_range a b) (Bits 7 _)) (tt.make_range a b)",
+            "remui",
+            "the size 4 doubled",
+        ),
     ],
-)  # fmt: skip
+)
 def test_variants_have_other_types_and_shapes(rule, operation, change):
     first = "%x" if operation == "shrui" else "%i"
     lines = ["%i = tt.make_range {start = 0 : i32, end = 4 : i32} : !t"] * (first == "%i")

@@ -300,7 +300,7 @@ def is_costly(term: Term) -> bool:
 
 
 class Congruences(BitVectors):
-    """Of a costly op the solver knows only that it is a function. A proof holds, but a model must be checked."""
+    """Of a costly op the solver knows only that it is a function, so a model must be checked."""
 
     def is_opaque(self, term: Term) -> bool:
         return is_costly(term)

@@ -241,6 +241,8 @@ class _Question:
         samples = sampling.some([self.goal, *self.assumptions], 4 * _SAMPLES)
         admitted = np.flatnonzero(evaluation.evaluate([terms.all_of(*self.assumptions)], samples)[0].data)
         choices = [*dict.fromkeys(tuple(int(samples[x][at]) for x in constants) for at in admitted[:64])]
+        if not choices and (met := replace(self, goal=FALSE).asked(BitVectors(), _LOOK)) and met.model:
+            choices = [tuple(met.model[x] for x in constants)]
         for choice in choices[:_CONSTANTS]:
             fixed = {x: terms.constant(bits, x.element) for x, bits in zip(constants, choice, strict=True)}
             goal, *given = (
@@ -248,8 +250,10 @@ class _Question:
             )
             question = _Question(goal, given, [*terms.walk([goal, *given])], self.patience)
             has_floats = any(x.is_float for x in question.parts)
-            answer = question.enumerated() or question.asked(
-                BitVectors() if has_floats else Integers(), _LOOK
+            answer = (
+                question.enumerated()
+                or question.enumerated_in_ranges()
+                or question.asked(BitVectors() if has_floats else Integers(), _LOOK)
             )
             if answer is None or answer.status == "unknown":
                 return None

@@ -46,8 +46,10 @@ class Judge:
     """Why something is only tested."""
     reorders_sums: bool = False
     can_match: bool = False
-    has_finished: bool = False
-    """Whether anything was proved."""
+    is_sampled: bool = False
+    """Whether the solver proved nothing of some claim of the latest instance."""
+    sampled: int = 0
+    """How many instances had such a claim."""
     dots_run: int = 0
 
     @property
@@ -58,9 +60,11 @@ class Judge:
     def refutation(self, instance: Instance) -> Refutation | None:
         conditions = [x for each in instance.assumptions if not _has_dot(each) for x in elements.flat(each)]
         given = Assumptions(conditions, self.patience)
+        self.is_sampled = False
         for claim in instance.claims:
             if found := self.claim(claim, instance, given):
                 return found
+        self.sampled += self.is_sampled
         self.can_match = self.can_match or bool(self.reasons) or given.example() is not None
         return None
 
@@ -104,11 +108,11 @@ class Judge:
         return None
 
     def note(self, answer: Answer) -> None:
-        if answer.status == "narrowed":
+        if answer.status == "narrowed" and answer.bits:
             self.narrowed[answer.reason] = min(answer.bits, self.narrowed.get(answer.reason, answer.bits))
         elif answer.status == "unknown":
             self.reasons[answer.reason] = None
-        self.has_finished |= answer.status == "holds" or bool(answer.bits)
+        self.is_sampled |= answer.status == "narrowed" and not answer.bits
 
     def proved(
         self,

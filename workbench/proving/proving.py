@@ -179,11 +179,12 @@ class _Attempt:
             yield f"up to {MOST_TRIPS} trips"
         if self.judge.reorders_sums:
             yield "but for the order in which a dot adds"
-        if self.judge.narrowed:
-            words = {0: "no {}", CONSTANTS: "{} for a few constants"}
-            parts = (
-                words.get(bits, f"{{}} in {bits} bits").format(x) for x, bits in self.judge.narrowed.items()
-            )
+        parts = [
+            f"{x} only for a few constants" if bits == CONSTANTS else f"{x} only in {bits} bits"
+            for x, bits in self.judge.narrowed.items()
+        ]
+        parts += [f"not {self.judge.sampled} of its {self.cases} cases"] * bool(self.judge.sampled)
+        if parts:
             yield f"{', '.join(parts)}, as the solver ran out of time (the rest was sampled)"
 
 
@@ -243,7 +244,7 @@ def prove(
     proof = replace(proof, warning=next(iter(attempt.misfits), ""))
     if reasons := attempt.judge.reasons:
         return replace(proof, detail="; ".join([*reasons][:2]))
-    if attempt.judge.narrowed and not attempt.judge.has_finished:
+    if attempt.cases and attempt.judge.sampled >= attempt.cases:
         return replace(proof, detail=TIME_OUT)
     if not attempt.cases or not attempt.judge.can_match:
         return replace(proof, detail="the prover found no types, shapes and constants on which it matches")
