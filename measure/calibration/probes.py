@@ -50,14 +50,16 @@ class Probe:
     def _constants(self) -> dict[str, object]:
         return dict(zip(("BM", "BN", "BK"), self.tile, strict=False)) | self.constants
 
-    def compile(self, gpu: Any) -> Any:
+    def source(self) -> Any:
         kernel = getattr(held_out_kernels if self.held_out else fitted_kernels, self.kernel)
         types = [*(f"*{_TYPES[each][0]}" for each in self.types), *["i32"] * len(self.sizes)]
         signature = dict(zip(kernel.arg_names, types, strict=False))
         signature |= dict.fromkeys(self._constants(), "constexpr")
         aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(types))}
-        source = triton.compiler.ASTSource(kernel, signature, self._constants(), aligned)
-        return triton.compile(source, gpu, {"num_warps": self.tile[3], "num_stages": self.tile[4]})
+        return triton.compiler.ASTSource(kernel, signature, self._constants(), aligned)
+
+    def compile(self, gpu: Any) -> Any:
+        return triton.compile(self.source(), gpu, {"num_warps": self.tile[3], "num_stages": self.tile[4]})
 
     def arguments(self) -> list[Any]:
         """Random operands on the GPU, each with room for any order that a kernel reads it in."""
