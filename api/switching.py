@@ -51,7 +51,7 @@ def enable(
         exclude: Glob patterns too. A kernel that matches one is compiled as stock, whatever `only` says.
         tune: At a kernel's first launch in each class of sizes, time stock and rival binaries on the
             launch's own tensors, and keep the fastest right one in the tuning record.
-        tune_budget: The seconds after which that stops compiling rivals; 18 by default.
+        tune_budget: The seconds after which that stops compiling rivals; 15 by default.
         tuning: The tuning record, or "none". By default, `~/.egg-triton/tuning.json`.
         strict: Raise `RuntimeError` instead of falling back to stock, and `InputError` for a bad record.
         verbose: Say on standard error what was done to each kernel.

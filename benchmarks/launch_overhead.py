@@ -18,7 +18,7 @@ from egg_triton.measure.timing import has_gpu
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import pretended
 
-CALLS, ROUNDS = 200, 200
+CALLS, ROUNDS = 200, 60
 
 
 def weighted(X, W, Y, M, N, K, xm, xk, wk, wn, ym, yn, BLOCK: tl.constexpr):

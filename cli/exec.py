@@ -20,7 +20,7 @@ Tune = Annotated[
 ]
 TuneBudget = Annotated[
     float | None,
-    Option("--tune-budget", metavar="SECONDS", help="The time for tuning a kernel.", show_default="18"),
+    Option("--tune-budget", metavar="SECONDS", help="The time for tuning a kernel.", show_default="15"),
 ]
 Tuning = Annotated[
     str | None,

@@ -1,8 +1,7 @@
 """The rival programs of a kernel, each as the steering that makes extraction choose it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
 
 from egg_triton.driver.loops.verdicts import rivals
 from egg_triton.extract.solve.constraints import Constraints
@@ -10,8 +9,16 @@ from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.fallback import GraphsFound
 from egg_triton.plugin.switching import using
 
-if TYPE_CHECKING:
-    from egg_triton.driver.engine import Search
+
+@dataclass(frozen=True)
+class OtherProgram:
+    """It differs from the cost model's choice at one stage."""
+
+    stage: str
+    constraints: Constraints
+    extra: float
+    """Its estimated cost over that choice's, as a part of it. Infinite if it was not priced."""
+    edits_loops: bool = False
 
 
 def probe(compile_: Callable[[], object], activation: Activation) -> GraphsFound | None:
@@ -24,24 +31,18 @@ def probe(compile_: Callable[[], object], activation: Activation) -> GraphsFound
     return None
 
 
-def other_programs(found: GraphsFound, limit: int, *, one_rule: bool = False) -> list[dict[str, Constraints]]:
-    """Those after the cost model's choice, by its estimate. Each varies one stage, or just `one_rule`."""
-    compilation = found.compilation
-    others: list[tuple[float, dict[str, Constraints]]] = []
-    for stage, done in compilation.stages.items():
-        base = compilation.constraints_at(stage)
-        rules = compilation.leading_rules(stage) - base.reference
-        for search, _ in done.functions:
-            others += [(cost, {stage: each}) for cost, each in _others(search, base, rules, limit, one_rule)]
-        others += [(cost, {stage: each}) for cost, each in rivals(done.loops, base)]
-    return [steering for _, steering in sorted(others, key=lambda each: each[0])][:limit]
-
-
-def _others(
-    search: "Search", base: Constraints, rules: set[str], limit: int, one_rule: bool
-) -> Iterator[tuple[float, Constraints]]:
-    """Each with its estimated cost over that of the first choice."""
+def other_programs(found: GraphsFound, limit: int, *, one_rule: bool = False) -> Iterator[OtherProgram]:
+    """At most `limit` from each e-graph, and the other ways to edit its loops."""
     from egg_triton.extract.variants import variants
 
-    best, *rest = variants(search.model, base, rules, limit + 1, one_rule=one_rule)
-    yield from ((each.cost - best.cost, each.constraints) for each in rest)
+    compilation = found.compilation
+    for stage, done in compilation.stages.items():
+        base, whole = compilation.constraints_at(stage), done.cost or 1.0
+        rules = compilation.leading_rules(stage) - base.reference
+        for search, _ in done.functions:
+            best, *rest = variants(search.model, base, rules, limit + 1, one_rule=one_rule)
+            yield from (
+                OtherProgram(stage, each.constraints, (each.cost - best.cost) / whole) for each in rest
+            )
+        for extra, constraints in rivals(done.loops, base):
+            yield OtherProgram(stage, constraints, extra / whole, edits_loops=True)

@@ -113,7 +113,8 @@ def candidates(
         raise InputError(f"{subject.name}: egg-triton fails on this kernel: {error}; see compare") from error
     if not found:
         return "", []
-    others = other_programs(found, limit)
+    ordered = sorted(other_programs(found, limit), key=lambda each: each.extra)
+    others = [{each.stage: each.constraints} for each in ordered]
     return found.identity, [{}, *others][:limit] if others or found.compilation.rules_used else []
 
 

@@ -6,10 +6,12 @@ children run the user's main module again, and a daemon, such as an inference se
 
 import atexit
 import os
+import pickle
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -62,12 +64,12 @@ class Workers[Key]:
 
     def start(self, key: Key, job: Callable[[], object]) -> None:
         ours, theirs = socket.socketpair()
-        with theirs:
-            self._running[line := Connection(ours.detach())] = key
-            with suppress(ConnectionError):
-                socket.send_fds(self._door, [b"."], [theirs.fileno()])
-        with suppress(ConnectionError):
-            line.send((dict(os.environ), job))
+        self._running[Connection(ours.detach())] = key
+        # In a file, so that we need not wait for a worker to read it. A dead server is found out later.
+        with theirs, tempfile.TemporaryFile() as file, suppress(ConnectionError):
+            pickle.dump((dict(os.environ), job), file)
+            file.seek(0)
+            socket.send_fds(self._door, [b"."], [theirs.fileno(), file.fileno()])
 
     def finished(self, seconds: float) -> list[tuple[Key, Any]]:
         """Wait this long for a job to end. Gives each that has ended, with its result or a `Failure`."""
@@ -131,22 +133,24 @@ def _close(server: "subprocess.Popen[bytes]", door: socket.socket, parent: int) 
 def _serve(descriptor: int) -> None:
     door = socket.socket(fileno=descriptor)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while lines := socket.recv_fds(door, 1, 1)[1]:
+    while received := socket.recv_fds(door, 1, 2)[1]:
         if not os.fork():
             try:
                 door.close()
-                _work(Connection(lines[0]))
+                _work(Connection(received[0]), received[1])
             finally:
                 os._exit(0)
-        os.close(lines[0])
+        for each in received:
+            os.close(each)
 
 
-def _work(line: Connection) -> None:
+def _work(line: Connection, file: int) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.setpgid(0, 0)
     # The caller times kernels meanwhile, and must not wait for a core.
     os.nice(10)
-    environment, job = line.recv()
+    with open(file, "rb") as saved:
+        environment, job = pickle.load(saved)
     os.environ.clear()
     os.environ.update(environment)
     threading.Thread(target=_end_when_closed, args=[line], daemon=True).start()

@@ -12,6 +12,8 @@ from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.triton_hooks import offer
 
 OFFERED = "egg_triton_offered"
+_STATIC_LAUNCHER = ("use_static_cuda_launcher", "use_static_triton_launcher")
+"""The setting's names before and from torch 2.11."""
 
 
 def first_launch(
@@ -46,7 +48,7 @@ def _taken_over(autotuner: Any, activation: Activation) -> Any:
         if autotuner.fn.fn is None:
             # It came from a worker or a cache, without its source.
             autotuner.fn = autotuner._reload_kernel().fn
-        with config.patch(use_static_cuda_launcher=False):
+        with config.patch({name: False for name in _STATIC_LAUNCHER if hasattr(config, name)}):
             compiled = autotuner._precompile_config(autotuner.launchers[0].config)
         if not offer(compiled.kernel, activation):
             return None

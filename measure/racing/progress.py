@@ -51,4 +51,5 @@ def results(outcome: Outcome) -> Iterator[str]:
         if standing.twin:
             remark = "the same code as " + ("stock" if standing.twin.is_stock else "another")
         time = f"{standing.ms:.4f} ms" if standing.ms else "-"
-        yield f"{time:>12}  {describe(rival, standing)}{f' ({remark})' * bool(remark)}"
+        built = f"built in {standing.seconds:.1f} s" if standing.seconds else ""
+        yield f"{time:>12}  {built:15}  {describe(rival, standing)}{f' ({remark})' * bool(remark)}"

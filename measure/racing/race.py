@@ -1,5 +1,6 @@
 """One race: compile rivals in workers, check and time each as it arrives, and settle on a winner."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,6 +17,9 @@ from egg_triton.measure.racing.referee import RUNS, Referee, is_clearly_faster
 from egg_triton.measure.racing.rivals import Field, Rival, Standing, opening, proposals, ranking
 from egg_triton.measure.verdicts import CardLost, Declined, admitted_error
 from egg_triton.measure.workers import Failure, Workers, compiler, worker_count
+
+type Job = Rival | None
+"""A rival to compile, or None for listing the programs."""
 
 _MOST_RIVALS = 96
 _FINALISTS = 3
@@ -48,19 +52,17 @@ class Race:
         self._standings: dict[Rival, Standing] = {}
         self._kernels: dict[Rival, Any] = {}
         self._codes: dict[str, Rival] = {}
-        self._started: dict[Rival | None, float] = {}
-        """None stands for the job that lists the programs."""
-        self._lengths: list[float] = []
+        self._started: dict[Rival, float] = {}
         self._notes: list[str] = []
         self._stock_fault = recipe.why_stock_is_wrong() if own.metadata.egg_triton_rules else ""
 
     def run(self, report: Callable[[int, float], None]) -> Outcome:
         """`report` is told how many rivals have been tried, and the leader's speed-up."""
-        with Workers[Rival | None](compiler) as workers:
+        with Workers[Job](compiler) as workers:
             field = self._field()
-            self._started[None] = time.monotonic()
-            workers.start(None, self._recipe.programs)
-            waiting = opening(field, bool(self._own.metadata.egg_triton_rules))
+            is_changed = bool(self._own.metadata.egg_triton_rules)
+            workers.start(None, partial(self._recipe.programs, with_first=not is_changed))
+            waiting = opening(field, is_changed)
             self._start(workers, waiting)
             self._seat_stock_and_ours()
             while (left := self._deadline - time.monotonic()) > 0:
@@ -93,11 +95,11 @@ class Race:
 
     def _with_programs(self, field: Field, found: Any) -> Field:
         if isinstance(found, Failure):
-            self._notes.append(f"no other programs were found: {found}")
+            self._notes.append(f"no other programs could be listed: {found}")
             return field
         return replace(field, programs=found)
 
-    def _start(self, workers: Workers[Rival | None], rivals: list[Rival]) -> None:
+    def _start(self, workers: Workers[Job], rivals: list[Rival]) -> None:
         for rival in rivals:
             if len(workers.running) >= max(worker_count(), 2) or len(self._started) > _MOST_RIVALS:
                 return
@@ -105,12 +107,16 @@ class Race:
                 workers.start(rival, partial(build_apart, self._recipe, rival))
                 self._started[rival] = time.monotonic()
 
-    def _give_up_stragglers(self, workers: Workers[Rival | None]) -> None:
+    def _give_up_stragglers(self, workers: Workers[Job]) -> None:
         """A rival that is far slower to compile than the others has nearly always spilled its registers."""
-        usual = max(median(self._lengths), max(self._lengths) / 2) if self._lengths else float("inf")
-        oldest = time.monotonic() - max(_STRAGGLER * usual, _PATIENCE_SECONDS)
-        for rival in workers.running:
-            if rival and rival.steering is None and self._started[rival] < oldest:
+        for rival in filter(None, workers.running):
+            alike = [
+                standing.seconds
+                for other, standing in self._standings.items()
+                if standing.seconds and (other.steering is None) == (rival.steering is None)
+            ]
+            allowed = max(_STRAGGLER * median(alike), _PATIENCE_SECONDS) if alike else math.inf
+            if time.monotonic() - self._started[rival] > allowed:
                 workers.stop([rival])
                 self._standings[rival] = Standing(fault="it takes too long to compile")
 
@@ -137,11 +143,12 @@ class Race:
             self._try(rival)
 
     def _arrive(self, rival: Rival, result: Binary | Failure) -> None:
-        self._lengths.append(time.monotonic() - self._started[rival])
+        seconds = time.monotonic() - self._started[rival]
         if isinstance(result, Failure):
             self._standings[rival] = Standing(fault=f"fails: {result}")
         elif self._seat(rival, result.kernel(self._own.src), result):
             self._try(rival)
+        self._standings[rival].seconds = seconds
 
     def _seat(self, rival: Rival, kernel: Any, binary: Binary) -> bool:
         """Whether it is worth running, by its static figures."""

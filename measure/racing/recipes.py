@@ -1,6 +1,7 @@
 """Compile a kernel's rivals from its TTIR, in this process or in a worker."""
 
 import hashlib
+import math
 import os
 import tempfile
 from dataclasses import dataclass, fields, replace
@@ -16,7 +17,7 @@ from egg_triton.extract.targets.stock import stock_is_wrong
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.measure.binaries import code_of
-from egg_triton.measure.programs import other_programs, probe
+from egg_triton.measure.programs import OtherProgram, other_programs, probe
 from egg_triton.measure.racing.rivals import Rival, Steering
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.hazards import hazards_of
@@ -24,6 +25,8 @@ from egg_triton.plugin.stages import Compilation
 from egg_triton.plugin.switching import using
 
 _MOST_PROGRAMS = 16
+# As parts of the first choice's estimated cost.
+_HOPELESS, _UNPRICED, _TRIFLING = 1.0, 0.1, 0.002
 
 
 @dataclass(frozen=True)
@@ -96,15 +99,19 @@ class Recipe:
             (path := Path(folder, "kernel.ttir")).write_text(self.ttir, encoding="utf-8")
             return triton.compile(str(path), self.target, options)
 
-    def programs(self) -> list[Steering]:
+    def programs(self, *, with_first: bool) -> list[Steering]:
+        """`with_first` adds the cost model's choice, for when the plug-in has set that aside for stock."""
         found = probe(partial(self._compile, self.launched), Activation(self.settings, is_rival=True))
-        others = other_programs(found, _MOST_PROGRAMS, one_rule=True) if found else []
-        steerings = [tuple(each.items()) for each in others]
-        if found and found.compilation.rules_used:
-            # The cost model's choice, said outright, since the plug-in may have set it aside for stock.
+        if not found:
+            return []
+        others = sorted(other_programs(found, 2 * _MOST_PROGRAMS, one_rule=True), key=_place)
+        steerings: list[Steering] = [
+            ((each.stage, each.constraints),) for each in others if _place(each) <= _HOPELESS
+        ]
+        if with_first and found.compilation.rules_used:
             stages = sorted(found.compilation.stages)
             steerings.insert(0, tuple((stage, found.compilation.constraints_at(stage)) for stage in stages))
-        return steerings
+        return steerings[:_MOST_PROGRAMS]
 
     def reads_warps(self, source: Any) -> bool:
         """Whether a parameter is named for warps, or another `num_warps` gives another program."""
@@ -122,6 +129,13 @@ class Recipe:
             except triton.TritonError:
                 return True
         return len(texts) > 1
+
+
+def _place(program: OtherProgram) -> float:
+    """By its estimate. One that hardly differs in cost seldom differs in anything else, so it comes last."""
+    if program.edits_loops:
+        return program.extra if math.isfinite(program.extra) else _UNPRICED
+    return _HOPELESS if abs(program.extra) < _TRIFLING else program.extra
 
 
 def build_apart(recipe: Recipe, rival: Rival) -> Binary:

@@ -46,6 +46,8 @@ class Standing:
     twin: Rival | None = None
     """An earlier rival with the same machine code."""
     is_too_large: bool = False
+    seconds: float = 0.0
+    """How long a worker took to compile it."""
 
 
 type Standings = Mapping[Rival, Standing]

@@ -8,7 +8,7 @@ from egg_triton.ir.errors import InputError
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.switching import activation_for
 
-DEFAULT_BUDGET = 18.0
+DEFAULT_BUDGET = 15.0
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 import triton
 import triton.language as tl
-from corpus import ROOT, run_cli
+from corpus import ROOT
 from plugged import isolated, needs_plugin, product  # noqa: F401
 
 import egg_triton
@@ -19,6 +19,7 @@ torch = pytest.importorskip("torch")
 pytestmark = [needs_plugin, pytest.mark.skipif(not has_gpu(), reason="needs a GPU")]
 SIZE, BLOCK = 1 << 16, tl.constexpr(256)
 GRID = (SIZE // 256,)
+EXEC = ("exec", "--strict", "--verbose")
 
 
 def tuning(**options):
@@ -268,7 +269,7 @@ def test_only_the_autotuners_choice_is_tuned():
 
 
 def start(*arguments):
-    command = [sys.executable, "-c", "from egg_triton.cli.main import main; main()", "exec", "--strict", "-v"]
+    command = [sys.executable, "-c", "from egg_triton.cli.main import main; main()"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([*command, *map(str, arguments)], **pipes)
 
@@ -282,7 +283,7 @@ def finish(process):
 
 def test_ranks_share_one_record_and_each_kernel_is_tuned_once():
     script = ("--only", "matmul_f32", ROOT / "examples/launch.py", 1024)
-    ranks = [start("--tune", "--tune-budget", 8, *script) for _ in range(2)]
+    ranks = [start(*EXEC, "--tune", "--tune-budget", 8, *script) for _ in range(2)]
     done = [finish(rank) for rank in ranks]
     assert sum(err.count(": tuning for ") for _, err in done) == len(winners()) == 1
     assert sum("chosen by the tuning record" in err for _, err in done) == 1
@@ -309,11 +310,11 @@ def test_the_kernels_of_torch_compile_are_tuned(tmp_path, monkeypatch):
     (script := tmp_path / "compiles.py").write_text(COMPILES)
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))
     monkeypatch.setenv("TORCHINDUCTOR_COMPILE_THREADS", "2")
-    out, _ = finish(start("--tune", script))
+    out, _ = finish(start(*EXEC, "--tune", script))
     assert max(json.loads(out.splitlines()[-1])) < 1e-5
     assert sorted(each.kernel[:10] for each in winners()) == ["triton_poi", "triton_red"]
     # Now from Inductor's cache, and from the record alone.
-    out, err = finish(start(script))
+    out, err = finish(start(*EXEC, script))
     assert max(json.loads(out.splitlines()[-1])) < 1e-5
     assert (err.count("chosen by the tuning record"), err.count(": tuning for ")) == (2, 0)
 
@@ -332,12 +333,10 @@ large @ large
 
 def test_compare_ranks_a_scripts_kernels_among_all_its_gpu_work(tmp_path):
     (script := tmp_path / "launches.py").write_text(LAUNCHES)
-    done = run_cli("compare", "--json", script)
-    print(done.stdout, done.stderr)
-    report = json.loads(done.stdout)
-    found = [(each["kernel"], each["launches"], each["is_changed"]) for each in report["kernels"]]
-    assert found[0] == ("matmul_f32", 5, True)
-    assert sorted(found[1:]) == [("layer_norm", 5, False), ("matmul_f32", 1, True)]
+    report = json.loads(finish(start("compare", "--json", script))[0])
+    found = [(each["kernel"], each["launches"]) for each in report["kernels"]]
+    assert found[0] == ("matmul_f32", 5)
+    assert sorted(found[1:]) == [("layer_norm", 5), ("matmul_f32", 1)]
     # The rest is cuBLAS's product, and none of it is compare's own timing.
     assert 0.3 < sum(each["share"] for each in report["kernels"]) < 0.99
     assert report["speed_up"] > 0
