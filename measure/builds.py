@@ -169,7 +169,8 @@ def _run(
                 build.error = max(own.values())
                 build.is_right = all(
                     error < math.inf
-                    and error <= _bound(name, found, rounding(memory.tensors[name]), standard)
+                    and error
+                    <= _bound(name, found, rounding(memory.tensors[name]) + effects.sensitivity, standard)
                     for name, error in own.items()
                 )
         memory.restore()

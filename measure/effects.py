@@ -10,6 +10,7 @@ from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.liveness import BOUNDS, FOR, IF, WHILE, slots
 from egg_triton.ir.nodes import Module, Op, Value
+from egg_triton.ir.types import Tensor
 
 _LOADS = ("tt.load", "tt.descriptor_load", "tt.descriptor_gather")
 _STORES = ("tt.store", "tt.descriptor_store", "tt.descriptor_scatter")
@@ -19,6 +20,11 @@ _PASSES_ON = re.compile(r"(scf|cf|arith)\.\w+|tt\.(call|return|ptr_to_int|unspla
 _RAW_DESCRIPTOR = re.compile(r"reinterpret_tensor_desc|tensormap")
 _UNCACHED, _SYSTEM_SCOPE = 7, 3
 """Triton's numbers for the cache modifier `.cv` and for `scope="sys"`."""
+_SUMS = ("tt.dot", "tt.dot_scaled", "tt.reduce", "tt.scan")
+_TF32, _IEEE = 0, 2
+_EPSILON = {"tf32": 2**-10, "f16": 2**-10, "bf16": 2**-7, "f8E4M3FN": 2**-3, "f8E5M2": 2**-2}
+_ROUNDED_OTHERWISE = 1 / 16
+"""A sum that changes in its last bits rounds to another narrow value only now and then."""
 _TOUCHES_MEMORY = re.compile(r"\b(ld|st|atom|red|cp|multimem)\.|\b(global|buffer|flat)_(load|store|atomic)")
 _KNOWS_THREADS = re.compile(
     r"%n?(tid|warpid)|laneid|lanemask|sreg|shfl|vote|ballot|redux|match\.|\bbar(rier)?\.|matrix|mma|"
@@ -41,6 +47,8 @@ class Effects:
     """Why it must not run more often than the program launches it, or ""."""
     knows_threads: str = ""
     """Why its results may depend on which thread holds which element, or ""."""
+    sensitivity: float = 0.0
+    """The relative error that another order of summing may cause, as it rounds sums to feed a dot."""
 
     @property
     def read(self) -> frozenset[str]:
@@ -86,6 +94,7 @@ def effects_of(ttir: str) -> Effects:
     return Effects(
         accessed(_LOADS), stored, updated, tuple(dict.fromkeys(sizes)), bool(bounds or conditions),
         next(iter(obstacles), ""), next(filter(None, map(_knows_threads, ops)), ""),
+        max((_sensitivity(op, flow) for op in ops if op.name == "tt.dot"), default=0.0),
     )  # fmt: skip
 
 
@@ -97,6 +106,7 @@ class _Flow:
         self._sources: dict[Value, list[Value]] = defaultdict(list)
         self.fetched: dict[Value, Op] = {}
         """The values that come out of memory."""
+        self.sums = {value for op in module.root.walk() if op.name in _SUMS for value in op.results}
         for op in module.root.walk():
             if op.name in (*_LOADS, *_ATOMICS):
                 self.fetched |= dict.fromkeys(op.results, op)
@@ -157,6 +167,14 @@ def _is_unknown_use(op: Op) -> bool:
 
 def _text_of(op: Op) -> str:
     return f"{op.string('asm_string')} {op.string('symbol')}" if op.name in _FOREIGN else ""
+
+
+def _sensitivity(dot: Op, flow: _Flow) -> float:
+    narrow = [operand for operand in dot.operands[:2] if not flow.sums.isdisjoint(flow.slice([operand]))]
+    names = [str(operand.type.element) for operand in narrow if isinstance(operand.type, Tensor)]
+    if dot.integer("inputPrecision", _IEEE) == _TF32:
+        names = ["tf32" if name == "f32" else name for name in names]
+    return max((_EPSILON.get(name, 0.0) for name in names), default=0.0) * _ROUNDED_OTHERWISE
 
 
 def _obstacle(op: Op) -> str:

@@ -147,8 +147,6 @@ def _serve(descriptor: int) -> None:
 def _work(line: Connection, file: int) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.setpgid(0, 0)
-    # The caller times kernels meanwhile, and must not wait for a core.
-    os.nice(10)
     with open(file, "rb") as saved:
         environment, job = pickle.load(saved)
     os.environ.clear()

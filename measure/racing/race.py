@@ -131,7 +131,7 @@ class Race:
         if not seated and not self._kernels:
             raise Declined("it cannot be launched")
         self._pacer = (seated or list(self._kernels))[0]
-        allowance = admitted_error(self._recipe.settings)
+        allowance = admitted_error(self._recipe.settings) + self._effects.sensitivity
         reference = self._kernels[self._pacer]
         self._referee = Referee(self._bench, reference, allowance, bool(self._effects.updated))
         started = time.monotonic()

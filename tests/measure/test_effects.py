@@ -122,3 +122,27 @@ def test_what_must_not_be_repeated_is_found(what, obstacle):
 def test_assembly_that_depends_on_threads_is_found(assembly, knows):
     found = effects(does, WORDS, WHAT=assembly)
     assert (found.obstacle, bool(found.knows_threads)) == ("", knows)
+
+
+@triton.jit
+def chained(X, TYPE: tl.constexpr, PRECISION: tl.constexpr, TWICE: tl.constexpr):
+    at = X + tl.arange(0, 256).reshape(16, 16)
+    x = tl.load(at).to(TYPE)
+    y = tl.dot(x, x, input_precision=PRECISION)
+    if TWICE:
+        y = tl.dot(y.to(TYPE), x, input_precision=PRECISION)
+    tl.store(at, y)
+
+
+@pytest.mark.parametrize(
+    ("type_", "precision", "twice", "epsilon"),
+    [
+        (tl.bfloat16, "tf32", False, 0),
+        (tl.bfloat16, "tf32", True, 2**-7),
+        (tl.float32, "tf32", True, 2**-10),
+        (tl.float32, "tf32x3", True, 0),
+        (tl.float32, "ieee", True, 0),
+    ],
+)
+def test_only_a_sum_that_is_rounded_for_a_dot_widens_the_tolerance(type_, precision, twice, epsilon):
+    assert effects(chained, FLOATS, TYPE=type_, PRECISION=precision, TWICE=twice).sensitivity == epsilon / 16
