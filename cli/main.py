@@ -63,8 +63,8 @@ def _watched(stream: TextIO | None, number: int) -> TextIO:
         return stream
     return io.TextIOWrapper(
         io.BufferedWriter(_Descriptor(number, "w", closefd=False)),
-        stream and stream.encoding,
-        stream and stream.errors,
+        stream.encoding if stream else None,
+        stream.errors if stream else None,
         line_buffering=not stream or stream.line_buffering or stream.write_through,
     )
 
