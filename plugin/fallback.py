@@ -76,13 +76,13 @@ class Guard:
             compilation.left_out = frozenset({specialisation.PASS})
         self._is_ours, self._metadata = True, dict(metadata)
         self._context, self._kernel = module.context, module.get_entry_func_name()
-        result = self._attempt("ttgir", partial(self._ours, cured, metadata), metadata)
+        result = self._attempt("ttgir", partial(self._ours, cured, metadata, module), metadata)
         self._is_ours &= bool(compilation.rules_used) or activation.is_rival
         return result
 
-    def _ours(self, add_waits: Callable[[Any], Any], metadata: Metadata) -> Any:
+    def _ours(self, add_waits: Callable[[Any], Any], metadata: Metadata, ttir: Any = None) -> Any:
         compilation = self._compilation
-        ttgir = compilation.make_ttgir(self._stock["ttgir"], self._fresh_ttir(), metadata)
+        ttgir = compilation.make_ttgir(self._stock["ttgir"], ttir or self._fresh_ttir(), metadata)
         metadata["egg_triton_rules"] = compilation.rules_used
         metadata["egg_triton_notes"] = [*metadata["egg_triton_notes"], *compilation.notes]
         if not compilation.rules_used and not self._activation.is_rival:
