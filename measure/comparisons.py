@@ -50,13 +50,7 @@ class Comparison:
         if ours.is_right is False:
             return f"ours is WRONG: {rules}"
         if not self.is_changed:
-            reasons = [note for note in ours.notes if note.startswith(("left as stock", "chosen by"))]
-            usual = (
-                f"{rules}: the binary is stock's all the same"
-                if ours.rules
-                else "no rule changes this kernel"
-            )
-            return (reasons[-1] if reasons and not ours.rules else usual) + hazard
+            return self._why_unchanged + hazard
         if self.stock.failure:
             return f"only ours compiles: {rules}"
         if self.speed_up and self.speed_up < NOISE:
@@ -64,14 +58,23 @@ class Comparison:
             return f"{outcome}: {rules}{hazard}"
         return rules + hazard
 
+    @property
+    def _why_unchanged(self) -> str:
+        if self.ours.rules:
+            return (
+                f"{some_of(self.ours.rules)}: the machine code is stock's all the same, so there is no gain"
+            )
+        if any(note.startswith("chosen by") for note in self.ours.notes):
+            return "no rival beat stock when it was tuned"
+        left = (note for note in self.ours.notes if note.startswith("left as stock"))
+        return next(left, "no rule changes this kernel")
+
     def __str__(self) -> str:
         place = self.source or self.sizes
         title = f"{self.kernel} on {self.chip}{f' ({place})' * bool(place)}"
         table = table_of(title, {"stock": self.stock, "ours": self.ours})
-        if self.is_changed or self.ours.failure:
-            return table
-        same = "its machine code is stock's, so there is no gain"
-        return f"{table}\nours: {same if self.ours.rules else 'no rule changes this kernel'}"
+        is_said = self.is_changed or self.ours.failure or self._why_unchanged in self.ours.notes
+        return table if is_said else f"{table}\nours: {self._why_unchanged}"
 
 
 def with_shares(found: Sequence[Comparison], other_ms: float) -> list[Comparison]:

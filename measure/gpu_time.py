@@ -17,15 +17,15 @@ class GpuTime:
     def __init__(self) -> None:
         self.ms: dict[str, float] = defaultdict(float)
         """Empty if nothing could be counted."""
-        self._profile: Any = torch.autograd.profiler.profile(
-            use_cpu=False, use_device="cuda", use_kineto=True
-        )
+        self._profile: Any = None
         self._patches = Patches(
             [Patch("torch", "torch.autograd.profiler:profile", "_prepare_trace", self._give_way)]
         )
 
     def __enter__(self) -> "GpuTime":
-        self._profile.__enter__()
+        if torch.profiler.ProfilerActivity.CUDA in torch.profiler.supported_activities():
+            self._profile = torch.autograd.profiler.profile(use_cpu=False, use_device="cuda", use_kineto=True)
+            self._profile.__enter__()
         self._patches.install()
         return self
 

@@ -87,7 +87,7 @@ def _tune(
     if not steerings:
         return Tuning(subject.name, subject.chip, {}, None, record)
     ways = {"stock": None} | {
-        str(rank): replace(activation, strict=True, verbose=False, constraints=constraints)
+        str(rank): replace(activation, strict=True, verbose=False, constraints=constraints, is_rival=True)
         for rank, constraints in enumerate(steerings, 1)
     }
     builds = dict(zip(ways, measure(subject, list(ways.values()), standard), strict=True))

@@ -51,7 +51,7 @@ def test_kernels_are_ranked_by_their_share_each_with_its_gain_or_the_reason_for_
         "kernel share launches stock ms speed-up",
         "gains 40.0% 40 1.0000 2.00x a",
         "plain 10.0% 10 1.0000 1.00x no rule changes this kernel",
-        "twin 5.0% 5 1.0000 1.00x a: the binary is stock's all the same",
+        "twin 5.0% 5 1.0000 1.00x a: the machine code is stock's all the same, so there is no gain",
         "loses 4.0% 4 1.0000 0.80x slower, which --tune avoids: a",
         "level 3.0% 3 1.0000 1.01x no faster: a",
         "wrong 2.0% 2 1.0000 - ours is WRONG: a",
@@ -84,7 +84,7 @@ def test_a_rule_that_leaves_the_binary_as_stocks_is_no_gain(tmp_path):
     [found] = egg_triton.compare(kernel, rule_files=[rules], force="absorb")
     assert (found.ours.rules, found.is_changed) == (["absorb"], False)
     assert found.ours.figures.instructions > found.ours.figures.loop_instructions == 0
-    assert str(found).endswith("its machine code is stock's, so there is no gain")
+    assert str(found).endswith("the machine code is stock's all the same, so there is no gain")
     said = run_cli("opt", kernel, "--rule-file", rules, "--force", "absorb").stderr
     assert "Triton compiles both programs to the same machine code" in said
     assert "Estimated" not in said

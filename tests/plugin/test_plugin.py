@@ -30,7 +30,7 @@ from egg_triton.plugin import switching as plugin
 
 def test_an_unsupported_triton_gets_a_message(monkeypatch):
     if not IS_TOO_OLD:
-        monkeypatch.setattr(triton, "__version__", "3.5.1")
+        monkeypatch.setattr(plugin, "triton_version", lambda: (3, 5))
     with pytest.raises(egg_triton.InputError, match=r"needs Triton 3.6 to 3.9, and this is 3.5"):
         egg_triton.enable()
     assert plugin.current() is None
