@@ -8,10 +8,12 @@ A first line such as `// num_warps=8 num_stages=3` gives a file's launch options
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -21,15 +23,19 @@ from launch_options import launch_options
 KERNEL_IR = Path(__file__).parent.parent / "tests/data/ir"
 
 
-def timed(path, target, extra):
+def cpu_seconds():
+    return sum(os.times()[2:4])
+
+
+def timed(extra, target, path):
     options = [f"--{name.replace('_', '-')}={value}" for name, value in launch_options(path).items()]
     options += [f"--target={target}"] * bool(target)
-    start = time.perf_counter()
+    start, used = time.perf_counter(), cpu_seconds()
     finished = subprocess.run(
         [Path(sys.executable).with_name("egg-triton"), "check", path, *options, *extra],
         capture_output=True, text=True, check=False,
     )  # fmt: skip
-    return time.perf_counter() - start, finished
+    return time.perf_counter() - start, cpu_seconds() - used, finished
 
 
 def main():
@@ -40,17 +46,20 @@ def main():
     split = [*sys.argv, "--"].index("--")
     given, extra = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :]
     jobs, seconds, failures = list(product(given.targets.split(","), given.files)), [], 0
-    print("| target | file | seconds | rules | verdict |\n|---|---|--:|--:|---|")
-    with ThreadPoolExecutor(given.jobs) as pool:
-        results = pool.map(lambda job: timed(job[1], job[0], extra), jobs)
-        for (target, path), (taken, finished) in zip(jobs, results, strict=True):
-            seconds.append(taken)
+    print("| target | file | seconds | CPU | rules | verdict |\n|---|---|--:|--:|--:|---|")
+    with ProcessPoolExecutor(given.jobs) as pool:
+        results = pool.map(partial(timed, extra), *zip(*jobs, strict=True))
+        for (target, path), (taken, cpu, finished) in zip(jobs, results, strict=True):
+            seconds.append((taken, cpu))
             failures += finished.returncode != 0
             verdict, _, notes = finished.stdout.partition(": ")[2].partition("\n")
             rules = finished.stderr.partition("Rules: ")[2].partition("Estimated")[0].split()
-            print(f"| {target} | {path.name} | {taken:.1f} | {len(rules)} | {verdict} |", flush=True)
+            print(
+                f"| {target} | {path.name} | {taken:.1f} | {cpu:.1f} | {len(rules)} | {verdict} |", flush=True
+            )
             print(notes + finished.stderr * bool(finished.returncode), end="", file=sys.stderr, flush=True)
-    times = f"median {median(seconds):.1f} s, slowest {max(seconds):.1f} s"
+    wall, cpu = zip(*seconds, strict=True)
+    times = f"median {median(wall):.1f} s ({median(cpu):.1f} s of CPU), slowest {max(wall):.1f} s"
     print(f"\n{len(jobs) - failures} of {len(jobs)} equal; {times}")
     sys.exit(1 if failures else 0)
 

@@ -16,10 +16,10 @@ from egg_triton.verify.equivalence.trials import Input, Pair, Trial, attempt
 from egg_triton.verify.interpreter.machine import Limits
 
 # Budgets are counted in elements computed, not in seconds, so that a verdict repeats exactly.
-_REHEARSING_WORK = 300_000_000
-_COVERING_WORK = 450_000_000
-_STYLING_WORK = 100_000_000
-_EXTREMES_WORK = 60_000_000
+_REHEARSING_WORK = 230_000_000
+_COVERING_WORK = 350_000_000
+_STYLING_WORK = 70_000_000
+_EXTREMES_WORK = 45_000_000
 _RUN_WORK = 10_000_000_000
 _PATIENCE = 120
 _ROUNDS = 3
@@ -142,7 +142,7 @@ class Search:
         yield from map(self._run, islice(far := extremes.far_offsets(steering, bases[0]), 2))
         more_far = (x for base in bases[1:] for x in extremes.far_offsets(steering, base))
         yield from self._within(_EXTREMES_WORK, chain(far, more_far))
-        longest = 2 * _EXTREMES_WORK * self.effort
+        longest = 3 * _EXTREMES_WORK * self.effort
         yield from self._within(_EXTREMES_WORK, extremes.long_loops(steering, bases[0], longest))
         yield from self._within(_EXTREMES_WORK, islice(extremes.odd_integers(steering, bases[0]), 200))
         more = map(proposer.restyled, cycle(bases), optional + always * int(self.effort - 1))

@@ -123,21 +123,9 @@ class Steering:
             return None
         coverage = first.coverage()
         coverage.score -= 8 * bool(first.trace.broken_promise)
-        if second := self.perform(self.scripts[1], input_, Limits(work=100 * first.trace.work + 10**6)):
-            later = second.coverage()
-            coverage.features |= later.features
-            coverage.features.update(
-                (op, _APART, copy)
-                for op, twin in self.twins.items()
-                if coverage.digests.get(op) != later.digests.get(twin)
-                for copy in range(_APART_WEIGHT)
-            )
-            coverage.turns |= later.turns
-            coverage.gaps |= later.gaps
-            coverage.cost += later.cost
-        else:
-            coverage.features.update(("only the second program fails", copy) for copy in range(_APART_WEIGHT))
-            self.suspects.append(input_)
+        top = self.tops.get(coverage.path, 0)
+        if coverage.score > top - WRITE_SCORE or len(self.candidates) < _FRESH_AT_FIRST:
+            self._add_second(input_, coverage, Limits(work=100 * first.trace.work + 10**6))
         for axis in self.proposer.axes:
             position = (input_.programs or ((0, 0, 0),))[0][axis]
             coverage.features.add((PROGRAM, axis, min(position, 2) + position.bit_length() // 6))
@@ -154,6 +142,24 @@ class Steering:
             elif (holder.coverage.score, -holder.coverage.cost) < (coverage.score, -coverage.cost):
                 self.best[feature] = candidate
         return coverage
+
+    def _add_second(self, input_: Input, coverage: Coverage, limits: Limits) -> None:
+        """What the second program covers. An input on which the first does little is not worth that."""
+        if second := self.perform(self.scripts[1], input_, limits):
+            later = second.coverage()
+            coverage.features |= later.features
+            coverage.features.update(
+                (op, _APART, copy)
+                for op, twin in self.twins.items()
+                if coverage.digests.get(op) != later.digests.get(twin)
+                for copy in range(_APART_WEIGHT)
+            )
+            coverage.turns |= later.turns
+            coverage.gaps |= later.gaps
+            coverage.cost += later.cost
+        else:
+            coverage.features.update(("only the second program fails", copy) for copy in range(_APART_WEIGHT))
+            self.suspects.append(input_)
 
     def explore(self, work: float, patience: float) -> None:
         """Rehearse until the work is spent, or until so many inputs in a row improve nothing."""
