@@ -3,10 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from egg_triton.extract.targets.chips import Chip, chip_named, triton_version
+from egg_triton.extract.targets.chips import Chip, chip_named
 from egg_triton.extract.targets.target import Target
-
-__all__ = ["as_compiled", "refused_rules", "triton_version"]
 
 _FLUSHED_BY_OPTION = ("f32 multiply", "bf16 multiply", "f32 dot")
 """`allow_flush_denorm` sets the mode of f32, in which AMD's chips also multiply bf16."""

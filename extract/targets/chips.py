@@ -22,6 +22,8 @@ FEATURES = (
 """What a chip has or lacks. `rules/schema/chip.egg` says what each means."""
 ARITHMETIC = tuple(map(" ".join, product(("f16", "bf16", "f32"), ("multiply", "dot"))))
 """What may flush subnormals."""
+_CONDITIONS = ("names", "since", "before")
+"""The keys that say when an entry or a family applies."""
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,11 @@ def _of_formats(operands: tuple[str, ...], formats: Collection[str]) -> tuple[st
 def chip_named(name: str) -> Chip:
     """The chip of a `ttg.target`. A suffix such as `-strict` or `:xnack-` names a mode of the same chip."""
     bare = re.sub(r"^(hip:gfx\w+)[-:].*", r"\1", name)
-    entries = _tables()["chips"].items()
-    found = next(key for key, entry in entries if re.fullmatch(entry["names"], bare, re.DOTALL))
+    found = next(
+        key
+        for key, entry in _tables()["chips"].items()
+        if re.fullmatch(entry["names"], bare, re.DOTALL) and _is_current(entry)
+    )
     return replace(_described(found), name=name)
 
 
@@ -131,13 +136,9 @@ def _tables() -> dict[str, dict[str, Any]]:
 
 @cache
 def _described(key: str) -> Chip:
-    entry = dict(_tables()["chips"][key])
-    del entry["names"]
+    entry = {name: value for name, value in _tables()["chips"][key].items() if name not in _CONDITIONS}
     like = _described(entry.pop("like")) if "like" in entry else Chip()
-    later = {
-        name for name, release in entry.pop("lacks_before", {}).items() if triton_version() < (*release,)
-    }
-    features = {*like.features, *entry.pop("adds", ())}.difference(entry.pop("drops", ()), later)
+    features = {*like.features, *entry.pop("adds", ())}.difference(entry.pop("drops", ()))
     entry["features"] = tuple(sorted(features))
     entry |= {key: tuple(entry[key]) for key in {"flushes", "pipeline_lacks"} & entry.keys()}
     if "shared_kib" in entry:
@@ -157,7 +158,7 @@ def _family(entry: dict[str, Any]) -> Family:
     fields: dict[str, Any] = {
         key: tuple(value) if isinstance(value, list) else value
         for key, value in entry.items()
-        if key not in ("since", "before")
+        if key not in _CONDITIONS
     }
     for side in ("lhs", "rhs"):
         fields[side] = tuple(operand for name in entry[side].split() for operand in operands[name])

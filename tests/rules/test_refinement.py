@@ -8,6 +8,7 @@ from egg_triton.driver.engine import rewrite
 from egg_triton.driver.settings import resolve
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir.terms import REFINED
+from egg_triton.rules.language.rulesets import builtin, builtin_names
 
 ROUNDED = (ROOT / "tests/data/compiles/own_rounding.mlir").read_text()
 DECODED = """
@@ -64,3 +65,18 @@ def test_forcing_another_lowering_leaves_it_alone(text, force, kept):
     result = optimize(text, "sm90", force=force)
     assert force in result.rules_used
     assert kept in result.text
+
+
+# Each equates two dots of one precision, either of which may take its sum in any order.
+REARRANGEMENTS = {
+    "transpose-tf32x3", "permute-k", "unbatch-dot", "accumulate-scaled-dot", "transpose-dot", "deal-columns",
+    "deal-depth-for-stores", "deal-depth-as-held", "deal-depth-in-words",
+    "join-2-trips", "join-4-trips", "join-8-trips",
+}  # fmt: skip
+
+
+def test_a_built_in_rule_that_may_round_otherwise_refines_or_only_rearranges_a_dot():
+    rules = [rule for name in builtin_names() for rule in builtin(name).rules if rule.rewrites]
+    inexact = [rule for rule in rules if rule.exactness == "inexact"]
+    assert len(inexact) > len(REARRANGEMENTS)
+    assert {rule.name for rule in inexact if "refines" not in rule.tags} <= REARRANGEMENTS
