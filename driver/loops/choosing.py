@@ -10,8 +10,18 @@ from dataclasses import dataclass, replace
 
 from egg_triton.driver.loops.ceilings import decided_by, least_usage
 from egg_triton.driver.loops.drafting import Drafts, Plans
-from egg_triton.driver.loops.proposals import GROUPINGS, JOINED, SPLIT, VERSIONS, Plan, Proposal, proposals_in
+from egg_triton.driver.loops.proposals import (
+    GROUPINGS,
+    JOINED,
+    SPLIT,
+    UNROLLED,
+    VERSIONS,
+    Plan,
+    Proposal,
+    proposals_in,
+)
 from egg_triton.driver.loops.verdicts import LoopVerdict as LoopVerdict
+from egg_triton.extract.cost.machine import added, times
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.cost.model import CostModel, Usage
 from egg_triton.extract.extraction import Extraction
@@ -23,6 +33,12 @@ _FEWEST_TRIPS = 8
 """A shorter loop would not repay a second copy of itself."""
 _MOST_LOOPS = 8
 """Each loop's edits are priced in the whole function, so a long one has only its busiest tried."""
+_LARGEST_GROUP = {JOINED: 4, UNROLLED: 3}
+"""Larger groups run out of registers sooner than the costs foresee, so only forcing or timing takes them."""
+_STILL_AS_WRITTEN = 0.7
+"""Once other rules bring the cost below this share, a price as written says little about an edit."""
+_NEAR_MISS = 0.05
+"""A join that adds no more than this share of the cost may still pay with more trips."""
 _OVERFLOW = "shared_overflow"
 
 
@@ -64,6 +80,8 @@ class _Chooser:
         inside = model.analysis.loops.inside
         work = {loop: inside[loop].runs * len(list(loop.walk())) for loop in proposals}
         self.busiest = sorted(work, key=work.__getitem__, reverse=True)[:_MOST_LOOPS]
+        written = model.price(drafts.usage(next(iter(proposals)), ()))
+        self.can_screen = unedited.cost > written * _STILL_AS_WRITTEN
         self.required = {loop: self._required(loop) for loop in proposals}
         self.taken = self.required
         self.losses: dict[tuple[Op, str], tuple[str, float | None]] = {}
@@ -83,7 +101,8 @@ class _Chooser:
             if not objection:
                 self.taken, best = plans, rival
             for loop, plan in plans.items():
-                self._lose(loop, (each for each in plan if each not in self.taken[loop]), objection, extra)
+                new = [each for each in plan if each not in self.taken[loop]]
+                self._lose(loop, [each for each in new if each.kind != SPLIT] or new, objection, extra)
         return best
 
     def _candidates(self) -> Iterator[Plans]:
@@ -93,6 +112,9 @@ class _Chooser:
         come first, and the doubtful one must be worth that risk.
         """
         yield {loop: self._screened(loop, plan) for loop, plan in self.taken.items()}
+        start = self.taken
+        for count in () if self.can_screen else range(2, _LARGEST_GROUP[JOINED] + 1):
+            yield {loop: self._unscreened_join(loop, plan, count) for loop, plan in start.items()}
         for count in range(1, len(VERSIONS) + 1):
             yield {loop: self._versioned(loop, plan, VERSIONS[:count]) for loop, plan in self.taken.items()}
 
@@ -140,7 +162,11 @@ class _Chooser:
         if loop not in self.busiest:
             self._lose(loop, proposals, "other loops of the function do more of its work")
             return []
-        avoided = self.constraints.avoided
+        large = [
+            each for each in proposals if each.kind in GROUPINGS and each.number > _LARGEST_GROUP[each.kind]
+        ]
+        self._lose(loop, large, "so large a group is left to --force and to tuning")
+        proposals, avoided = [each for each in proposals if each not in large], self.constraints.avoided
         self._lose(loop, (each for each in proposals if each.rule in avoided), "it is set aside")
         return [each for each in proposals if each.rule not in avoided]
 
@@ -156,6 +182,9 @@ class _Chooser:
         if any(each.kind in GROUPINGS for each in plan):
             return plan
         groupings = self._optional(loop, GROUPINGS)
+        if not self.can_screen and any(each.kind == JOINED for each in groupings):
+            self._lose(loop, groupings, "joining would save more")
+            return plan
         for kind in GROUPINGS:
             factors = [each for each in groupings if each.kind == kind]
             best = self._grouped(loop, plan, factors)
@@ -180,6 +209,19 @@ class _Chooser:
             plan = rival
         return plan
 
+    def _unscreened_join(self, loop: Op, plan: Plan, count: int) -> Plan:
+        joins = [each for each in self._optional(loop, (JOINED,)) if each.number == count][:1]
+        smaller = (each for each in self.proposals[loop] if each.kind == JOINED and each.number < count)
+        extras = [self.losses.get((loop, each.rule), ("", 0.0))[1] for each in smaller]
+        if any(extra is None or math.inf > extra > _NEAR_MISS * self.unedited.cost for extra in extras):
+            self._lose(loop, joins, "a smaller group of trips does not pay")
+            return plan
+        splits = self._free_splits(loop)
+        if any(each.kind in GROUPINGS for each in plan) or not self._could_pay(loop, plan, joins, splits):
+            return plan
+        rival = self.drafts.extended(loop, plan, [*joins, *splits])
+        return rival if joins[0] in rival else plan
+
     def _versioned(self, loop: Op, plan: Plan, kinds: tuple[str, ...]) -> Plan:
         """What a version gains shows only once other rules have used its test, so it is not screened."""
         versions = self._optional(loop, kinds)
@@ -198,10 +240,16 @@ class _Chooser:
     def _cheaper(self, loop: Op, plan: Plan, rival: Plan, new: list[Proposal]) -> Plan:
         if rival == plan:
             return plan
-        objection, extra = self._objection(self.drafts.usage(loop, rival), self.drafts.usage(loop, plan))
+        objection, extra = self._objection(self._expected(loop, rival), self._expected(loop, plan))
         if objection:
             self._lose(loop, new, objection, extra)
         return plan if objection else rival
+
+    def _expected(self, loop: Op, plan: Plan) -> Usage:
+        """What the optimised program would use, if the plan changed it as it changes the written one."""
+        return added(
+            self.unedited.usage, self.drafts.usage(loop, plan), times(self.drafts.usage(loop, ()), -1)
+        )
 
     def _objection(self, new: Usage, old: Usage) -> tuple[str, float | None]:
         """Why the new program is not to replace the old, if it is not; and the cycles that it adds."""

@@ -169,6 +169,12 @@ def test_trips_are_joined_only_where_a_trip_has_a_cost_of_its_own():
     assert any(verdict.is_taken for verdict in verdicts_at(1e4, (64, 64, 32)).values())
 
 
+def test_the_costs_join_no_more_than_four_trips():
+    verdicts = verdicts_at(1e7, (16, 16, 16))
+    assert [rule for rule, verdict in verdicts.items() if verdict.is_taken] == ["join-4-trips"]
+    assert verdicts["join-8-trips"].extra is not None
+
+
 def test_a_wider_trip_must_fit_in_shared_memory():
     verdicts = verdicts_at(1e7, (128, 128, 128))
     assert not any(verdict.is_taken for verdict in verdicts.values())
