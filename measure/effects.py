@@ -191,7 +191,9 @@ def _obstacle(op: Op) -> str:
 
 
 def _sees_others(op: Op) -> bool:
-    return op.name in _ATOMICS or op.get("isVolatile") == "true" or op.integer("cache") == _UNCACHED
+    # Later Tritons spell the modifier out.
+    is_uncached = op.integer("cache") == _UNCACHED or "cache_modifier = cv" in (op.get("cachePolicy") or "")
+    return op.name in _ATOMICS or op.get("isVolatile") == "true" or is_uncached
 
 
 def _knows_threads(op: Op) -> str:

@@ -7,6 +7,7 @@ import json
 import re
 import sys
 import warnings
+import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -40,7 +41,8 @@ def triton_patches(current: Current, using: Using) -> list[Patch]:
     # A back end is not told what it compiles, nor a kernel its options. This is where the three meet.
     def get_cache_key(stock: Any) -> Any:
         def key(source: Any, backend: Any, options: Any, *arguments: Any, **rest: Any) -> Any:
-            backend.egg_triton_source, source.egg_triton_options = source, options
+            # Triton keeps its back ends, and a source may hold a whole module.
+            backend.egg_triton_source, source.egg_triton_options = weakref.ref(source), options
             return stock(source, backend, options, *arguments, **rest)
 
         return key
@@ -151,7 +153,7 @@ def _adapted(backend: Any, activation: Activation | None) -> Any:
 def _selected(activation: Activation, backend: Any, options: Any, stages: Stages) -> Stages:
     """The stages from `ttgir` on: ours, or stock's if the kernel turns out to be left out."""
     stock, ours = dict(stages), Guard(activation, backend, options, stages).stages()
-    source, taken = getattr(backend, "egg_triton_source", None), dict(ours)
+    source, taken = getattr(backend, "egg_triton_source", lambda: None)(), dict(ours)
 
     def make_ttgir(module: Any, metadata: dict[str, Any]) -> Any:
         name = module.get_entry_func_name()
