@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import gcd, prod
 
@@ -104,7 +104,7 @@ class Analysis:
             if (index := graph.class_of[value]) not in self.written:
                 self.written[index] = self.traits(index, node, self.operands(node, self.written))
 
-    def operands(self, node: Node, known: dict[int, Traits]) -> tuple[Traits, ...]:
+    def operands(self, node: Node, known: Mapping[int, Traits]) -> tuple[Traits, ...]:
         return tuple([known.get(child, self.nothing) for child in node.earlier])
 
     def traits(self, index: int, node: Node, operands: tuple[Traits, ...]) -> Traits:

@@ -105,7 +105,7 @@ def _split_by_triton(
     computed = [replace(each, computed=True) for each in traits]
     one = dot_work("ieee", [*halves, c], computed, scope, machine)
     elements = size_of(a) + size_of(b)
-    around = {"convert": (2 * parts - 1) * elements, "float": (parts - 1) * elements + size_of(c)}
+    around: Usage = {"convert": (2 * parts - 1) * elements, "float": (parts - 1) * elements + size_of(c)}
     usage = added(times(one.usage, products), around, {"alu": 2 * size_of(c)})
     return Work(usage, one.registers, one.shared * parts)
 
