@@ -11,7 +11,7 @@ LOOP = "Loop"
 SPLIT, JOINED, UNROLLED = "Split", "Joined", "Unrolled"
 VERSIONED, AT_LEAST, UNIFORM = "Versioned", "AtLeast", "Uniform"
 GROUPINGS = (JOINED, UNROLLED)
-CHANCES = {AT_LEAST: 0.99, UNIFORM: 0.8, VERSIONED: 0.6}
+CHANCES = {AT_LEAST: 0.99, UNIFORM: 0.8, VERSIONED: 0.8}
 """How often each kind of version's test is taken to pass, the likeliest first."""
 VERSIONS = tuple(CHANCES)
 
