@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from egg_triton.extract.targets.scaled_dots import Family, ScaledDot, format_of
+from egg_triton.extract.targets.scaled_dots import Family, ScaledDot, format_of, of_formats
 from egg_triton.ir.ops import FORMATS
 from egg_triton.ir.terms import Term
 
@@ -57,6 +57,11 @@ class Chip:
     def without(self, *features: str) -> "Chip":
         return replace(self, features=tuple(each for each in self.features if each not in features))
 
+    @property
+    def loses_fp8_subnormals(self) -> bool:
+        """Before the scaled MMAs, Triton's AMD back end widens fp8 to bf16 with an f32 product."""
+        return "f32 multiply" in self.flushes and not self.native
+
     def runs_natively(self, dot: ScaledDot) -> bool:
         return any(family.has(dot, self.ctas) for family in self._launchable(self.native))
 
@@ -78,11 +83,7 @@ class Chip:
     def with_native_formats(self, formats: Collection[str]) -> "Chip":
         """Only these are native. If the description does not know one to be, any dot of them is."""
         if set(formats) <= set(self.native_formats):
-            families = (
-                replace(each, lhs=_of_formats(each.lhs, formats), rhs=_of_formats(each.rhs, formats))
-                for each in self.native
-            )
-            return replace(self, native=tuple(each for each in families if each.lhs and each.rhs))
+            return replace(self, native=of_formats(self.native, formats))
         operands = tuple(map(" ".join, product(sorted(formats), ("k", "mn"), ("none", "i8", "f8E4M3FN"))))
         return replace(self, native=(Family(operands, operands, ranks=(2, 3)),))
 
@@ -105,10 +106,6 @@ class Chip:
                 for fact in family.facts(number, self.ctas)
             ),
         ]
-
-
-def _of_formats(operands: tuple[str, ...], formats: Collection[str]) -> tuple[str, ...]:
-    return tuple(each for each in operands if format_of(each) in formats)
 
 
 def chip_named(name: str) -> Chip:

@@ -1,7 +1,7 @@
 """Scaled dots as a chip tells them apart: by format, packing, scale type, rank and shape."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from egg_triton.ir.terms import Literal, Term
 from egg_triton.ir.types import Type, element_of, shape_of
@@ -60,6 +60,16 @@ class Family:
             *(Term("native-rhs", (number, operand)) for operand in self.rhs),
             *(Term("native-size", (number, rank, *least)) for rank in self.ranks),
         ]
+
+
+def of_formats(families: Iterable[Family], formats: Collection[str]) -> tuple[Family, ...]:
+    """The families, cut down to their operands of these formats."""
+
+    def kept(operands: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(each for each in operands if format_of(each) in formats)
+
+    cut = (replace(each, lhs=kept(each.lhs), rhs=kept(each.rhs)) for each in families)
+    return tuple(each for each in cut if each.lhs and each.rhs)
 
 
 def format_of(operand: str) -> str:

@@ -29,6 +29,9 @@ def stock_fault(dot: ScaledDot, chip: Chip) -> str:
         format_of(side) in ("bf16", "fp16") and scale_of(side) != NO_SCALE for side in sides
     ):
         return "Triton's AMD back end may ignore the scale of a 16-bit operand"
+    formats = {format_of(side) for side in sides}
+    if chip.loses_fp8_subnormals and formats & {"e4m3", "e5m2"} and "fp16" not in formats:
+        return "Triton's conversion flushes fp8's subnormals, which the scale may make large"
     is_nvfp4 = {dot.lhs, dot.rhs} == {"e2m1 k f8E4M3FN"}
     if chip.native and NO_SCALE not in scales and scales != {"i8"} and not is_nvfp4:
         return "Triton may give such scales to an MMA that reads another type"

@@ -122,6 +122,21 @@ def test_a_dot_too_small_for_gfx942s_own_decoding_compiles(tmp_path):
         assert "v_mfma" in triton.compile(str(path), GFX942).asm["amdgcn"]
 
 
+@needs_plugin
+def test_fp8_keeps_its_subnormals_where_f32_products_flush(tmp_path):
+    """Triton's own conversion multiplies by 2^120, which is 0x7b800000."""
+    (path := tmp_path / "k.ttir").write_text(
+        chip_matrix.scaled_kernel(ScaledDot(MXFP8, "bf16 k none", 32, 32, 64))
+    )
+    options = {"allow_flush_denorm": True}
+    assert "0x7b800000" in triton.compile(str(path), GFX942, options).asm["amdgcn"] or triton_version() > (
+        3,
+        6,
+    )
+    with enable(strict=True, tuning="none"):
+        assert "0x7b800000" not in triton.compile(str(path), GFX942, options).asm["amdgcn"]
+
+
 def test_an_option_can_make_a_chip_flush():
     options = SimpleNamespace(allow_flush_denorm=True, num_warps=4, num_ctas=1)
     assert "bf16 multiply" in as_compiled(builtin("gfx942"), "hip:gfx942", options).hardware.flushes
