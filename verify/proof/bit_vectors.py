@@ -305,9 +305,22 @@ class Congruences(BitVectors):
     def is_opaque(self, term: Term) -> bool:
         return is_costly(term)
 
-    def _real(self, term: Term) -> str:
-        if not is_costly(term) or width(term.element) != 16 or len(term.operands) > 2:
-            return super()._real(term)
-        # f32 has over twice the digits, so rounding there first changes nothing.
-        wide = terms.apply(term.head, *(terms.converted(x, "f32") for x in term.operands))
-        return self.real(terms.converted(wide, term.element))
+    def finish(self) -> None:
+        """Scaling by a positive, finite number keeps signs, NaN and the order of numbers."""
+        for (head, *_), calls in [*self.calls.items()]:
+            steps = (1, -1) if head == "arith.mulf" else (1,) if str(head).endswith("divf") else ()
+            scaled = [(*map(self.real, (x, *x.operands[::step])),) for x in calls for step in steps]
+            for at, (result, x, factor) in enumerate(scaled):
+                facts = [f"(= (fp.is{test} {result}) (fp.is{test} {x}))" for test in ("NaN", "Negative")]
+                for other, y, by in scaled[:at] + scaled[at + 1 :]:
+                    facts += [f"(=> (fp.leq {x} {y}) (fp.leq {result} {other}))"] * (by == factor)
+                is_scale = f"(fp.isPositive {factor}) (not (fp.isZero {factor})) (not (fp.isInfinite {factor}))"
+                self.require(f"(=> (and {is_scale}) (and {' '.join(facts)}))")
+        super().finish()
+
+
+def in_f32(term: Term) -> Term:
+    """A product or a quotient of 16-bit floats, by way of f32, whose digits are enough to round once."""
+    if not (is_costly(term) and term.is_float and width(term.element) == 16 and len(term.operands) == 2):
+        return term
+    return terms.converted(terms.apply(term.head, *(terms.converted(x, "f32") for x in term.operands)), term.element)

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from egg_triton.verify.proof import elements, evaluation, sampling, terms
-from egg_triton.verify.proof.bit_vectors import BitVectors, Congruences, is_costly
+from egg_triton.verify.proof.bit_vectors import BitVectors, Congruences, in_f32, is_costly
 from egg_triton.verify.proof.evaluation import Samples
 from egg_triton.verify.proof.integers import Integers
 from egg_triton.verify.proof.script import Model, Script, has_solver
@@ -23,6 +23,7 @@ _SAMPLES, _TEST_SAMPLES = 1 << 11, 1 << 15
 _GLANCE, _LOOK, _LONG_LOOK, _PATIENCE = 300_000, 1_000_000, 4_000_000, 6_000_000
 _NARROW_BITS = (8, 4)
 _SMALL = 256
+_MOST_CIRCUITS = 4
 _CONSTANTS = 3
 CONSTANTS = 99
 """In place of a number of bits: all inputs, but only a few of the rule's constants."""
@@ -222,14 +223,19 @@ class _Question:
         if self.patience.steps <= 0 and widest in self.patience.hard:
             encodings = [x for x in encodings if x is Integers]
         answer = self.sampled() if samples_first else None
-        if sum(map(is_costly, terms.walk([self.goal]))) > 1:
-            answer = answer or self.asked(Congruences(), effort)
+        if len(costly := [x.element for x in terms.walk([self.goal]) if is_costly(x)]) > 1 and not answer:
+            (goal,) = terms.rewritten([self.goal], in_f32) if "f32" in costly else [self.goal]
+            answer = replace(self, goal=goal).asked(Congruences(), _LOOK)
+        if has_floats and len(costly) > _MOST_CIRCUITS and not answer:
+            answer = replace(self, goal=goal).asked(Congruences(), _LONG_LOOK) if self.patience.steps > 0 else None
+            return answer or self.sampled() or Answer("narrowed", widest)
         for encoding in encodings:
             answer = answer or self.asked(encoding(), effort)
         answer = answer or self.enumerated_in_ranges()
         if not samples_first and (not answer or answer.status == "unknown"):
             answer = self.sampled() or answer
-        if not answer and self.patience.steps >= _LONG_LOOK:
+        is_hopeless = has_floats and any(map(is_costly, self.parts)) and sum(width(x.element) for x in inputs) > 40
+        if not answer and self.patience.steps >= _LONG_LOOK and not is_hopeless:
             answer = self.asked(encodings[0](), _LONG_LOOK)
         return answer or self.for_some_constants(widest) or self.narrowed(widest, effort)
 

@@ -23,6 +23,10 @@ def _signed(bits: int, size: int) -> int:
 class Integers(Script):
     """Each value is its signed number, so that an i1 is 0 or -1."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.divisions: dict[tuple[str, str], tuple[str, str]] = {}
+
     def truth(self, term: Term) -> str:
         return f"(distinct {self.value(term)} 0)"
 
@@ -49,7 +53,9 @@ class Integers(Script):
 
     def _divided(self, x: str, y: str) -> tuple[str, str]:
         """The quotient, rounded toward zero, and the remainder."""
-        quotient, rest = self.declare("Int"), self.declare("Int")
+        if (x, y) in self.divisions:
+            return self.divisions[x, y]
+        quotient, rest = self.divisions[x, y] = self.declare("Int"), self.declare("Int")
         bounded = f"(< (abs {rest}) (abs {y})) (ite (>= {x} 0) (>= {rest} 0) (<= {rest} 0))"
         self.require(f"(or (= {y} 0) (and (= {x} (+ (* {quotient} {y}) {rest})) {bounded}))")
         self.require(f"(and (<= (abs {quotient}) (abs {x})) (<= (abs {rest}) (abs {x})))")

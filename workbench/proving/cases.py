@@ -225,7 +225,7 @@ class _Problem:
         @cache
         def built(*values: Datum) -> terms.Term:
             given = iter(values)
-            names = {
+            names: Case = {
                 x: _stand_in(x, next(given), next(given)) if sorts[x] == "Value" else next(given)
                 for x in sorts
             }

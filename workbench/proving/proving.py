@@ -135,7 +135,11 @@ class _Attempt:
     ) -> Refutation | None:
         """At least `most` cases are judged, and more while they are easy."""
         enough, asked = self.cases + most, self.judge.patience.questions
+        limit = math.inf
         for at, case in enumerate(cases):
+            if is_shaped and _size(case) >= limit:
+                continue
+            sampled = self.judge.sampled
             try:
                 found = self.case(pattern, case, is_shaped=is_shaped)
             except TooLargeError:
@@ -148,6 +152,9 @@ class _Attempt:
             if found:
                 smaller = sorted((x for x in cases[at + 1 :] if _size(x) < _size(case)), key=_size)
                 return (self.judge.explains and self.each(pattern, smaller[:8], 8)) or found
+            if is_shaped and self.judge.sampled > sampled:
+                # The solver gave up, so only smaller shapes are worth its time.
+                limit = _size(case)
             is_easy = self.judge.patience.questions - asked < most and _size(case) < _EASY_SIZE
             # Samples are slow, and other shapes add little to them.
             if is_shaped and self.judge.reasons and self.judge.patience.questions - asked >= _SAMPLED:
