@@ -71,7 +71,9 @@ def mutants_of(name):
         _, left, right, *options = form.items
         when = [value for key, value in zip(options[::2], options[1::2], strict=True) if key.atom == ":when"]
         guards = [*(left.items if form.head == "rule" else ()), *(x for each in when for x in each.items)]
-        names = sorted({x for part in (*left.items, left) for x in part.variables() if x[0] not in "$_"})
+        names = sorted(
+            {x for part in (*guards, *[left] * bool(left.head)) for x in part.variables() if x[0] not in "$_"}
+        )
         changes = [("a guard dropped", guard, "") for guard in guards]
         for part in (x for side in (left, right, *when) for x in side.walk()):
             if re.fullmatch(r"-?\d+|0x\w+", part.atom):

@@ -314,7 +314,9 @@ class Congruences(BitVectors):
                 facts = [f"(= (fp.is{test} {result}) (fp.is{test} {x}))" for test in ("NaN", "Negative")]
                 for other, y, by in scaled[:at] + scaled[at + 1 :]:
                     facts += [f"(=> (fp.leq {x} {y}) (fp.leq {result} {other}))"] * (by == factor)
-                is_scale = f"(fp.isPositive {factor}) (not (fp.isZero {factor})) (not (fp.isInfinite {factor}))"
+                is_scale = (
+                    f"(fp.isPositive {factor}) (not (fp.isZero {factor})) (not (fp.isInfinite {factor}))"
+                )
                 self.require(f"(=> (and {is_scale}) (and {' '.join(facts)}))")
         super().finish()
 
@@ -323,4 +325,6 @@ def in_f32(term: Term) -> Term:
     """A product or a quotient of 16-bit floats, by way of f32, whose digits are enough to round once."""
     if not (is_costly(term) and term.is_float and width(term.element) == 16 and len(term.operands) == 2):
         return term
-    return terms.converted(terms.apply(term.head, *(terms.converted(x, "f32") for x in term.operands)), term.element)
+    return terms.converted(
+        terms.apply(term.head, *(terms.converted(x, "f32") for x in term.operands)), term.element
+    )

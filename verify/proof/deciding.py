@@ -227,14 +227,18 @@ class _Question:
             (goal,) = terms.rewritten([self.goal], in_f32) if "f32" in costly else [self.goal]
             answer = replace(self, goal=goal).asked(Congruences(), _LOOK)
         if has_floats and len(costly) > _MOST_CIRCUITS and not answer:
-            answer = replace(self, goal=goal).asked(Congruences(), _LONG_LOOK) if self.patience.steps > 0 else None
+            answer = (
+                replace(self, goal=goal).asked(Congruences(), _LONG_LOOK) if self.patience.steps > 0 else None
+            )
             return answer or self.sampled() or Answer("narrowed", widest)
         for encoding in encodings:
             answer = answer or self.asked(encoding(), effort)
         answer = answer or self.enumerated_in_ranges()
         if not samples_first and (not answer or answer.status == "unknown"):
             answer = self.sampled() or answer
-        is_hopeless = has_floats and any(map(is_costly, self.parts)) and sum(width(x.element) for x in inputs) > 40
+        is_hopeless = (
+            has_floats and any(map(is_costly, self.parts)) and sum(width(x.element) for x in inputs) > 40
+        )
         if not answer and self.patience.steps >= _LONG_LOOK and not is_hopeless:
             answer = self.asked(encodings[0](), _LONG_LOOK)
         return answer or self.for_some_constants(widest) or self.narrowed(widest, effort)

@@ -37,7 +37,7 @@ _COMBINERS = ("addf", "mulf", "maxnumf", "minnumf", "maximumf", "minimumf",
               "addi", "muli", "maxsi", "minsi", "andi", "ori", "xori")  # fmt: skip
 _ACCESSES = {LOADED: LOAD, RELOADED: LOAD, STORING: STORE, STORED: STORE}
 _OPTIONAL = {LOAD: (1, 2), STORE: (2,), "tt.dot_scaled": (3, 4)}
-_EXHAUSTIVE, _STEPS, _RESTART_STEPS = 200, 12_000, 1500
+_EXHAUSTIVE, _STEPS, _RESTART_STEPS = 200, 16_000, 2400
 
 
 @cache
@@ -192,6 +192,8 @@ class _Problem:
         if head in ("tt.dot", "tt.dot_scaled"):
             for size in sizes:
                 self.require([size], None, lambda x: x is None or len(x) in (2, 3))
+            for side in (0, 1) if head == "tt.dot_scaled" else ():
+                self.require([sizes[side], sizes[3 + side]], None, lambda x, s: s is None or len(x) == len(s))
             self.require(
                 [*sizes[:2], *shaping], sizes[2], lambda a, b, *xs: signatures.product_shape(a, b, placed(xs))
             )
@@ -414,16 +416,18 @@ class _Search:
             return
         choice = self.steps[at]
         assert isinstance(choice, _Choice)
-        start = self.budget
+        start, descents = self.budget, 0
         for option in self.order(choice.options):
             self.budget -= 1
             if self.budget < 0 or (
-                at and self.order is not list and start - self.budget > _RESTART_STEPS // 3
+                at and self.order is not list and start - self.budget > _RESTART_STEPS // 3 and descents > 1
             ):
                 return
             new = dict(case)
             if all(new.setdefault(name, x) == x for name, x in zip(choice.names, option, strict=True)):
+                before = self.budget
                 yield from self.solutions(new, at + 1)
+                descents += self.budget < before
 
 
 def _weight(option: Datum, *, large: bool) -> float:

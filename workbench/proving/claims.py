@@ -304,7 +304,10 @@ class _Builder:
             probe = replace(evaluator, invariant=defaultdict(set), givens=[], demands={}, accesses=[])
             try:
                 for expr in exprs:
-                    probe.evaluate(expr, _forgetful(self.scope), tuple((loop, 0) for loop in sorted(loops)))
+                    with suppress(IllTypedError):
+                        probe.evaluate(
+                            expr, _forgetful(self.scope), tuple((loop, 0) for loop in sorted(loops))
+                        )
                 break
             except OutsideError as error:
                 if error.loop in loops or error.loop not in evaluator.trips:
@@ -393,7 +396,7 @@ class _Builder:
         evaluator = self.evaluator
         sorts = self.pattern.known.sorts(fact.head)
         subjects = tuple(x for x, sort in zip(fact.arguments, sorts, strict=True) if sort == "Value")
-        for moment in self.when(subjects):
+        for moment in self.when((*subjects, fact)):
             values = [evaluator.evaluate(x, self.scope, moment) for x in fact.arguments]
             subject = next((x.term for x in values if isinstance(x, Value)), None)
             if any(x.body.head == "surely" for x in self.pattern.known.meanings.get(fact.head, ())):

@@ -148,6 +148,13 @@ class Evaluator:
             return self.logic(head, arguments, scope, moment)
         if head in (CARRIED, FINAL):
             return Value(self.carried(head, arguments, scope, moment))
+        if head in ("trip", "on-trip"):
+            if (loop := self.evaluate(arguments[0], scope, moment)) not in dict(moment):
+                raise OutsideError(loop)
+            if head == "trip":
+                return dict(moment)[loop]
+            other = dict(moment) | {loop: known(self.evaluate(arguments[1], scope, moment))}
+            return self.evaluate(arguments[2], scope, tuple(sorted(other.items())))
         if head == "where":
             if (demand := self.condition(arguments[0], scope, moment)) is False:
                 raise IllTypedError(f"a step that needs {as_written(str(arguments[0]))}")

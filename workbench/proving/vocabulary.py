@@ -17,14 +17,26 @@ from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
 
 LOGIC = ("and", "or", "not", "implies", "if", "surely", "where", "power-of-two")
 OF_TYPES = ("shape-of", "element-of", "width", "is-integer", "is-float", "is-pointer")
-OF_ELEMENTS = ("signed", "unsigned", "number", "index", "at", "tabulate", "converted", "subnormals-kept")
+OF_ELEMENTS = (
+    "signed",
+    "unsigned",
+    "number",
+    "index",
+    "at",
+    "tabulate",
+    "converted",
+    "subnormals-kept",
+    "trip",
+    "on-trip",
+)
 _ARITIES = {
     "not": 1, "surely": 1, "implies": 2, "where": 2, "if": 3,
-    "power-of-two": 1, "index": 1, "at": 3, "tabulate": 2, "converted": 2,
+    "power-of-two": 1, "index": 1, "at": 3, "trip": 1, "on-trip": 3,
+    "tabulate": 2, "converted": 2,
     **dict.fromkeys(("=", "!=", "<", "<=", ">", ">=", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"), 2),
     **dict.fromkeys((*OF_TYPES, "signed", "unsigned", "number", "subnormals-kept"), 1),
 }  # fmt: skip
-LOOPS = {CARRIED: 0, FINAL: 0}
+LOOPS = dict.fromkeys((CARRIED, FINAL, "trip", "on-trip"), 0)
 AXES = {"index": 0, **dict.fromkeys(("at", "vec-get", "vec-set", "vec-remove", "with-axis"), 1)}
 _MEANS = re.compile(r"^;+[ \t]*@means\b", re.MULTILINE)
 _COMMENT = re.compile(r"\n?[ \t]*;+([^\n]*)")
