@@ -9,6 +9,7 @@ from egg_triton.driver.loops.choosing import LoopVerdict, Optimiser, with_best_l
 from egg_triton.driver.loops.facts import loop_facts
 from egg_triton.driver.loops.screening import unsaturated
 from egg_triton.driver.settings import DEFAULT_TARGET, Settings, constraints_for
+from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.cost.model import CostModel
 from egg_triton.extract.emit.assignment import Threads
 from egg_triton.extract.extraction import Extraction, choose, extract
@@ -17,7 +18,7 @@ from egg_triton.extract.targets.target import Target, builtin, module_target
 from egg_triton.frontends.encoding import encode
 from egg_triton.frontends.invariants import invariants
 from egg_triton.ir.nodes import Block, Module, Op
-from egg_triton.ir.terms import APPROX, EGraph, Term, Terms
+from egg_triton.ir.terms import APPROX, EGraph, Node, Term, Terms
 from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet, with_imports
 from egg_triton.rules.language.sexpr import as_written
 from egg_triton.rules.runner.saturation import Saturated, saturate, saturate_if_led
@@ -33,10 +34,20 @@ class Search:
     threads: Threads
     rule_sets: tuple[RuleSet, ...]
 
+    def _written(self) -> list[tuple[int, Node]]:
+        graph = self.model.graph
+        return list(dict.fromkeys((graph.class_of[value], node) for value, node in graph.written.items()))
+
+    def is_clearly_beaten_by(self, extraction: Extraction) -> bool:
+        """Any program beats a function that cannot run as it is written."""
+        model, written = self.model, self._written()
+        if price(model, written) == math.inf:
+            return True
+        return is_clearly_better(model.target, extraction.usage, model.usage_of_nodes(written))
+
     def cost_before(self) -> float:
         """Of the function as written. What cannot run so is priced as Triton's passes lower it."""
-        graph = self.model.graph
-        written = dict.fromkeys((graph.class_of[value], node) for value, node in graph.written.items())
+        graph, written = self.model.graph, self._written()
         if price(self.model, written) < math.inf:
             return self.model.price(self.model.usage_of_nodes(written))
         lowering = [s.name for s in self.rule_sets if s.header.preempts and s.leads]
@@ -64,6 +75,10 @@ class Rewritten:
     def changed(self) -> bool:
         is_edited = any(verdict.is_taken for verdict in self.loops)
         return is_edited or any(extraction.replaced for _, extraction in self.functions)
+
+    @property
+    def is_clear_gain(self) -> bool:
+        return any(found.is_clearly_beaten_by(extraction) for found, extraction in self.functions)
 
     @property
     def cost(self) -> float:

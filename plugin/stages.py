@@ -18,7 +18,7 @@ from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.printer import print_generic
 from egg_triton.plugin.pipeline import Cut, with_cuts
 from egg_triton.rules.language.header import ACCUMULATORS, OPERANDS, SOURCE, TTIR
-from egg_triton.rules.language.rulesets import RuleSet
+from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet
 
 if TYPE_CHECKING:
     from egg_triton.driver.engine import Rewritten
@@ -143,13 +143,26 @@ class Compilation:
         sets = self.settings.only(self._leading(stage)).rule_sets
         return {rule.name for each in sets if not each.header.supports for rule in each.rules}
 
+    def _is_asked_for(self, used: list[str]) -> bool:
+        """Whether the rules stand whatever they gain: a user's, permitted ones, or a pass's stand-ins."""
+        return any(
+            not each.is_builtin or each.header.replaces or rule.exactness in (FAST_MATH, "approximate")
+            for each in self.settings.rule_sets
+            for rule in each.rules
+            if rule.name in used
+        )
+
     def constraints_at(self, stage: str) -> Constraints:
         return self.constraints.get(stage, self.settings.constraints)
 
     @_without_collections()
     def run(self, stage: str, text: str, context: Any) -> str | None:
         """The module after a stage, or None if it is no better."""
-        if not self._may_match(stage, text):
+        is_steered = bool(self.constraints_at(stage))
+        words = (
+            each.header.pays or [""] for each in self._leading(stage) if self.settings.may_match(each, text)
+        )
+        if not any(is_steered or word in text for some in words for word in some):
             return None
         from egg_triton.driver.engine import rewrite
 
@@ -163,6 +176,8 @@ class Compilation:
         module = from_generic_form(mlir.generic_form(text, context), f"<{stage}>")
         done = self.stages[stage] = rewrite(module, settings, threads)
         if self.leading_rules(stage).isdisjoint(done.rules_used):
+            return None
+        if not (is_steered or self._is_asked_for(done.rules_used) or done.is_clear_gain):
             return None
         self.rules_used += [rule for rule in done.rules_used if rule not in self.rules_used]
         return print_generic(module)

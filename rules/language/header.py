@@ -13,7 +13,7 @@ SOURCE, TTIR, ACCUMULATORS, OPERANDS = PLACES = ("source", "ttir", "accumulators
 _LINE = re.compile(r"^[ \t]*;+[ \t]*@([\w-]+)([^\n;]*)", re.MULTILINE)
 _WORD = re.compile(r"[^\s,]+")
 _CYCLES = re.compile(r"(\d{1,9}\.?\d*|\.\d+)([eE]-\d+|[eE]\+?\d)?", re.ASCII)
-_LISTS = ("runs", "replaces", "preempts", "imports", "exports", "accepts", "needs")
+_LISTS = ("runs", "replaces", "preempts", "imports", "exports", "accepts", "needs", "pays")
 _FLAGS = ("supports", "reserved")
 KEYWORDS = (*_LISTS, *_FLAGS, "cost")
 
@@ -30,6 +30,8 @@ class Header:
     accepts: tuple[str, ...] = ()
     """Input precisions of a dot that the front end should allow, since the set lowers them."""
     needs: tuple[str, ...] = ()
+    pays: tuple[str, ...] = ()
+    """Unless it is forced, a compile tries the set only on IR that has one of these words."""
     supports: bool = False
     """It only tidies what other sets build, so it is no reason to change a kernel in a compile."""
     reserved: bool = False
@@ -69,10 +71,21 @@ def read_header(text: str, source: str) -> Header:
                 problem, at = unknown_name("place", word, list(PLACES)), found.start()
         if problem:
             raise InputError(f"{place(source, text, at)}: {problem}")
-    runs, replaces, preempts, imports, exports, accepts, needs = (
+    runs, replaces, preempts, imports, exports, accepts, needs, pays = (
         tuple(dict.fromkeys(words)) for words in lists.values()
     )
     supports, reserved = (flag in flags for flag in _FLAGS)
     return Header(
-        runs, replaces, preempts, imports, exports, accepts, needs, supports, reserved, tuple(costs), offsets
+        runs,
+        replaces,
+        preempts,
+        imports,
+        exports,
+        accepts,
+        needs,
+        pays,
+        supports,
+        reserved,
+        tuple(costs),
+        offsets,
     )

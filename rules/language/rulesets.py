@@ -97,9 +97,9 @@ class RuleSet:
 
     @cached_property
     def places(self) -> tuple[str, ...]:
-        """A file that does not say runs on the TTIR, and later too if it speaks of layouts or MMAs."""
-        if self.header.runs:
-            return self.header.runs
+        """A file that does not say runs on the TTIR, and a user's later too if it speaks of layouts or MMAs."""
+        if self.header.runs or self.is_builtin:
+            return self.header.runs or (TTIR,)
         heads = {part.head for rule in self.rules for fact in rule.query for part in fact.walk()}
         is_late = any(head.startswith("ttg.") or head in _ONLY_IN_TTGIR for head in heads)
         return (TTIR, ACCUMULATORS, OPERANDS) if is_late else (TTIR,)

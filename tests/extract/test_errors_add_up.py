@@ -52,6 +52,17 @@ def test_only_as_many_approximations_are_taken_as_the_bound_has_room_for(body, l
     assert [exact_ops_left(body, bound, tmp_path) for bound in (5e-7, 1e-6, 2e-6, 3e-6)] == left
 
 
+def test_a_loops_counter_has_no_error_to_pass_to_its_masked_loads(tmp_path):
+    pointers = "tensor<16x16x!tt.ptr<f32>>"
+    body = f"""%some = arith.cmpi slt, %i, %m : i32
+      %mask = tt.splat %some : i1 -> tensor<16x16xi1>
+      %a = tt.load %p, %mask, %y : {pointers}
+      {op("t", "tt.dot", "a", "z", "s")}"""
+    start = "%at = arith.extsi %n : i32 to i64\n%base = tt.int_to_ptr %at : i64 -> !tt.ptr<f32>\n"
+    start += f"%p = tt.splat %base : !tt.ptr<f32> -> {pointers}\n"
+    assert exact_ops_left(start + LOOP.replace("BODY", body), 1e-6, tmp_path) == 0
+
+
 @pytest.mark.parametrize("near", ["(Approx x 1e-6 0.0 inf)", "(math.absf (Approx x 1e-6 0.0 inf))"])
 def test_two_values_near_one_term_stay_different(near, tmp_path):
     (path := tmp_path / "mine.egg").write_text(

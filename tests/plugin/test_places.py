@@ -3,7 +3,7 @@
 import pytest
 import triton
 import triton.language as tl
-from plugged import SM80, isolated, needs_plugin, rules_of, source_of  # noqa: F401
+from plugged import SM80, SM90, isolated, needs_plugin, rules_of, source_of  # noqa: F401
 from triton.backends.compiler import GPUTarget
 
 import egg_triton
@@ -73,6 +73,31 @@ def test_a_file_runs_at_the_place_that_it_names_and_no_other(place, target, runs
     )
     assert changed == [place] * runs
     assert ("math.absf" in kernel.asm["ttgir"]) != runs
+
+
+@triton.jit
+def needless_mask(A, C):
+    at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    a = tl.load(A + at)
+    tl.store(C + at, tl.dot(a, a), mask=at < 4096)
+
+
+def test_a_gain_within_the_estimates_error_leaves_a_kernel_as_stock_unless_it_is_forced():
+    source = source_of(needless_mask, ["*fp16", "*fp32"])
+    stock = triton.compile(source, SM90)
+    assert "store-unmasked" in egg_triton.optimize(stock.asm["ttir"], "sm90").rules_used
+    with egg_triton.enable(rules="loads", strict=True):
+        assert rules_of(triton.compile(source, SM90)) == []
+    with egg_triton.enable(rules="loads", force="store-unmasked", strict=True):
+        assert "store-unmasked" in rules_of(triton.compile(source, SM90))
+
+
+def test_a_set_is_tried_only_where_it_says_that_it_pays_unless_it_is_forced(tmp_path):
+    source = source_of(positive, ["*fp32"])
+    for word, force, used in (("math.exp2", (), True), ("scf.for", (), False), ("scf.for", "mine", True)):
+        (path := tmp_path / "mine.egg").write_text(f";; @pays {word}\n{TWICE.replace('positive', 'p')}")
+        with egg_triton.enable(rules="none", rule_files=[path], force=force, strict=True):
+            assert rules_of(triton.compile(source, SM80)) == ["p"] * used
 
 
 def test_a_misspelt_pass_is_refused(compiled):
