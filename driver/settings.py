@@ -54,7 +54,10 @@ class Settings:
         return tuple(each for each in self.rule_sets if not each.is_library)
 
     def may_match(self, rule_set: RuleSet, ir_text: str) -> bool:
-        """False only if none of its rewrites can be the first to fire."""
+        """False only if none of its rewrites can be the first to fire. An importer answers for a library."""
+        imported = (each.scope for importer in self.rule_sets for each in importer.imports)
+        if rule_set.is_library and rule_set.scope in imported:
+            return False
         return rule_set.may_match(ir_text) and (self.fast_math or not rule_set.is_fast_math)
 
     def only(self, rule_sets: Iterable[RuleSet]) -> "Settings":

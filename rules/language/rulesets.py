@@ -97,7 +97,7 @@ class RuleSet:
 
     @cached_property
     def places(self) -> tuple[str, ...]:
-        """A file that does not say runs on the TTIR, and a user's later too if it speaks of layouts or MMAs."""
+        """By default the TTIR; and the later places too, for a user's file that speaks of layouts or MMAs."""
         if self.header.runs or self.is_builtin:
             return self.header.runs or (TTIR,)
         heads = {part.head for rule in self.rules for fact in rule.query for part in fact.walk()}
@@ -109,7 +109,7 @@ class RuleSet:
         return name if self.is_builtin else name + self.scope
 
     def may_match(self, ir_text: str) -> bool:
-        return not self.is_library and (not self.needs or any(word in ir_text for word in self.needs))
+        return not self.needs or any(word in ir_text for word in self.needs)
 
     def place(self, at: int) -> str:
         return place(self.source, self.text, at)
