@@ -9,13 +9,16 @@ TRITONS ?= 3.5.1 3.6.0 3.9.0
 GPU_PYTHON ?= python3
 SWEEP_ARGS ?= --binaries 400 --seconds 1800
 
-.PHONY: demo test test-gpu test-versions test-install lint
+.PHONY: demo test test-quick test-gpu test-versions test-install lint
 
 demo: .venv/installed
 	$(BIN)/egg-triton opt examples/mxfp4_matmul.ttir --target sm90 -o .venv/mxfp4_matmul.ttir
 
 test: .venv/installed
 	$(BIN)/pytest -q $(PYTEST_ARGS)
+
+test-quick: .venv/installed
+	$(BIN)/pytest -q -m quick $(PYTEST_ARGS)
 
 test-gpu:
 	@$(GPU_PYTHON) -c 'import sys, egg_triton, torch; sys.exit(not torch.cuda.is_available())' || { \
