@@ -8,7 +8,7 @@ import pytest
 from corpus import ROOT, run_cli
 
 from egg_triton import InputError, check
-from egg_triton.verify.proof import deciding
+from egg_triton.verify.proof import deciding, questions
 from egg_triton.workbench.authoring.testing import prove_rules, try_rules
 from egg_triton.workbench.proving.verdicts import TIME_OUT, Proof
 
@@ -29,7 +29,8 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_solver(monkeypatch):
-    monkeypatch.setattr(deciding, "has_solver", lambda: False)
+    for module in (deciding, questions):
+        monkeypatch.setattr(module, "has_solver", lambda: False)
 
 
 def proofs(text):
@@ -237,7 +238,7 @@ def test_bounds_and_reasons_are_stated():
 
 
 def test_a_time_out_is_never_a_pass(monkeypatch):
-    monkeypatch.setattr(deciding.Script, "solve", lambda script, effort: "unknown")
+    monkeypatch.setattr(questions.Script, "solve", lambda script, effort: "unknown")
     rule = rewrite("(arith.addi (arith.ori x y) (arith.andi y x))", "(arith.addi y x)", "{}")
     (nothing,) = proofs(rule.format('(= "i64" (element-of x))'))
     assert (nothing.status, nothing.detail, nothing.passed) == ("tested", TIME_OUT, False)

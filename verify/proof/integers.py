@@ -45,6 +45,14 @@ class Integers(Script):
     def _fits(self, x: str, size: int) -> str:
         return f"(<= (- {1 << size - 1}) {x} {(1 << size - 1) - 1})"
 
+    def _within(self, exact: str, size: int) -> str:
+        """Even poison must be a number of its type, since other terms assume so."""
+        return f"(ite {self._fits(exact, size)} {exact} 0)"
+
+    def _exact(self, checked: Term) -> str:
+        x, y = map(self.value, checked.operands)
+        return f"({_SIGNS[str(checked.fields[0]).removeprefix('arith.')]} {x} {y})"
+
     def _wrapped(self, exact: str, size: int) -> str:
         x, turns = self._any(size), self.declare("Int")
         self.require(f"(= {x} (+ {exact} (* {1 << size} {turns})))")
@@ -80,7 +88,7 @@ class Integers(Script):
         x, y = map(self._unsigned if is_unsigned else self.value, (first, last))
         match name:
             case terms.CHECKED:
-                return f"({_SIGNS[str(term.fields[0])[6:]]} {x} {y})"
+                return self._within(self._exact(term), size)
             case "addi" | "subi" | "muli":
                 return self._wrapped(f"({_SIGNS[name]} {x} {y})", size)
             case "cmpi" | terms.SAME:
@@ -92,7 +100,7 @@ class Integers(Script):
                     f"(ite ({'>' if 'max' in name else '<'} {x} {y}) {self.value(first)} {self.value(last)})"
                 )
             case "divsi" | "remsi":
-                return self._divided(x, y)[name == "remsi"]
+                return self._within(self._divided(x, y)[name == "remsi"], size)
             case "divui" | "remui":
                 return self._wrapped(self._divided(x, y)[name == "remui"], size)
             case "floordivsi" | "ceildivsi" | "ceildivui":
@@ -135,7 +143,7 @@ class Integers(Script):
         if head in ("arith.fptosi", "arith.fptoui"):
             return self.declare("Bool")
         if head == terms.CHECKED:
-            return f"(not {self._fits(self.value(term), size)})"
+            return f"(not {self._fits(self._exact(term), size)})"
         if head.startswith("arith.sh"):
             return f"(>= {self._unsigned(last)} {size})"
         if not head.endswith(("divsi", "divui", "remsi", "remui")):

@@ -16,7 +16,7 @@ from egg_triton.ir.translation import write_array, write_op
 from egg_triton.ir.types import Scalar, Tensor, Type, parse_type
 from egg_triton.verify.interpreter.numerics import Array
 from egg_triton.verify.proof import elements, evaluation, terms
-from egg_triton.verify.proof.deciding import is_constant
+from egg_triton.verify.proof.questions import is_constant
 from egg_triton.verify.proof.script import Model
 from egg_triton.verify.proof.signatures import LOAD, STORE, UnmodelledError, is_pointer, pointee, width
 from egg_triton.verify.proof.terms import Term

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from egg_triton.rules.language.rulesets import FAST_MATH, Rule, RuleSet
 from egg_triton.verify.proof import elements, goals, terms
-from egg_triton.verify.proof.deciding import Answer, Assumptions, Patience, is_constant
+from egg_triton.verify.proof.deciding import Assumptions
+from egg_triton.verify.proof.questions import Answer, Patience, is_constant
 from egg_triton.verify.proof.script import Model
 from egg_triton.verify.proof.signatures import STORE, UnmodelledError
 from egg_triton.verify.proof.sums import without_sums

@@ -11,8 +11,8 @@ from egg_triton.ir.ops import TERM_OPS
 from egg_triton.rules.language.rulesets import Rule, RuleSet
 from egg_triton.rules.language.sexpr import Expr, as_written, call
 from egg_triton.verify.proof import terms
-from egg_triton.verify.proof.deciding import CONSTANTS
 from egg_triton.verify.proof.elements import TooLargeError
+from egg_triton.verify.proof.questions import CONSTANTS
 from egg_triton.verify.proof.signatures import ASM, UnmodelledError
 from egg_triton.workbench.proving.cases import MOST_TRIPS, Case, cases_of, shapes
 from egg_triton.workbench.proving.claims import MisfitError, instance_of
@@ -121,7 +121,7 @@ class _Attempt:
         if not found and self.cases == before:
             if self.cases and sum(map(math.prod, self.sizes)) > _LARGE_ELEMENTS:
                 return None
-            large = cases_of(pattern, pinned, shapes(large=True), 4 * _LARGE_CASES).found
+            large = cases_of(pattern, pinned, shapes(large=True), 8 * _LARGE_CASES).found
             return self.each(pattern, sorted(large, key=_size), min(share, _LARGE_CASES))
         starts = {pattern.find(x.arguments[0]) for x in pattern.nodes if x.head == RANGE}
         if not found and starts and self.judge.explains:
@@ -169,6 +169,7 @@ class _Attempt:
         if not (instance := instance_of(self.rule, pattern, case, may_be_poison=may_be_poison)):
             return None
         found = self.judge.refutation(instance)
+        is_shaped &= not self.judge.is_sampled
         self.cases += bool(instance.claims)
         self.has_loops |= bool(instance.trips)
         self.sizes += _shapes(pattern, case) if is_shaped else []
@@ -251,7 +252,9 @@ def prove(
     proof = replace(proof, warning=next(iter(attempt.misfits), ""))
     if reasons := attempt.judge.reasons:
         return replace(proof, detail="; ".join([*reasons][:2]))
-    if attempt.cases and attempt.judge.sampled >= attempt.cases:
+    # One typing among many is that of i1, which says little of the rest.
+    least = 2 if attempt.cases > 2 and not attempt.sizes else 1
+    if attempt.judge.sampled and attempt.cases - attempt.judge.sampled < least:
         return replace(proof, detail=TIME_OUT)
     if not attempt.cases or not attempt.judge.can_match:
         return replace(proof, detail="the prover found no types, shapes and constants on which it matches")
