@@ -18,7 +18,7 @@ from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.printer import print_generic
 from egg_triton.plugin.pipeline import Cut, with_cuts
 from egg_triton.rules.language.header import ACCUMULATORS, OPERANDS, SOURCE, TTIR
-from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet
+from egg_triton.rules.language.rulesets import RuleSet
 
 if TYPE_CHECKING:
     from egg_triton.driver.engine import Rewritten
@@ -143,14 +143,9 @@ class Compilation:
         sets = self.settings.only(self._leading(stage)).rule_sets
         return {rule.name for each in sets if not each.header.supports for rule in each.rules}
 
-    def _is_asked_for(self, used: list[str]) -> bool:
-        """Whether the rules stand whatever they gain: a user's, permitted ones, or a pass's stand-ins."""
-        return any(
-            not each.is_builtin or each.header.replaces or rule.exactness in (FAST_MATH, "approximate")
-            for each in self.settings.rule_sets
-            for rule in each.rules
-            if rule.name in used
-        )
+    def _marginal_rules(self, stage: str) -> set[str]:
+        sets = self.settings.only(each for each in self._leading(stage) if each.header.marginal).rule_sets
+        return {rule.name for each in sets for rule in each.rules}
 
     def constraints_at(self, stage: str) -> Constraints:
         return self.constraints.get(stage, self.settings.constraints)
@@ -175,9 +170,9 @@ class Compilation:
         threads = Threads(self.options.num_warps, self.options.warp_size, self.options.num_ctas)
         module = from_generic_form(mlir.generic_form(text, context), f"<{stage}>")
         done = self.stages[stage] = rewrite(module, settings, threads)
-        if self.leading_rules(stage).isdisjoint(done.rules_used):
+        if not (used := self.leading_rules(stage).intersection(done.rules_used)):
             return None
-        if not (is_steered or self._is_asked_for(done.rules_used) or done.is_clear_gain):
+        if used <= self._marginal_rules(stage) and not (is_steered or done.is_clear_gain):
             return None
         self.rules_used += [rule for rule in done.rules_used if rule not in self.rules_used]
         return print_generic(module)

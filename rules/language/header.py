@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from typing import Any
 
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.rules.language.sexpr import place
@@ -14,7 +15,7 @@ _LINE = re.compile(r"^[ \t]*;+[ \t]*@([\w-]+)([^\n;]*)", re.MULTILINE)
 _WORD = re.compile(r"[^\s,]+")
 _CYCLES = re.compile(r"(\d{1,9}\.?\d*|\.\d+)([eE]-\d+|[eE]\+?\d)?", re.ASCII)
 _LISTS = ("runs", "replaces", "preempts", "imports", "exports", "accepts", "needs", "pays")
-_FLAGS = ("supports", "reserved")
+_FLAGS = ("supports", "marginal", "reserved")
 KEYWORDS = (*_LISTS, *_FLAGS, "cost")
 
 
@@ -34,6 +35,8 @@ class Header:
     """Unless it is forced, a compile tries the set only on IR that has one of these words."""
     supports: bool = False
     """It only tidies what other sets build, so it is no reason to change a kernel in a compile."""
+    marginal: bool = False
+    """Its gains are often too small to trust, so a compile keeps its work alone only for a clear one."""
     reserved: bool = False
     """A user's file cannot take its name or its rules' names. Other built-in sets give way."""
     costs: tuple[tuple[str, float], ...] = ()
@@ -71,21 +74,5 @@ def read_header(text: str, source: str) -> Header:
                 problem, at = unknown_name("place", word, list(PLACES)), found.start()
         if problem:
             raise InputError(f"{place(source, text, at)}: {problem}")
-    runs, replaces, preempts, imports, exports, accepts, needs, pays = (
-        tuple(dict.fromkeys(words)) for words in lists.values()
-    )
-    supports, reserved = (flag in flags for flag in _FLAGS)
-    return Header(
-        runs,
-        replaces,
-        preempts,
-        imports,
-        exports,
-        accepts,
-        needs,
-        pays,
-        supports,
-        reserved,
-        tuple(costs),
-        offsets,
-    )
+    said: dict[str, Any] = {keyword: tuple(dict.fromkeys(words)) for keyword, words in lists.items()}
+    return Header(**said | dict.fromkeys(flags, True), costs=tuple(costs), offsets=offsets)
