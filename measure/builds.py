@@ -16,12 +16,12 @@ from rich.console import Console
 from rich.progress import Progress, TextColumn
 
 from egg_triton.ir.errors import InputError, unknown_name
-from egg_triton.measure.binaries import code_of
 from egg_triton.measure.effects import Effects, effects_of_kernel
 from egg_triton.measure.launches import Subject
 from egg_triton.measure.timing import ROUNDS, time_from_the_start
 from egg_triton.measure.verdicts import Declined, admitted_error
 from egg_triton.plugin.activation import Activation
+from egg_triton.plugin.binaries import code_of
 from egg_triton.plugin.hazards import HOPPER, hazards_of
 from egg_triton.plugin.resource_usage import ResourceUsage, resource_usage_of
 from egg_triton.plugin.switching import using

@@ -10,8 +10,8 @@ from egg_triton.driver.settings import DEFAULT_TARGET, Settings
 from egg_triton.extract.targets.target import builtin, module_target
 from egg_triton.frontends.kernel import gpu_target
 from egg_triton.frontends.parser.text import normalized
-from egg_triton.measure.binaries import code_of
 from egg_triton.measure.workers import Failure, Workers, stock_compiler
+from egg_triton.plugin.binaries import code_of
 
 _LANDMARK = re.compile(
     r"\b(tt\.dot\w*|tt\.load|tt\.descriptor_load|scf\.for)\b.*?(?: : (.*?))?(?: loc\(.*)?$", re.M

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from egg_triton.plugin.activation import Activation
+from egg_triton.plugin.binaries import code_of
 from egg_triton.plugin.triton_hooks import offer
 
 OFFERED = "egg_triton_offered"
@@ -33,9 +34,9 @@ def first_launch(
     kernel = None if own.store_cubin or meta.get("deterministic") else _taken_over(autotuner, activation)
     if kernel is None:
         return launch()
-    binary, is_stock = kernel.kernel, not kernel.metadata.egg_triton_rules
+    code = code_of(kernel)
     result = launch()
-    if is_stock and kernel.kernel == binary:
+    if not kernel.metadata.egg_triton_rules and code_of(kernel) == code:
         # Nothing was gained, and Inductor's launcher is quicker than Triton's.
         autotuner.launchers = [own]
     return result

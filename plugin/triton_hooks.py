@@ -34,7 +34,11 @@ def triton_patches(current: Current, using: Using) -> list[Patch]:
     def compute_cache_key(stock: Any) -> Any:
         def key(known: Any, specialization: Any, options: Any) -> Any:
             own = stock(known, specialization, options)
-            return own + activation.launch_key if (activation := current()) else own
+            if not (activation := current()):
+                return own
+            # Kept, since a string that is built anew must be hashed anew.
+            pair = (own, activation.launch_key)
+            return known.get(pair) or known.setdefault(pair, own + activation.launch_key)
 
         return key
 

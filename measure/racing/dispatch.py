@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from triton import knobs
 from triton.compiler import CompiledKernel
 from triton.runtime import driver
 
@@ -42,6 +43,15 @@ class TunedKernel(CompiledKernel):  # type: ignore[misc]
             self._show(kernel)
             told = told and kernel.launch_metadata((x, y, z), stream, *rest[2:])
         kernel.run(x, y, z, stream, kernel.function, kernel.packed_metadata, told, *rest)
+
+    def launch_metadata(self, grid: Any, stream: int, *arguments: Any) -> Any:
+        """Triton builds it even when no hook listens. Sparing that pays for much of our choice."""
+        if self.module is None:
+            self._show(self._shown)
+        hooks = knobs.runtime
+        if getattr(hooks.launch_enter_hook, "calls", True) or getattr(hooks.launch_exit_hook, "calls", True):
+            return self._shown.launch_metadata(grid, stream, *arguments)
+        return None
 
     def _choose(self, grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]) -> Any:
         chooser = self.chooser

@@ -16,10 +16,10 @@ from egg_triton.driver.settings import Settings
 from egg_triton.extract.targets.stock import stock_is_wrong
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
-from egg_triton.measure.binaries import code_of
 from egg_triton.measure.programs import OtherProgram, other_programs, probe
 from egg_triton.measure.racing.rivals import Rival, Steering
 from egg_triton.plugin.activation import Activation
+from egg_triton.plugin.binaries import code_of
 from egg_triton.plugin.hazards import hazards_of
 from egg_triton.plugin.stages import Compilation
 from egg_triton.plugin.switching import using

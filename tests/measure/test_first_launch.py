@@ -225,3 +225,23 @@ def test_a_job_may_fail_crash_or_be_stopped_and_the_others_go_on():
     assert (results["sum"], results["crashes"]) == (3, "the compiler crashed")
     assert isinstance(results["fails"], Failure)
     assert results["pid"] != os.getpid()
+
+
+def test_a_launch_hook_sees_the_programs_launches_alone_and_the_binary_that_runs(gpu, monkeypatch):
+    def launcher(source, metadata):
+        def launch(x, y, z, stream, function, packed, told, enter, leave, *arguments):
+            if enter:
+                enter(told)
+            stock(source, metadata)(x, y, z, stream, function, packed, told, enter, leave, *arguments)
+
+        return launch
+
+    stock, seen = gpu.launcher_cls, []
+    gpu.launcher_cls, gpu.ms = launcher, lambda metadata, programs: 1 / min(metadata.num_warps, 8)
+    monkeypatch.setattr(
+        triton.knobs.runtime.launch_enter_hook, "calls", [lambda told: seen.append(told.get())]
+    )
+    kernel = triton.jit(launch_metadata=lambda grid, metadata, _: {"warps": metadata.num_warps})(tripled)
+    with tuning():
+        assert [launch(kernel), launch(kernel)] == [8, 8]
+    assert [each["warps"] for each in seen] == [8, 8]
