@@ -1,6 +1,6 @@
 """What the plug-in adds to a cold compile, beside stock Triton in the same run. No GPU is needed.
 
-python benchmarks/overhead.py [FOLDER] [--jobs N] [--repeats N] [--capability 90]
+python benchmarks/overhead.py [FOLDER] [--jobs N] [--repeats N] [--every N] [--capability 90]
 
 FOLDER holds .ttir files, whose first line may give options, as `// num_warps=8 num_stages=3`. Every compile
 misses Triton's cache. One process compiles all the files in turn, as a program does. Each file is also timed
@@ -12,13 +12,19 @@ import contextlib
 import multiprocessing
 import os
 import re
+import resource
 import statistics
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def seconds():
+    """Of CPU, with those of ptxas. Unlike the clock's, they hardly change when the machine is busy."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 def compile_in_turn(paths, capability, plugged):
@@ -26,16 +32,16 @@ def compile_in_turn(paths, capability, plugged):
     import triton
     from triton.backends.compiler import GPUTarget
 
-    start, rewriting, timings = time.perf_counter(), [], []
+    start, rewriting, timings = seconds(), [], []
     switch = contextlib.nullcontext()
     if plugged:
         import egg_triton
         from egg_triton.plugin.stages import Compilation
 
         def timed(*arguments, run=Compilation.run):
-            began = time.perf_counter()
+            began = seconds()
             result = run(*arguments)
-            rewriting.append(time.perf_counter() - began)
+            rewriting.append(seconds() - began)
             return result
 
         Compilation.run, switch = timed, egg_triton.enable(strict=True)
@@ -46,8 +52,8 @@ def compile_in_turn(paths, capability, plugged):
                 str(path), GPUTarget("cuda", capability, 32), {k: int(n) for k, n in options}
             )
             rules = getattr(kernel.metadata, "egg_triton_rules", [])
-            timings.append((time.perf_counter() - start, sum(rewriting), rules))
-            start, rewriting[:] = time.perf_counter(), []
+            timings.append((seconds() - start, sum(rewriting), rules))
+            start, rewriting[:] = seconds(), []
     return timings
 
 
@@ -56,6 +62,7 @@ def main():
     parser.add_argument("folder", nargs="?", type=Path, default=EXAMPLES)
     parser.add_argument("--jobs", type=int, default=1, help="processes at a time")
     parser.add_argument("--repeats", type=int, default=1, help="the fastest counts")
+    parser.add_argument("--every", type=int, default=1, help="time only every Nth file alone")
     parser.add_argument("--capability", type=int, default=90)
     given = parser.parse_args()
     if len(paths := sorted(given.folder.glob("*.ttir"))) < 2:
@@ -63,7 +70,7 @@ def main():
 
     first, later = {}, {}
     # The first file of the long run is timed again at its end, once it is no longer the first.
-    sequences = [[*paths, paths[0]], *([path] for path in paths[1:])]
+    sequences = [[*paths, paths[0]], *([path] for path in paths[given.every :: given.every])]
     context = multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(TRITON_ALWAYS_COMPILE="1", TRITON_CACHE_DIR=cache)
@@ -81,13 +88,15 @@ def main():
     print("| kernel | stock | ours | of that, rewriting | added | added as the first kernel | rules |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     added = {}
+    starts = {path: first[path, True][0] / first[path, False][0] - 1 for path, _ in first}
     for path in paths:
         (stock, _, _), (ours, rewriting, rules) = later[path, False], later[path, True]
-        starting = first[path, True][0] / first[path, False][0] - 1
-        added[path] = ours / stock - 1, rewriting / stock, starting
-        times = " | ".join(f"{seconds * 1e3:.0f} ms" for seconds in (stock, ours, rewriting))
-        print(f"| {path.stem} | {times} | {added[path][0]:+.0%} | {starting:+.0%} | {len(rules)} |")
-    whole, rewriting, starting = map(statistics.median, zip(*added.values(), strict=True))
+        added[path] = ours / stock - 1, rewriting / stock
+        alone = f"{starts[path]:+.0%}" if path in starts else ""
+        times = " | ".join(f"{each * 1e3:.0f} ms" for each in (stock, ours, rewriting))
+        print(f"| {path.stem} | {times} | {added[path][0]:+.0%} | {alone} | {len(rules)} |")
+    whole, rewriting = map(statistics.median, zip(*added.values(), strict=True))
+    starting = statistics.median(starts.values())
     print(f"\nThe median compile takes {whole:+.0%}; rewriting is {rewriting:.0%} of stock's time.")
     print(f"As the first kernel of a process, starting egg-triton included, it takes {starting:+.0%}.")
 

@@ -75,4 +75,5 @@ def read_header(text: str, source: str) -> Header:
         if problem:
             raise InputError(f"{place(source, text, at)}: {problem}")
     said: dict[str, Any] = {keyword: tuple(dict.fromkeys(words)) for keyword, words in lists.items()}
-    return Header(**said | dict.fromkeys(flags, True), costs=tuple(costs), offsets=offsets)
+    said.update(dict.fromkeys(flags, True))
+    return Header(**said, costs=tuple(costs), offsets=offsets)
