@@ -89,6 +89,7 @@ class Analysis:
         self.graph, self.machine = graph, machine
         self.loops = Loops(graph.terms.function)
         self.definer, self.trip_count = self.loops.definer, self.loops.trip_count
+        self._has_dot = any(op.name.startswith("tt.dot") for op in graph.terms.floating)
         self.nothing = Traits(self.loops.outermost)
         self._promises: dict[Value, dict[str, tuple[object, ...]]] = defaultdict(dict)
         for fact in graph.terms.facts:
@@ -161,9 +162,11 @@ class Analysis:
                 self.loops.outermost, axes.uniform(shape, 1 if bits is None else bits), bits, is_pinned=False
             )
         if node.head == CARRIED:
-            return Traits(
-                scope, operands[0].axes if _is_index(type_) else axes.unknown(shape), is_carried=True
-            )
+            if _is_index(type_):
+                return Traits(scope, operands[0].axes, is_carried=True)
+            # Its next value is not known yet. A matrix of floats that is carried beside a dot is a dot's sum.
+            held = result_tile(index, shape, self.machine) if self._has_dot else ()
+            return Traits(scope, axes.unknown(shape), tiles=held, is_carried=True)
         if node.head == FINAL:
             return Traits(scope, axes.unknown(shape), tiles=operands[1].tiles)
         if node.head in ("tt.dot", "tt.dot_scaled"):

@@ -77,11 +77,11 @@ def dot_work(
         "short_dot": products * bits / 16 * (not how.is_warp_group),
         "dot_issue": 1,
     }
-    registers, shared = 0.0, 0.0
+    registers, shared, placing = 0.0, 0.0, list[Usage]()
     for operand in (_Operand(a, traits[0], True), _Operand(b, traits[1], False)):
         work = _operand_work(operand, how, machine)
         # An operand that does not change is put in place once, before the loop.
-        usage = added(usage, times(work.usage, min(operand.traits.scope.runs / (scope.runs or 1), 1)))
+        placing.append(times(work.usage, min(operand.traits.scope.runs / (scope.runs or 1), 1)))
         registers, shared = registers + work.registers, shared + work.shared
     # wgmma does not wait, so a dot that adds to another's fresh result is in flight beside it.
     is_chained = (
@@ -90,9 +90,9 @@ def dot_work(
     registers += words(a) * how.across * (is_chained and traits[0].computed)
     # The dots of such a chain are the products of parts, and each part serves two of them.
     shared /= 2 if is_chained else 1
-    usage = added(usage, _relayout(traits[2].tiles, result_tile(0, shape, machine), c))
+    usage = added(usage, *placing, _relayout(traits[2].tiles, result_tile(0, shape, machine), c))
     usage = added(usage, {"spill": machine.spilled(registers + words(c))})
-    return Work(usage, registers + words(c) * (not traits[2].is_carried), shared)
+    return Work(usage, registers + words(c) * (not traits[2].is_carried), shared, placing=tuple(placing))
 
 
 def _split_by_triton(
@@ -132,7 +132,8 @@ def _relayout(have: Sequence[Tile], need: Sequence[Tile], type_: Type) -> Usage:
 
 def _moving(tile: Tile, lanes: Sequence[int | None], warps: Sequence[int | None], type_: Type) -> Usage:
     if set(tile.held_by(Holder.WARP)) != set(warps):
-        return {"transpose": words(type_), "barrier": 1}
+        # It is stored as a computed rhs is, and then read back.
+        return {"rhs_computed": words(type_), "transpose": words(type_), "barrier": 2}
     return {"shuffle": words(type_)} if tile.held_by(Holder.LANE) != list(lanes) else {}
 
 
@@ -198,19 +199,21 @@ def _reading(tile: Tile, holders: Sequence[Holder], lanes: Sequence[int], machin
     # Triton swizzles the buffer in pieces of what four lanes read along K, and can copy no more at once.
     piece = 4 * width if following[:2] == lanes[:2] else WIDEST_ACCESS
     copies = (tile.element_bits << len(tile.places)) * max(1 / piece - 1 / WIDEST_ACCESS, 0)
-    usage = {"shared_access": accesses, "shared_load": distinct, "operand_across_k": distinct * is_across}
-    return usage | {"narrow_copy": copies}
+    usage = {"shared_access": accesses, "shared_load": distinct, "operand_across_k": accesses * is_across}
+    # The buffer of an operand that is read across K is filled one element at a time.
+    return usage | {"narrow_copy": copies, "narrow_load": is_across and tile.element_bits < 32}
 
 
 def _through_shared_memory(operand: _Operand) -> Work:
     """The threads store it as they hold it, into rows that the instruction can read."""
     size, element = words(operand.type), max(bits_of(operand.type) // 8, 1)
-    usage: Usage = {"rhs_computed": size, "barrier": 1, "transpose": size * _mixes_layouts(operand)}
+    usage: Usage = {"rhs_computed": size * (1 + _mixes_layouts(operand)), "barrier": 1}
     tile = next(iter(operand.traits.tiles), None)
     if tile is None or not tile.is_loaded:
         # stmatrix stores a dot's result in either order.
         return Work(added(usage, {"shared_access": size / 4}), size / 2, size)
-    is_free_to_turn = element == 2 and tile.places[:1] and tile.places[0] in operand.breadth
+    # A 16-bit operand is stored along whichever axis a thread's first two registers lie along.
+    is_free_to_turn = element == 2 and (*tile.joined[::-1], *tile.places, None)[0] in operand.breadth
     along, across = (operand.breadth, operand.depth) if is_free_to_turn else (operand.depth, operand.breadth)
     apart = {*tile.held_by(Holder.LANE), *tile.held_by(Holder.WARP)}
     width = min(element << len(list(takewhile(lambda bit: bit not in apart, along))), WIDEST_ACCESS // 8)

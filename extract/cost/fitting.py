@@ -11,13 +11,15 @@ from egg_triton.extract.cost.model import Usage
 
 NEAR = 1.02
 """Timings repeat to about this ratio, so a pick this close to the fastest counts as the fastest."""
-_PULL = 0.012
+_PULL = 0.04
 """How much moving a cost by a factor of e must take off the sum of squared errors."""
 _NOISE = 0.05
 """Errors larger than this count by their size, not by its square."""
+_FURTHEST = 4
+"""No cost moves by more than this factor. Further, it would stand in for something that the model lacks."""
 _UNIT, _STEPS = 1e-3, 60
-_NEVER_TIMED = ("shared_overflow",)
-"""A program that really needs too much shared memory does not launch."""
+_GIVEN = ("dot_f64", "dot_f32", "dot_tf32", "dot_16bit", "dot_8bit", "dot_scaled", "shared_overflow")
+"""The matrix rates come from a data sheet, and set the scale. An overflow cannot be timed."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def fit(samples: Sequence[Sample], prior: Mapping[str, float]) -> dict[str, floa
     which nobody would choose. A cost that the samples say little about stays near its prior.
     """
     groups = _groups(samples)
-    keys = [key for key in prior if key not in _NEVER_TIMED and any(_differ(group, key) for group in groups)]
+    keys = [key for key in prior if key not in _GIVEN and any(_differ(group, key) for group in groups)]
     if not keys:
         return {}
     flat = [each for group in groups for each in group]
@@ -97,6 +99,7 @@ def fit(samples: Sequence[Sample], prior: Mapping[str, float]) -> dict[str, floa
         weights = worth / np.hypot(1, errors / _NOISE)
         curvature = slopes.T @ (slopes * weights[:, None]) + _PULL * np.eye(len(keys))
         moved += np.linalg.solve(curvature, slopes.T @ (weights * errors) - _PULL * moved) / 2
+        moved = moved.clip(-np.log(_FURTHEST), np.log(_FURTHEST))
     return {key: float(f"{cost:.3g}") for key, cost in zip(keys, start * np.exp(moved), strict=True)}
 
 

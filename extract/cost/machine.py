@@ -30,6 +30,10 @@ class Work:
     """The e-class of a load that is wide enough to be prefetched."""
     reads: frozenset[int] = frozenset()
     """The e-classes of the loads that a dot's operands are made from."""
+    placing: tuple[Usage, ...] = ()
+    """The parts of a dot's usage that put its lhs and its rhs in place. Another dot may share either."""
+    placed: tuple[int, ...] = ()
+    """The e-classes of those two."""
 
 
 @dataclass(frozen=True)

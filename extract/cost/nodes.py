@@ -81,7 +81,8 @@ class NodeWork:
             if len(types) < 3:
                 return _IMPOSSIBLE
             work = dot_work(str(node.fields[0]), types, operands, result.scope, self.machine)
-            return replace(work, reads=frozenset(tile.origin for each in operands[:2] for tile in each.tiles))
+            reads = frozenset(tile.origin for each in operands[:2] for tile in each.tiles)
+            return replace(work, reads=reads, placed=node.children[:2])
         if spec.cost == "dot_scaled":
             return self._scaled_dot(node, type_, types, operands)
         if not spec.elementwise:

@@ -1,7 +1,7 @@
 """What a whole program uses beyond the sum of its nodes: it spills, and it shares a multiprocessor."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from egg_triton.extract.cost.loops import Scope
@@ -24,7 +24,9 @@ def usage_alone(work: Work) -> Usage:
 def _beside_others(usage: Usage, resident: float) -> Usage:
     """The unit is the time that work takes with the usual number of programs."""
     slower = (1 + _EXPOSED / resident) / (1 + _EXPOSED / _USUALLY_RESIDENT)
-    return {key: amount / resident if key in WAITS else amount * slower for key, amount in usage.items()}
+    # Timings show that twice the programs hide less than half of a wait.
+    waited = 1 / math.sqrt(resident * _USUALLY_RESIDENT)
+    return {key: amount * (waited if key in WAITS else slower) for key, amount in usage.items()}
 
 
 def room(works: Mapping[Scope, Sequence[Work]], machine: Machine) -> dict[Scope, tuple[float, float]]:
@@ -52,6 +54,16 @@ def _as_pipelined(scope: Scope, works: Sequence[Work]) -> list[Work]:
     ]
 
 
+def _shared(works: Sequence[Work]) -> Iterator[Usage]:
+    """What to take off again, for each operand that an earlier dot has already put in place."""
+    seen: set[tuple[int, int]] = set()
+    for work in works:
+        for side, (operand, usage) in enumerate(zip(work.placed, work.placing, strict=False)):
+            if (side, operand) in seen:
+                yield times(usage, -1)
+            seen.add((side, operand))
+
+
 def program_usage(works: Mapping[Scope, Sequence[Work]], machine: Machine) -> Usage:
     works = {scope: _as_pipelined(scope, found) for scope, found in works.items()}
     needs = room(works, machine)
@@ -63,7 +75,9 @@ def program_usage(works: Mapping[Scope, Sequence[Work]], machine: Machine) -> Us
     total: Usage = {}
     for scope, found in works.items():
         registers, shared = needs[scope]
-        usage = added({"trip": bool(scope.depth)}, *(work.usage for work in found))
+        # What a trip costs is the wait for its prefetched operands. The branch itself is next to free.
+        is_pipelined = bool(scope.depth) and any(work.reads for work in found)
+        usage = added({"trip": is_pipelined}, *(work.usage for work in found), *_shared(found))
         usage["shared_overflow"] = max(shared - limit, 0)
         usage["spill"] = machine.spilled(registers) if registers else usage.get("spill", 0)
         total = added(total, times(_beside_others(usage, resident), scope.runs))

@@ -141,7 +141,7 @@ def _fitted() -> Iterator[Probe]:
     )
     yield from _quantised(Probe("nibbles_along_n", _operands("f16", "i32", "f16", "f16"), _PREFILL))
     for a, by_rows in (("bf16", False), ("f16", True)):
-        yield from _quantised(Probe("byte_weights", _operands(a, "i8", a), _PREFILL, {"BY_ROWS": by_rows}), 3)
+        yield from _quantised(Probe("byte_weights", _operands(a, "i8"), _PREFILL, {"BY_ROWS": by_rows}), 3)
     for element, precision, causal, tiles in (
         ("f32", "tf32x3", False, [(128, 64, 64, 8, 2), (64, 32, 64, 4, 3), (64, 64, 64, 4, 2)]),
         ("f32", "tf32", False, [(128, 64, 64, 8, 2), (64, 64, 64, 4, 3)]),
