@@ -82,7 +82,7 @@ def _conversion(name: str, elements: list[str]) -> Usage:
         return {"convert_e4m3" if _FP8[0] in elements else "convert": 1, "convert_fp8": "bf16" in elements}
     if name == "sitofp" and elements == ["bf16", "i8"]:
         # Triton has a sequence of its own for this, which times as well as any by bits.
-        return {"convert": 1, "alu": 0.5}
+        return {"convert": 1, "alu": 0.25}
     # Between integers and floats, only i32 to f32 runs at the rate of the other conversions.
     is_slow = name not in ("extf", "truncf", "fp_to_fp") and elements != ["f32", "i32"]
     return {"convert_integer" if is_slow else "convert": 1}
