@@ -135,6 +135,17 @@ def block_scales(A, B, W, C, K, G, LD, BM: tl.constexpr, BN: tl.constexpr, BK: t
 
 
 @triton.jit
+def branching_on_the_group(A, B, W, C, K, G, LD, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
+    m, n, _, acc = _tile(BM, BN, BK)
+    for k in range(0, K, BK):
+        if G // 32 - 2 > 0 and G % 3 != 0:
+            acc += tl.load(A + m * LD + k // G)
+        else:
+            acc -= tl.load(B + m * LD + n)
+    tl.store(C + m * LD + n, acc)
+
+
+@triton.jit
 def counting_down(A, B, W, C, K, G, LD, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr):
     m, n, ks, acc = _tile(BM, BN, BK)
     left = K
@@ -198,6 +209,7 @@ EDITS = [
     (causal_window, SPLIT),
     (causal_window, LEADING),
     (causal_window, f"{SPLIT},{LEADING},{UNROLL}"),
+    (branching_on_the_group, "version-divisor"),
     (block_scales, VERSIONS),
     (block_scales, f"{VERSIONS},{SPLIT},{UNROLL}"),
     (running_sum, f"{SPLIT},{UNROLL}"),

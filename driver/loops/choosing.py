@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from egg_triton.driver.loops.ceilings import decided_by, least_usage
+from egg_triton.driver.loops.dead_regions import has_control_flow, remove_dead_regions
 from egg_triton.driver.loops.drafting import Drafts, Plans
 from egg_triton.driver.loops.proposals import (
     GROUPINGS,
@@ -26,7 +27,7 @@ from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.cost.model import CostModel, Usage
 from egg_triton.extract.extraction import Extraction
 from egg_triton.extract.solve.constraints import Constraints
-from egg_triton.ir.nodes import Op
+from egg_triton.ir.nodes import Op, clone
 from egg_triton.ir.terms import EGraph
 
 _FEWEST_TRIPS = 8
@@ -55,15 +56,26 @@ def with_best_loops(
 ) -> tuple[Extraction, list[LoopVerdict]]:
     """The extraction with the edited function, its cost and its rules. Its choice stays that of `model`."""
     if not (proposals := proposals_in(model.graph)):
-        return unedited, []
+        return _runnable(unedited, model), []
     chooser = _Chooser(model, unedited, constraints, Drafts(model, optimiser.priced, proposals), proposals)
     best = chooser.best(optimiser.optimised)
     verdicts = list(chooser.verdicts(unedited.cost - best.cost))
     if best is unedited:
-        return best, verdicts
+        return _runnable(best, model), verdicts
     rules = sorted({*best.rules_used, *(each.rule for each in verdicts if each.is_taken)})
     changes = replace(unedited, function=best.function, cost=best.cost, usage=best.usage, rules_used=rules)
-    return changes, verdicts
+    return _runnable(changes, model), verdicts
+
+
+def _runnable(extraction: Extraction, model: CostModel) -> Extraction:
+    """Without the regions that rules have shown never to run. An input that has such a region keeps all."""
+    given = model.graph.terms.function
+    if extraction.function is given or not has_control_flow(given):
+        return extraction
+    function = clone(extraction.function)
+    if remove_dead_regions(function) and not remove_dead_regions(clone(given)):
+        return replace(extraction, function=function)
+    return extraction
 
 
 class _Chooser:

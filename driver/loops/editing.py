@@ -18,6 +18,7 @@ from egg_triton.driver.loops.anatomy import (
     pure_spec,
 )
 from egg_triton.driver.loops.building import Builder, Preheader, substitute
+from egg_triton.driver.loops.dead_regions import remove_dead_regions
 from egg_triton.driver.loops.definedness import may_be_undefined
 from egg_triton.driver.loops.linear import Linearizer
 from egg_triton.driver.loops.proposals import GROUPINGS, JOINED, SPLIT, VERSIONS, Plan
@@ -52,6 +53,7 @@ def edited(terms: Terms, plans: Mapping[Op, Plan], trips: Mapping[Op, float]) ->
                 mains.append((loop.block, _Edit(loop, plans[old], twins, trips[old]).make()))
             except RecursionError:
                 raise CannotEditError("its values are computed by too long a chain of ops") from None
+    remove_dead_regions(function)
     ops = list(function.walk())
     floating = {op for op in ops if pure_spec(op)}
     floating -= {inner for op in floating for block in op.blocks() for inner in block.ops}

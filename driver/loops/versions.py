@@ -102,7 +102,6 @@ def _specialised(loop: Op, known: dict[Value, Value], build: Builder) -> Op:
 
     for op in new.walk():
         op.operands = list(map(again, op.operands))
-    _take_decided_branches(new, build)
     return new
 
 
@@ -113,15 +112,3 @@ def copy_with(loop: Op, known: dict[Value, Value]) -> Op:
     twins = {a: b for old, copied in pairs for a, b in zip(old.results, copied.results, strict=True)}
     substitute(new, {twins.get(value, value): other for value, other in known.items()})
     return new
-
-
-def _take_decided_branches(root: Op, build: Builder) -> None:
-    """Put the arm that runs in the place of each `scf.if` whose condition is a constant."""
-    for parent in reversed(list(root.walk())):
-        for block in parent.blocks():
-            for op in [op for op in block.ops if op.name == IF and build.known(op.operands[0]) is not None]:
-                arm = op.regions[0 if build.known(op.operands[0]) else 1]
-                *ops, last = arm[0].ops if arm else [Op("scf.yield")]
-                at = block.ops.index(op)
-                block.ops[at : at + 1] = ops
-                substitute(root, dict(zip(op.results, last.operands, strict=True)))

@@ -6,7 +6,9 @@ from functools import cache
 import loop_kernels as kernels
 import numpy as np
 import pytest
+import triton
 from corpus import ROOT
+from triton.backends.compiler import GPUTarget
 
 import egg_triton
 from egg_triton.driver.engine import rewrite
@@ -135,6 +137,36 @@ def test_a_split_does_not_count_its_trips_by_lanes_that_were_not_loaded():
     for load, is_split in (("%is_there :", False), ("%is_there, %c0 :", True)):
         _, done = edited(text.replace("%is_there :", load), force="split-whole-tiles")
         assert ("split-whole-tiles" in done.rules_used) == is_split
+
+
+def test_a_version_keeps_no_branch_that_its_constant_decides(tmp_path):
+    after, _ = edited(ttir_of(kernels.branching_on_the_group), force="version-divisor")
+    passed, failed = after.split("llvm.intr.assume")
+    assert passed.count("scf.if") == 1
+    assert "scf.if" in failed
+    (path := tmp_path / "after.ttir").write_text(after)
+    triton.compile(str(path), GPUTarget("cuda", 90, 32))
+
+
+@pytest.mark.parametrize(
+    "region",
+    [
+        "scf.if %is_past {\n STORE \n}",
+        "scf.for %k = %c4 to %rest step %c4 : i32 {\n STORE \n}",
+        "cf.cond_br %is_past, ^work, ^end\n ^work:\n STORE \n tt.return\n ^end:",
+    ],
+    ids=["branch", "loop", "early-return"],
+)
+def test_a_region_that_a_rule_shows_never_to_run_is_removed(tmp_path, region):
+    text = f"""tt.func @f(%p: tensor<4x!tt.ptr<i32>>, %x: tensor<4xi32>, %n: i32) {{
+      %c4 = arith.constant 4 : i32
+      %rest = arith.subi %n, %n : i32
+      %is_past = arith.cmpi sgt, %rest, %c4 : i32
+      {region.replace("STORE", "tt.store %p, %x : tensor<4x!tt.ptr<i32>>")}
+      tt.return
+    }}"""
+    (path := tmp_path / "zero.egg").write_text('(rewrite (arith.subi x x) (Bits 0 x) :name "cancel")')
+    assert "tt.store" not in edited(text, rules="none", rule_files=[path], force="cancel")[0]
 
 
 def test_an_edited_loop_is_not_edited_again():
