@@ -15,13 +15,13 @@ from multiprocessing import get_context
 
 from egg_triton import InputError
 from egg_triton.rules.language import rulesets
-from egg_triton.rules.language.sexpr import as_written, read_forms
+from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
 from egg_triton.rules.runner.diagnosis import check_types
 from egg_triton.workbench.authoring.examples import examples_of
 from egg_triton.workbench.authoring.testing import try_example
 from egg_triton.workbench.proving.files import claiming
 from egg_triton.workbench.proving.proving import prove
-from egg_triton.workbench.proving.vocabulary import Vocabulary, stated
+from egg_triton.workbench.proving.vocabulary import Vocabulary, stated, substituted
 
 TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|;[^\n]*|[()]|[^\s();"]+')
 OTHER_OPS = {
@@ -35,8 +35,19 @@ OTHER_OPS = {
     "&": "|",
     "|": "&",
 }
+GIVEN = (
+    "loads",
+    "stores",
+    "is-bits",
+    "is-number",
+    "only-reads",
+    "never-prefetched",
+    "carries",
+    "carried-count",
+)
+"""Facts that have no meaning to the prover, and matter all the same."""
 REFUSED = ("refuted", "an example fails", "builds a term with no type")
-STILL_RIGHT = ("proved", "proved within bounds", "changes only a hint")
+STILL_RIGHT = ("proved", "proved within bounds", "changes only a hint", "builds the same as the original")
 
 
 @dataclass(frozen=True)
@@ -82,7 +93,7 @@ def mutants_of(name):
                 changes += [("a constant changed", part, repr(float(part.atom) * 2 or 1.0))]
             elif part.head in OTHER_OPS:
                 changes += [("a constant changed", part.items[0], OTHER_OPS[part.head])]
-        built = [x for call in right.walk() for x in call.arguments if x.atom in names]
+        built = [x for part in right.walk() for x in part.arguments if x.atom in names]
         rng = random.Random(f"{name} {form.at}")
         for part in built:
             others = [x for x in names if x != part.atom]
@@ -132,6 +143,38 @@ def fails_an_example(rule_set, names):
     return ""
 
 
+def likeness(mutant, rule, mutated):
+    """How a mutant of a rule that is only tested can be shown to be as right as that rule."""
+    original = next(x for x in rulesets.builtin(mutant.file).rules if x.at == mutant.rule_at)
+    known = Vocabulary(mutated)
+    old, new = ({*map(str, each.query)} for each in (original, rule))
+    changed = [x for x in (*original.query, *rule.query) if str(x) in old ^ new]
+    if changed:
+        is_hint = all(
+            known.is_fact(x.head) and x.head not in GIVEN and known.says_nothing(x.head) for x in changed
+        )
+        return "changes only a hint" * is_hint
+    copies = {x.items[1].atom: Expr(f"{x.items[1].atom}'") for x in rule.actions if x.head == "let"}
+    actions = []
+    for first, second in zip(original.actions, (substituted(x, copies) for x in rule.actions), strict=True):
+        if first.head == "let":
+            actions += [first, second]
+        elif first.head == "union":
+            actions += [call("union", x, y) for x, y in zip(first.arguments, second.arguments, strict=True)]
+            if first.items[2].head == "Approx" and [*map(str, first.items[2].items[2:])] != [
+                *map(str, second.items[2].items[2:])
+            ]:
+                return ""
+        elif str(substituted(first, copies)) != str(second):
+            return ""
+    twin = replace(rule, actions=tuple(x.mapped(unmarked) for x in actions), tags=frozenset())
+    return "builds the same as the original" * prove(twin, mutated, known, explains=False).is_proved
+
+
+def unmarked(expr):
+    return expr.items[1] if expr.head == "Approx" else expr
+
+
 def fate(mutant):
     """What became of it, and a remark if its examples contradict its proof."""
     text = rulesets.builtin(mutant.file).text
@@ -162,7 +205,7 @@ def fate(mutant):
             is_contradiction = "unsound" in failure and all(proof.is_proved for _, proof in proofs)
             return "an example fails", failure * (is_contradiction and not is_typing)
     if is_typing or not all(proof.is_proved for _, proof in proofs):
-        return "survives", ""
+        return (not is_typing and likeness(mutant, rule, mutated)) or "survives", ""
     if not proofs:
         return "changes only a hint", ""
     return "proved" if all(proof.status == "proved" for _, proof in proofs) else "proved within bounds", ""

@@ -12,7 +12,7 @@ from egg_triton.driver.settings import Settings, resolve
 from egg_triton.frontends.files import read_text
 from egg_triton.frontends.parser.sections import Section, sections
 from egg_triton.ir.errors import InputError, unknown_name
-from egg_triton.rules.language.rulesets import RuleSet
+from egg_triton.rules.language.rulesets import RuleSet, with_imports
 from egg_triton.rules.language.sexpr import place
 
 _DIRECTIVE = re.compile(r"^[ \t]*//[ \t]*@([\w-]+)(.*)", re.MULTILINE)
@@ -64,7 +64,7 @@ def _example(section: Section, source: str, rule_set: RuleSet) -> Example:
     named: dict[str, list[str]] = {"fires": [], "quiet": [], "picks": []}
     texts: dict[str, list[str]] = {"contains": [], "lacks": []}
     options: dict[str, Any] = {"rules": "none"}
-    known = [rule.name for rule in rule_set.rules]
+    known = [rule.name for each in with_imports([rule_set]) for rule in each.rules]
     settings, needs_triton = resolve(**options), ""
     for found in _DIRECTIVE.finditer(text):
         key, value = found[1], found[2].strip()

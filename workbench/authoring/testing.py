@@ -107,7 +107,7 @@ def try_example(rule_set: RuleSet, example: Example) -> Iterator[Outcome]:
 
 def _varied(rule_set: RuleSet, example: Example, name: str, most: int) -> Outcome | None:
     """Retest a rule wherever it still fires. An approximation is held to what it declares."""
-    rule = next(rule for rule in rule_set.rules if rule.name == name)
+    rule = next(x for each in rulesets.with_imports([rule_set]) for x in each.rules if x.name == name)
     # What an example allows a rule that rounds differently suits only the example's own types.
     tried = varying.variants(example.text, types=rule.exactness == "exact" or "tt.dot" in example.text)
     if (declared := _declared(rule)) and "tt.dot" in example.text:
@@ -154,7 +154,9 @@ class _Trial:
     def outcomes(self) -> Iterator[Outcome]:
         faults, fired = self.analysis()
         results = {name: (False, fault) for name, fault in faults.items()}
-        for name in (name for name in self.example.fires if name not in (*faults, *self.rivals)):
+        for name in (
+            name for name in self.example.fires if name not in faults and not self.rules[name].rewrites
+        ):
             results[name] = (True, "fires") if name in fired else (False, "never fires on this example")
         wanted = [name for name in self.example.fires if name not in results]
         # A rule is tried alone if it can be, so that no other rule's fault is laid at its door.
