@@ -18,11 +18,13 @@ pytestmark = needs_plugin
 has_the_race = pytest.mark.skipif(
     not triton.__version__.startswith("3.6."), reason="it is about 3.6's pipeliner"
 )
-PERSISTENT = Case(Matmul("scaled", "e2m1", "bf16", 64, 64, loop="cleared", style="indices"), warps=4)
+PERSISTENT = Case(
+    Matmul("scaled", "e2m1", "bf16", 64, 64, loop="cleared", style="indices"), 4, force="share-words"
+)
 
 
 class Headline(Case):
-    """The README's kernel."""
+    """The README's kernel. Its forced form has the lhs in registers, whatever the costs prefer."""
 
     def compile(self, target):
         import kernels
@@ -30,7 +32,7 @@ class Headline(Case):
         return triton.compile(kernels.source("mxfp4_bf16", BK=64), target, {"num_warps": 8})
 
 
-HEADLINE = Headline(Matmul("scaled", "e2m1", "bf16"))
+HEADLINE = Headline(Matmul("scaled", "e2m1", "bf16"), force="share-words")
 
 
 @pytest.fixture(autouse=True)
@@ -211,7 +213,7 @@ def test_a_kernel_that_no_rule_changes_is_not_inspected(monkeypatch):
 @has_the_race
 def test_opt_warns_of_the_race_and_its_advice_holds(tmp_path):
     ttir = HEADLINE.compile(SM90).asm["ttir"]
-    result = egg_triton.optimize(ttir, target="sm90", num_warps=8)
+    result = egg_triton.optimize(ttir, target="sm90", force=HEADLINE.force, num_warps=8)
     assert [note for note in result.notes if "race" in note and "num_stages=1" in note]
     (path := tmp_path / "result.ttir").write_text(result.text)
     binaries = [triton.compile(str(path), SM90, {"num_warps": 8, "num_stages": each}) for each in (3, 1)]

@@ -22,7 +22,7 @@ from plugged import (  # noqa: F401
 from sweep.cases import Case, Matmul
 
 import egg_triton
-from egg_triton.plugin import baseline, regressions, stages
+from egg_triton.plugin import baseline, fallback, regressions, stages
 from egg_triton.plugin.resource_usage import Demands, demands_of
 
 pytestmark = needs_plugin
@@ -57,15 +57,15 @@ def thirds(X, n):
         tl.store(X + at, tl.load(X + at) / 3.0)
 
 
-def test_a_form_that_only_the_costs_like_gives_way_to_stock(tmp_path):
-    """The costs take the assembly for one instruction."""
+def test_a_form_that_only_the_costs_like_gives_way_to_stock(tmp_path, monkeypatch):
+    """The rule is forced, and the guard takes it for the costs' choice."""
+    monkeypatch.setattr(fallback.Guard, "_is_chosen", False)
     assembly = "mov.b32 $0, $1;" + "sin.approx.f32 $0, $0;" * 20
     (rules := tmp_path / "slow.egg").write_text(
         f'(rewrite (arith.divf x y) (tt.elementwise_inline_asm x "{assembly}" "=r,r" 1 "f32") :name "slow")'
     )
-    (costs := tmp_path / "free.toml").write_text('base = "sm80"\n[costs]\nptx = 0\n')
     source = source_of(thirds, ["*fp32", "i32"])
-    kernel = ours(source, SM80, rule_files=[rules], target=costs)
+    kernel = ours(source, SM80, rule_files=[rules], force="slow")
     assert kernel.asm["ptx"] == triton.compile(source, SM80).asm["ptx"]
     assert rules_of(kernel) == []
     assert "cuda:80 has no fitted costs" in kernel.metadata.egg_triton_notes[0]
