@@ -15,7 +15,7 @@ from egg_triton.verify.equivalence import flows
 from egg_triton.verify.interpreter.accesses import pointee_dtype
 from egg_triton.verify.interpreter.numerics import unsigned
 
-SECONDS = 10
+SECONDS = 5
 INTEGER = {
     "addi": lambda x, y: x + y, "subi": lambda x, y: x - y, "muli": lambda x, y: x * y,
     "divsi": lambda x, y: x / y, "remsi": z3.SRem, "andi": lambda x, y: x & y, "ori": lambda x, y: x | y,
@@ -268,9 +268,30 @@ def is_shown_equivalent(kernel, mutant, changed):
     return any(has_proof(kernel, mutant, changed, is_coarse) for is_coarse in (True, False))
 
 
+def fades_at_once(old, new, changed):
+    """Whether the fault runs down a chain of single uses to a value that is the kernel's again."""
+    twins = [[x for x in terms.program.ops if x.name != "arith.constant"] for terms in (new, old)]
+    twins, op = dict(zip(*twins, strict=True)), changed
+    for _ in range(3):
+        users = [x for x in new.program.ops if op.results and op.result in x.operands]
+        if not is_elementwise(op):
+            return False
+        index, shape = whole(op.result), shape_of(op.result.type)
+        claim = old.element(twins[op].result, index) == new.element(op.result, index)
+        inside = [z3.ULT(z3.BitVec(name, 32), size) for name, size in zip(index, shape, strict=True)]
+        if is_valid(claim, *old.facts(twins[op]), *inside, *old.axioms, *new.axioms):
+            return True
+        if len(users) != 1:
+            return False
+        op = users[0]
+    return False
+
+
 def has_proof(kernel, mutant, changed, is_coarse):
     old, new = Terms(kernel, is_coarse), Terms(mutant, is_coarse)
     affected = flows.reachable(flows.reversed_graph(flows.sources(mutant, contents=False)), changed.results)
+    if fades_at_once(old, new, changed):
+        return True
     pairs = dict(zip(new.barriers, old.barriers, strict=True))
     others = [
         x.constants.get(op.operands[-1])

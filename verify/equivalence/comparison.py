@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -165,6 +166,9 @@ def compare(
             allowances = tolerance.allowances(old.ops, new.ops, max_error, assume_range)
             allowances = tolerance.fast_math_allowances(old.ops) | allowances if fast_math else allowances
             pair = _pair(old, new, allowances, max_error or 0.0, sized)
+            if fast_math and not pair.relative_error:
+                # Any error at all lets a zero change its sign, as it does when an empty sum is added to it.
+                pair = replace(pair, relative_error=2.0**-60)
             launch, rng = _launch(grid, programs), np.random.default_rng(seed)
             proposer = Proposer(old.parameters, roles_in(old, new), given, shapes, *launch, magnitudes, rng)
             verdicts.append(_compare_function(name, pair, proposer, effort, shrinks))

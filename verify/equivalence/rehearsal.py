@@ -225,6 +225,9 @@ class Rehearsal:
                 masks = [_compact(operands[0].data) for operands in ends if operands]
                 found.access(op, [bool(mask.any()) for mask in masks])
                 found.features |= {(op, "full", bool(mask.all())) for mask in masks}
+                found.features |= {
+                    (op, "few") for mask in masks if 0 < 16 * np.count_nonzero(mask) < mask.size
+                }
                 found.digests[op] = [len(visits), *(np.count_nonzero(mask) / mask.size for mask in masks)]
             elif op.name in _CONNECTIVES:
                 x, y = (_compact(each.data) for each in visits[-1])
@@ -269,7 +272,7 @@ class Coverage:
     turns: set[tuple[Op, bool]] = field(default_factory=set)
     """Which way each branch goes, and whether each loop is entered."""
     score: int = 0
-    """How likely a fault is to show: accesses that are not masked off, and loops that repeat."""
+    """How likely a fault is to show: accesses that are not masked off, loops that repeat, and so on."""
 
     @property
     def path(self) -> frozenset[tuple[Op, bool]]:
@@ -291,6 +294,8 @@ class Coverage:
     def divide(self, op: Op, x: Array, y: Array) -> None:
         self.features.update((op, feature) for feature in _division_features(x, y))
         top, bottom = int(x.flat[0]), int(y.flat[0]) or 1
+        # While a quotient is zero, faults in what is computed from it do not show.
+        self.score += op.name == "arith.divsi" and not x.shape and top >= bottom > 0 and op not in self.gaps
         self.digests.setdefault(op, []).extend((top, bottom))
         self.gaps.setdefault(op, []).extend((top % bottom, top % bottom - bottom, top - bottom))
 
@@ -304,4 +309,5 @@ class Coverage:
             self.score += min(max(counts), 2)
             self.digests[op] = [trips for trips in history if isinstance(trips, int)]
         else:
+            self.score += 3 * (op.name == "scf.if" and not op.regions[1] and any(history))
             self.features.add((op, history[0], history[-1], frozenset(history), min(len(history), 3)))

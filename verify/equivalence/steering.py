@@ -23,7 +23,7 @@ from egg_triton.verify.interpreter.running import Program, run
 from egg_triton.verify.interpreter.values import AbandonedError
 
 _FRESH_AT_FIRST = 24
-_AIMS = 6
+_AIMS = 4
 # An input on which the two programs' masks differ is worth as much as one with so many new features.
 _APART, _APART_WEIGHT = "apart", 16
 _SLACK = 1
@@ -70,8 +70,8 @@ class Steering:
     suspects: list[Input] = field(default_factory=list)
     """The inputs on which only the second program's rehearsal fails."""
     cut_loops: set[Op] = field(default_factory=set)
-    aims: Counter[Op] = field(default_factory=Counter)
-    """How often an integer was moved for the sake of each comparison."""
+    aims: Counter[tuple[Op, int]] = field(default_factory=Counter)
+    """How often an integer was moved for the sake of each comparison's edges."""
     idle: int = 0
     """How many rehearsals in a row have improved nothing."""
 
@@ -196,33 +196,69 @@ class Steering:
         return score - top + min(top, WRITE_SCORE)
 
     def _close_a_gap(self, parent: Candidate) -> bool:
-        """Move one integer until the two sides of some comparison meet, by the secant method."""
+        """Move one integer until the two sides of some comparison meet, or nearly."""
         pick, gaps = self.proposer.sizes.pick, parent.coverage.gaps
         if not (ops := [op for op in gaps if self.knobs[op]]):
             return False
-        # First come the comparisons that have not met yet on an input as good as this one.
-        ties = {op: self.best.get((op, 0, 0, parent.coverage.path)) for op in ops if op.name in COMPARISONS}
-        scores = {op: tie.coverage.score if tie else -1 for op, tie in ties.items()}
-        unmet = [op for op, score in scores.items() if score < parent.coverage.score - 4]
-        op = min(unmet, key=self.aims.__getitem__, default=None) or pick(*ops)
-        op = op if self.aims[op] < _AIMS else pick(*ops)
-        self.aims[op] += 1
-        knob, lane, goal = (
-            pick(*self.knobs[op]),
-            pick(*range(len(gaps[op]))),
-            pick(0, 0, 0, -1, 1) * (op not in unmet),
-        )
-        unit, gap, input_ = self.proposer.unit(knob), gaps[op][lane] - goal, parent.input
+        # First come the edges that no input as good as this one has met yet.
+        path, floor = parent.coverage.path, parent.coverage.score - _SLACK
+        unmet = [
+            (op, goal)
+            for op in ops
+            for goal in (0, -1, 1)[: 3 * (op.name in COMPARISONS)]
+            if self.aims[op, goal] < _AIMS
+            if not any(
+                (holder := self.best.get((op, 0, side, path))) and holder.coverage.score >= floor
+                for side in (goal, *{-1: ["below"], 1: ["above"]}.get(goal, ()))
+            )
+        ]
+        if unmet and self.proposer.rng.random() < 0.8:
+            op, goal = min(unmet, key=self.aims.__getitem__)
+            self.aims[op, goal] += 1
+        else:
+            op, goal = pick(*ops), pick(0, 0, -1, 1)
+        self._aim(parent, op, goal)
+        return True
+
+    def _aim(self, start: Candidate, op: Op, goal: int) -> Candidate:
+        """Move one integer, by the secant method, until an op's gap is the goal; give the last input."""
+        pick, gaps, reached = self.proposer.sizes.pick, start.coverage.gaps[op], start
+        knob, lane = pick(*self.knobs[op]), pick(*range(len(gaps)))
+        unit = self.proposer.unit(knob)
+        goal *= pick(unit, unit, 1)
+        gap = gaps[lane] - goal
         step = pick(1, -1) * (pick(1, 2, 8) if knob[0] == PROGRAM else max(abs(gap) // unit, 1) * unit)
-        for _ in range(3):
-            coverage = self.rehearse(input_ := self.proposer.moved(input_, knob, step))
+        for _ in range(3 * bool(gap)):
+            coverage = self.rehearse(self.proposer.moved(reached.input, knob, step))
             if not coverage or lane >= len(coverage.gaps.get(op, ())):
                 break
-            new = coverage.gaps[op][lane] - goal
+            reached, new = self.candidates[-1], coverage.gaps[op][lane] - goal
             if new == gap or not (step := round(new * step / (gap - new) / unit) * unit):
                 break
             gap = new
-        return True
+        return reached
+
+    def turn_branches(self) -> None:
+        """For a branch that has only gone one way, aim at all the comparisons of its condition together."""
+        pick = self.proposer.sizes.pick
+        makers = {x: op for script in self.scripts for op in script.program.ops for x in op.results}
+        turns = {turn for candidate in self.candidates for turn in candidate.coverage.turns}
+        for branch in (op for script in self.scripts for op in script.program.ops):
+            ways = [way for way in (False, True) if (branch, way) in turns]
+            if branch.name not in ("scf.if", "cf.cond_br") or len(ways) != 1:
+                continue
+            parts = [makers.get(branch.operands[0])]
+            for op in parts:
+                is_joined = op and op.name in ("arith.andi", "arith.ori") and len(parts) < 32
+                parts += [makers.get(x) for x in op.operands] if op and is_joined else []
+            starts = [x for x in self.candidates if (branch, ways[0]) in x.coverage.turns]
+            for start in sorted(starts, key=lambda x: -x.coverage.score)[:_AIMS]:
+                reached = start
+                for op in parts:
+                    if op and self.knobs.get(op) and op in reached.coverage.gaps:
+                        reached = self._aim(reached, op, pick(-1, 0, 1) * bool(op.integer("predicate")))
+                if (branch, not ways[0]) in reached.coverage.turns:
+                    break
 
     def covering(self, rounds: int) -> Iterator[Candidate]:
         """The untried inputs that cover the most for their cost, until each feature has had so many."""
