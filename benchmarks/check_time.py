@@ -20,6 +20,7 @@ from statistics import median
 
 from launch_options import launch_options
 
+COMMAND = [sys.executable, "-c", "from egg_triton.cli.main import main; main()"]
 KERNEL_IR = Path(__file__).parent.parent / "tests/data/ir"
 
 
@@ -32,7 +33,7 @@ def timed(extra, target, path):
     options += [f"--target={target}"] * bool(target)
     start, used = time.perf_counter(), cpu_seconds()
     finished = subprocess.run(
-        [Path(sys.executable).with_name("egg-triton"), "check", path, *options, *extra],
+        [*COMMAND, "check", path, *options, *extra],
         capture_output=True, text=True, check=False,
     )  # fmt: skip
     return time.perf_counter() - start, cpu_seconds() - used, finished
