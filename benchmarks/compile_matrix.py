@@ -10,7 +10,8 @@ other assembly than stock's.
 
 import argparse
 import sys
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import astuple
 from multiprocessing import get_context
 from pathlib import Path
@@ -46,27 +47,41 @@ def cell(build):
     return " / ".join(map(str, astuple(build.figures))) if build.figures else "fails"
 
 
+def compile_once(path, target, force):
+    """As stock if `force` is None. Gives the rules used."""
+    with nullcontext() if force is None else egg_triton.enable(strict=True, force=force, tuning="none"):
+        try:
+            kernel = triton.compile(str(path), TARGETS[target], launch_options(path))
+        except Exception as error:
+            # Triton's own errors do not all survive pickling.
+            raise RuntimeError(" ".join(str(error).split())[:400]) from None
+    return ", ".join(getattr(kernel.metadata, "egg_triton_rules", ())) or "none"
+
+
+def apart(*arguments):
+    """In a process of its own, as Triton aborts on some inputs."""
+    with ProcessPoolExecutor(1, get_context("forkserver")) as process:
+        return process.submit(compile_once, *arguments).result()
+
+
 def compile_strictly(job):
     """The rules used or what went wrong, and whether that is a fault of ours."""
     path, target, force = job
-    arguments = str(path), TARGETS[target], launch_options(path)
     try:
-        with egg_triton.enable(strict=True, force=force, tuning="none"):
-            kernel = triton.compile(*arguments)
-    except Exception as ours:
+        return apart(path, target, force), False
+    except RuntimeError as ours:
         try:
-            triton.compile(*arguments)
-        except Exception:
+            apart(path, target, None)
+        except RuntimeError:
             return "stock fails too", False
-        return f"FAILS: {' '.join(str(ours).split())[:400]}", True
-    return ", ".join(kernel.metadata.egg_triton_rules) or "none", False
+        return f"FAILS: {ours}", True
 
 
 def compile_files(given):
     jobs = [(path, target, given.force) for target in given.targets.split(",") for path in given.files]
     print("| target | file | rules |\n|---|---|---|")
     faults = 0
-    with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
+    with ThreadPoolExecutor(given.jobs) as pool:
         for (path, target, _), (remark, is_fault) in zip(jobs, pool.map(compile_strictly, jobs), strict=True):
             faults += is_fault
             print(f"| {target} | {path.name} | {remark} |", flush=True)

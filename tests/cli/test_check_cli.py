@@ -45,9 +45,7 @@ def test_split_files_are_compared_module_by_module(miscompiled, tmp_path):
         (tmp_path / name).write_text(f"{case('amd_third_user')}// -----\n{last.read_text()}")
     finished = run_cli("check", tmp_path / "before", tmp_path / "after", "--split-input-file")
     assert finished.returncode == 1
-    assert re.match(
-        r"amd_third_user: equal, bit for bit, on \d+ inputs \([\d,]+ values\)\n", finished.stdout
-    )
+    assert re.match(r"amd_third_user: equal, bit for bit, on \d+ inputs \([\d,]+ values\)\n", finished.stdout)
     assert "acc_reset_after_mma_live_out: different" in finished.stdout
 
 

@@ -52,7 +52,9 @@ def test_a_page_prints_what_it_shows(page, tmp_path):
 def test_the_commands_that_explain_and_explore_print_what_the_page_shows(tmp_path):
     for name in ("examples", "rules"):
         (tmp_path / name).symlink_to(ROOT / name)
-    for printed, shown in commands_of("explain-and-explore.md", tmp_path):
+    for output, shown in commands_of("explain-and-explore.md", tmp_path):
+        # Graphviz's font library may complain of the machine's own settings.
+        printed = re.sub(r"Fontconfig \w+: .*\n", "", output)
         assert OutputChecker().check_output(without_figures(shown), without_figures(printed), ELLIPSIS), (
             printed
         )
