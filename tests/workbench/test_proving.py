@@ -226,6 +226,13 @@ def test_an_approximation_is_held_to_its_error_over_its_range(bounds, status):
     assert proofs(rewrite("(math.sin x)", f"(Approx x {bounds})", F32))[0].status == status
 
 
+@pytest.mark.parametrize(("guard", "status"), [("(> c 0.0)", "tested"), ("", "refuted")])
+def test_a_fast_math_rule_is_held_to_the_algebra_of_reals(guard, status):
+    old = "(arith.maxnumf (arith.mulf x k) (arith.mulf y k))"
+    rule = rewrite(old, "(arith.mulf (arith.maxnumf x y) k)", "(is-number k c)", guard)
+    assert proofs(f";; @fast-math\n{rule}")[0].status == status
+
+
 def test_bounds_and_reasons_are_stated():
     assert re.search(
         "proved within bounds: .*rank 3.*; up to 3 trips",

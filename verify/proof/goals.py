@@ -9,6 +9,7 @@ from egg_triton.verify.proof.signatures import width
 from egg_triton.verify.proof.terms import Term, all_of, any_of, apply, compare, holds, is_poison, same, select
 
 _FLUSHING = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf", "math.fma")
+_HUGE = 4096.0
 MAY_FLUSH = ("f32", "bf16")
 """Some chips and options read and write a subnormal of these types as zero."""
 
@@ -61,9 +62,31 @@ def within_error(old: Term, new: Term, error: float) -> Term:
     )
 
 
-def in_range(x: Term, low: float, high: float, *, positive: bool = False) -> Term:
-    """That a float is zero or has a magnitude in the range; or that it is itself in the range."""
-    wide = terms.converted(x, "f64")
-    size = wide if positive else apply("math.absf", wide)
+def equal_as_reals(old: Term, new: Term, error: float) -> Term:
+    """Both are computed in f64, so that only a mistake in the algebra shows, even where terms cancel."""
+    if not any(x.head.startswith(("tt.bitcast", "tt.e", "tt.fp_to_fp")) for x in terms.walk([old, new])):
+        old, new = terms.rewritten([old, new], _unrounded)
+    if not old.is_float:
+        return refines(old, new)
+    x, y = (terms.converted(each, "f64") for each in (old, new))
+    size = apply("math.absf", x)
+    allowed = apply("arith.mulf", apply("arith.maximumf", size, terms.number(1.0)), terms.number(error))
+    is_near = compare("ole", apply("math.absf", apply("arith.subf", x, y)), allowed)
+    return any_of(terms.may_hold(compare("ugt", size, _HUGE)), holds(is_near))
+
+
+def _unrounded(term: Term) -> Term:
+    if not term.is_float:
+        return term
+    if term.head == terms.CONVERTED:
+        return term.operands[0]
+    if not any(x.is_float for x in term.operands):
+        return terms.cast(terms.CONVERTED, term, "f64")
+    return terms.make(term.head, term.operands, term.fields, "f64")
+
+
+def in_range(x: Term, low: float, high: float, *, or_zero: bool = True) -> Term:
+    """That a float's magnitude is in the range."""
+    size = apply("math.absf", terms.converted(x, "f64"))
     inside = all_of(compare("oge", size, low), compare("ole", size, high))
-    return inside if positive else any_of(inside, compare("oeq", size, 0.0))
+    return any_of(inside, compare("oeq", size, 0.0)) if or_zero else inside

@@ -13,7 +13,7 @@ from egg_triton.ir.layouts import Dims
 from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import ABSENT, BITS, CARRIED, FINAL, NUMBER, RELOADED, START, STORED
 from egg_triton.rules.language.sexpr import Expr, as_written
-from egg_triton.verify.proof import terms
+from egg_triton.verify.proof import elements, terms
 from egg_triton.verify.proof.signatures import (
     FLOATS,
     INTEGERS,
@@ -254,7 +254,8 @@ class Evaluator:
         names = {name.atom: x for name, x in zip(meaning.parameters, arguments, strict=False)}
         inner = Scope(names, True, first.term.shape if first else ())
         if len(meaning.parameters) > len(arguments) and first:
-            key = (head, *(self.resolved(x, moment) for x in arguments))
+            given = (self.resolved(x, moment) for x in arguments)
+            key = (head, *((*elements.flat(x.term),) if isinstance(x, Value) else x for x in given))
             name = f"{as_written(head)} {self.steps.setdefault(key, len(self.steps))}"
             self.choices[result := terms.unknown(name, first.term.element, first.term.shape)] = meaning, inner
             if (allowed := self.allows(result, result, moment)) is False:

@@ -148,7 +148,7 @@ class Judge:
             promise = "its declared error, over its declared range"
         elif self.rule.exactness == FAST_MATH:
             leeway = Leeway(_FAST_MATH_ERRORS.get(element, 0.5), MODERATE, "beyond what rounding explains")
-            promise = "its results on moderate positive numbers"
+            promise = "the algebra of real numbers, on inputs of moderate size"
         else:
             leeway = Leeway(
                 refuting.least_error(element, self.ulps), None, f"more than {self.ulps} ulps apart"
@@ -161,14 +161,16 @@ class Judge:
             if leeway.magnitudes:
                 is_fast = not claim.bounds
                 goal = (
-                    _near(old, new, leeway.error) if is_fast else goals.within_error(old, new, leeway.error)
+                    goals.equal_as_reals(old, new, leeway.error)
+                    if is_fast
+                    else goals.within_error(old, new, leeway.error)
                 )
                 floats = [
                     x
                     for x in terms.inputs_of([old, new] if is_fast else [old])
                     if x.is_float and (is_fast or not is_constant(x))
                 ]
-                extra = [goals.in_range(x, *leeway.magnitudes, positive=is_fast) for x in floats]
+                extra = [goals.in_range(x, *leeway.magnitudes, or_zero=not is_fast) for x in floats]
             within = Assumptions([*given.all, *(elements.flat(x)[0] for x in extra)], self.patience)
             model, tried = within.test(goal := elements.flat(goal)[0], leeway.magnitudes)
             self.reasons[f"it is {self.rule.exactness}, so samples were held to {promise}"] = None
@@ -214,17 +216,6 @@ class Judge:
 
 def _has_dot(term: Term) -> bool:
     return any(x.head.startswith("tt.dot") for x in terms.walk([term]))
-
-
-def _near(old: Term, new: Term, error: float) -> Term:
-    """Where the old result is of a moderate size, so that nothing has overflowed or cancelled."""
-    if not old.is_float:
-        return goals.refines(old, new)
-    size = terms.apply("math.absf", terms.converted(old, "f64"))
-    return any_of(
-        negated(holds(goals.in_range(size, 2.0**-4, 2.0**12, positive=True))),
-        goals.within_error(old, new, error),
-    )
 
 
 def _lanes(access: Term, mask_at: int) -> list[tuple[Term, Term]]:
