@@ -14,7 +14,7 @@ from egg_triton.verify.proof import elements, terms
 from egg_triton.verify.proof.signatures import INTEGERS, IllTypedError, width
 from egg_triton.verify.proof.terms import Term, any_of, compare, holds, is_poison
 from egg_triton.workbench.proving import primitives
-from egg_triton.workbench.proving.cases import Case, trips_of
+from egg_triton.workbench.proving.cases import trips_of
 from egg_triton.workbench.proving.formulas import (
     LOADED,
     Evaluator,
@@ -27,6 +27,7 @@ from egg_triton.workbench.proving.formulas import (
 )
 from egg_triton.workbench.proving.patterns import CONSTANT, ELEMENT, SHAPE, SURELY, Node, Pattern
 from egg_triton.workbench.proving.primitives import Datum, NoResultError, as_term, known
+from egg_triton.workbench.proving.searching import Case
 from egg_triton.workbench.proving.vocabulary import stated
 
 

@@ -14,12 +14,13 @@ from egg_triton.verify.proof import terms
 from egg_triton.verify.proof.elements import TooLargeError
 from egg_triton.verify.proof.questions import CONSTANTS
 from egg_triton.verify.proof.signatures import ASM, UnmodelledError
-from egg_triton.workbench.proving.cases import MOST_TRIPS, Case, cases_of, shapes
+from egg_triton.workbench.proving.cases import MOST_TRIPS, cases_of
 from egg_triton.workbench.proving.claims import MisfitError, instance_of
 from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING
 from egg_triton.workbench.proving.judging import Judge, ulps_of
 from egg_triton.workbench.proving.patterns import ELEMENT, SHAPE, Pattern, patterns_of
 from egg_triton.workbench.proving.primitives import NotKnownError
+from egg_triton.workbench.proving.searching import Case, shapes
 from egg_triton.workbench.proving.verdicts import TIME_OUT, Proof, Refutation
 from egg_triton.workbench.proving.vocabulary import Vocabulary, stated
 
