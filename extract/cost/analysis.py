@@ -57,6 +57,8 @@ class Traits:
     loads only if it is not, so a pinned operand is computed in one layout and then converted to the dot's."""
     is_carried: bool = False
     """Whether it can stay in the registers of a loop's argument."""
+    is_bytes: bool = False
+    """Whether it only puts loaded bytes side by side, which takes one `prmt` however it is spelled."""
 
 
 @dataclass(frozen=True)
@@ -204,7 +206,15 @@ class Analysis:
         sizes = zip(operands, map(prod, shapes), strict=True)
         is_carried = any(each.is_carried and size == prod(shape) for each, size in sizes)
         return Traits(
-            scope, along, constant, kept, not is_view, node.head == "arith.mulf", is_pinned, is_carried
+            scope,
+            along,
+            constant,
+            kept,
+            not is_view,
+            node.head == "arith.mulf",
+            is_pinned,
+            is_carried,
+            _moves_bytes(node, operands),
         )
 
     def _loaded(
@@ -259,6 +269,15 @@ class Analysis:
         vector = min(run, max(WIDEST_ACCESS // bits, 1), max(size_of(type_) // self.machine.threads, 1))
         tile = tiles.coalesced(index, shape, order, bits, run, vector, self.machine.warps)
         return Traits(scope, axes.unknown(shape), None, (tile,), False, is_pinned=False)
+
+
+def _moves_bytes(node: Node, operands: Sequence[Traits]) -> bool:
+    sources = [each.is_bytes or not each.computed for each in operands]
+    if node.head == "arith.shli":
+        return sources[0] and (operands[1].constant or 1) % 8 == 0
+    if node.head == "arith.ori":
+        return all(each.is_bytes for each in operands)
+    return (node.head == "arith.extui" or node.head in _REARRANGING) and all(sources)
 
 
 def _is_index(type_: Type) -> bool:

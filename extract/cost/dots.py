@@ -132,8 +132,7 @@ def _relayout(have: Sequence[Tile], need: Sequence[Tile], type_: Type) -> Usage:
 
 def _moving(tile: Tile, lanes: Sequence[int | None], warps: Sequence[int | None], type_: Type) -> Usage:
     if set(tile.held_by(Holder.WARP)) != set(warps):
-        # It is stored as a computed rhs is, and then read back.
-        return {"rhs_computed": words(type_), "transpose": words(type_), "barrier": 2}
+        return {"exchange": words(type_), "barrier": 2}
     return {"shuffle": words(type_)} if tile.held_by(Holder.LANE) != list(lanes) else {}
 
 
@@ -162,7 +161,9 @@ def _into_registers(operand: _Operand, how: Arrangement, machine: Machine) -> Wo
     if any(holder is not Holder.REGISTER for holder in joined) or _mixes_layouts(operand):
         staging = _through_shared_memory(operand)
         reading = {"shared_load": size * copies, "shared_access": size * copies / 4}
-        usage = added(staging.usage, reading, {"lhs_computed": size * how.is_warp_group})
+        # The threads read it back themselves, so no matrix instruction waits for the store.
+        stored_only = staging.usage | {"rhs_computed": 0}
+        usage = added(stored_only, reading, {"transpose": size, "lhs_computed": size * how.is_warp_group})
         return Work(usage, size * copies * (1 if how.is_warp_group else _HELD_AT_ONCE), staging.shared)
     is_computed = operand.stored_order is None
     usage = {
@@ -207,7 +208,8 @@ def _reading(tile: Tile, holders: Sequence[Holder], lanes: Sequence[int], machin
 def _through_shared_memory(operand: _Operand) -> Work:
     """The threads store it as they hold it, into rows that the instruction can read."""
     size, element = words(operand.type), max(bits_of(operand.type) // 8, 1)
-    usage: Usage = {"rhs_computed": size * (1 + _mixes_layouts(operand)), "barrier": 1}
+    is_mixed = _mixes_layouts(operand)
+    usage: Usage = {"rhs_computed": size, "transpose": size * is_mixed, "barrier": 1 + is_mixed}
     tile = next(iter(operand.traits.tiles), None)
     if tile is None or not tile.is_loaded:
         # stmatrix stores a dot's result in either order.

@@ -92,6 +92,7 @@ class NodeWork:
                 self._shaping(node, type_, types, operands) if own is None else {CYCLES: own * elements}
             )
         usage = elementwise_usage(node, [type_, *types], operands)
+        usage = {"resize": 1} if result.is_bytes and "alu" in usage else usage
         if (own := self._own_price(node, type_)) is not None:
             # The target must still have the instruction.
             usage = {key: 1.0 for key in usage if usage[key] and key not in self.target.costs} | {CYCLES: own}

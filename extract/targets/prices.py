@@ -19,7 +19,8 @@ WAITS = ("trip", "barrier", "narrow_load", "dot_issue", "division")
 """Another program on the same multiprocessor can work meanwhile."""
 COSTS = (
     "alu", "float", "special", "resize", "convert", "convert_integer", "convert_fp8", "rearrange", "shuffle",
-    "transpose", "reduction_across_warps", "global_access", "sector", "shared_store", "shared_load",
+    "transpose", "exchange", "reduction_across_warps",
+    "global_access", "sector", "shared_store", "shared_load",
     "shared_access", "narrow_copy",
     "bank_conflict", "shared_overflow", "carried", "spill", "short_dot", "lhs_computed",
     "rhs_computed", "operand_repeated", "operand_across_k", "accumulator_store", "accumulator_zero",
@@ -36,7 +37,7 @@ _RETIRED = {
     "rhs_across_k": ("bank_conflict", 1 / 15),
 }
 """The keys of format 1 that are gone, each with the key that now counts the same work, and their ratio."""
-_SPLIT_OFF = {"convert_integer": "convert"}
+_SPLIT_OFF = {"convert_integer": "convert", "exchange": "transpose"}
 """The keys that format 1 counted under another, which stays."""
 _DEAREST = 1e9
 _DIALECTS = re.compile(r"(arith|math|tt|ttg)\.")
