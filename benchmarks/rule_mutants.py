@@ -176,7 +176,14 @@ def unmarked(expr):
 
 
 def fate(mutant):
-    """What became of it, and a remark if its examples contradict its proof."""
+    """What became of it, and a remark if its examples contradict its proof, or if the tools fail."""
+    try:
+        return tried(mutant)
+    except Exception as error:
+        return "survives", f"the tools crash: {error!r}"
+
+
+def tried(mutant):
     text = rulesets.builtin(mutant.file).text
     try:
         mutated = rulesets.as_builtin(mutant.file, text[: mutant.start] + mutant.text + text[mutant.end :])
@@ -224,7 +231,7 @@ def main():
     with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
         for mutant, (outcome, contradiction) in zip(drawn, pool.map(fate, drawn), strict=True):
             counts[outcome] += 1
-            remark = f" (PROVED, YET {contradiction})" * bool(contradiction)
+            remark = f" (NOTE: {contradiction})" * bool(contradiction)
             print(f"{outcome}: {mutant.kind}: {mutant}{remark}", flush=True)
     print(f"\n{len(drawn)} of {len(everything)} mutants")
     for outcome in ("not valid", *REFUSED, *STILL_RIGHT, "survives"):

@@ -25,7 +25,7 @@ def test_a_built_in_file_is_proved(name):
         assert proof.passed, f"{rule.name}: {proof}"
         if rule.exactness == "exact":
             assert proof.is_proved != (rule.name in EXCEPTIONS), f"{rule.name}: {proof}"
-        # A rule that has changed since is proved afresh by `rules list`.
+        # A rule that has changed since has no verdict in `rules list`, which is not wrong.
         kept = record.recorded(rule) or proof.status
         assert (kept == "tested") == (proof.status == "tested"), "run benchmarks/proofs.py --record"
         assert kept != "proved" or proof.status == "proved", "run benchmarks/proofs.py --record"

@@ -156,6 +156,8 @@ class _Writer:
             case "arith.select" if term.operands[1].head == terms.POISON:
                 return self.value(term.operands[1 if value_of(term.operands[0], self.model) else 2])
         operands = [self.value(each) for each in term.operands]
+        if head == LOAD and not operands[1]:
+            operands[2] = None
         present = [each for each in operands if each]
         if head in (LOAD, STORE):
             sizes = {"operandSegmentSizes": write_array([int(x is not None) for x in operands])}

@@ -60,12 +60,14 @@ def list_rules(settings: Settings) -> list[Listed]:
     listed = []
     for rule_set in settings.rule_sets:
         rules = [rule for rule in rule_set.rules if rule.rewrites]
-        statuses = {rule.name: record.recorded(rule) if rule_set.is_builtin else None for rule in rules}
-        if unknown := [name for name, status in statuses.items() if not status]:
-            statuses |= {proof.rule: proof.status for proof in proofs_of(rule_set, unknown)}
+        if rule_set.is_builtin:
+            statuses = {rule.name: record.recorded(rule) for rule in rules}
+        else:
+            statuses = {proof.rule: proof.status for proof in proofs_of(rule_set, [x.name for x in rules])}
         name = _set_of(rule_set)
         listed += [
-            Listed(name, x.name, x.exactness, WORDS[statuses[x.name] or "tested"], x.meaning) for x in rules
+            Listed(name, x.name, x.exactness, WORDS.get(statuses[x.name] or "", "not yet proved"), x.meaning)
+            for x in rules
         ]
     return listed
 

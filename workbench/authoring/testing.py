@@ -1,8 +1,12 @@
 """Test rules on their examples: each fires, builds IR that Triton verifies, and keeps the values."""
 
-from collections.abc import Collection, Iterator, Sequence
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
+from multiprocessing import get_context
 from textwrap import indent
 
 from egg_triton.driver.engine import Rewritten, rewrite, search
@@ -53,13 +57,35 @@ def files_of(paths: Sequence[str]) -> list[tuple[RuleSet, str]]:
 
 
 def try_rules(paths: Sequence[str] = (), *, proves: bool = True) -> Iterator[Outcome | Proof]:
+    if not paths:
+        yield from _for_each_built_in(partial(_tried, proves))
+        return
     worker.start()
     for rule_set, path in files_of(paths):
-        yield from try_file(rule_set, path, proves=proves, variants=VARIANTS if paths else 1)
+        yield from try_file(rule_set, path, proves=proves, variants=VARIANTS)
+
+
+def _tried(proves: bool, name: str) -> list[Outcome | Proof]:
+    return [*try_file(rulesets.builtin(name), str(rulesets.builtin_path(name)), proves=proves, variants=1)]
+
+
+def _proved(name: str) -> list[Proof]:
+    return [*proofs_of(rulesets.builtin(name))]
+
+
+def _for_each_built_in[T](work: Callable[[str], list[T]]) -> Iterator[T]:
+    """They take minutes, so each core takes some files."""
+    pool = ProcessPoolExecutor(min(os.cpu_count() or 1, 8), get_context("spawn"))
+    try:
+        yield from chain.from_iterable(pool.map(work, rulesets.importable_names()))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def prove_rules(paths: Sequence[str] = (), only: Sequence[str] = ()) -> Iterator[Proof]:
     """The proofs for these rule files, or for the built-in ones. No example is needed."""
+    if not paths and not only:
+        return _for_each_built_in(_proved)
     files = [rule_set for rule_set, _ in files_of(paths)]
     names = [rule.name for each in files for rule in (*each.rules, *claiming(each, Vocabulary(each)))]
     if wrong := [name for name in only if name not in names]:
