@@ -200,7 +200,7 @@ class Proposer:
         """Some blocks along each axis, the last of them often cut short. Rows stay 16 bytes apart."""
         pick = self.sizes.pick
         return tuple(
-            length * pick(1, 2, 3, 3, 20, 200) - pick(0, length // 32 * 16)
+            length * pick(1, 2, 3, 20, 2000, 2000, 2000, 2000) - pick(0, length // 32 * 16)
             for length in self.parameters[index].shape
         )
 

@@ -96,6 +96,7 @@ class Search:
         # A short first round, since most differences show on nearly any input.
         for share, rounds, least in ((0.1, 1, 2), (0.9, int(_ROUNDS * max(effort, 1)), _LEAST_COVERING)):
             steering.explore(_REHEARSING_WORK * effort * share, _PATIENCE * effort * share)
+            steering.pass_groups()
             steering.turn_branches()
             end = self.work + _COVERING_WORK * effort * share
             # Past the budget a little is spared for short paths, such as early exits.

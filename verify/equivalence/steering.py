@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from egg_triton.ir.nodes import Op, Value
+from egg_triton.ir.types import shape_of
 from egg_triton.verify.equivalence import flows
 from egg_triton.verify.equivalence.inputs import ARGUMENT, GRID, PROGRAM, Knob, Proposer
 from egg_triton.verify.equivalence.rehearsal import (
@@ -17,6 +18,7 @@ from egg_triton.verify.equivalence.rehearsal import (
     Script,
     script_for,
 )
+from egg_triton.verify.equivalence.roles import ADDRESS, TRIPS
 from egg_triton.verify.equivalence.trials import Input, Pair
 from egg_triton.verify.interpreter.machine import OP_OVERHEAD, ExecutionError, Limits
 from egg_triton.verify.interpreter.running import Program, run
@@ -24,6 +26,8 @@ from egg_triton.verify.interpreter.values import AbandonedError
 
 _FRESH_AT_FIRST = 24
 _AIMS = 4
+_ROOM = 256
+"""In tiles: more than two groups of them."""
 # An input on which the two programs' masks differ is worth as much as one with so many new features.
 _APART, _APART_WEIGHT = "apart", 16
 _SLACK = 1
@@ -237,6 +241,24 @@ class Steering:
                 break
             gap = new
         return reached
+
+    def pass_groups(self) -> None:
+        """Where a program's id is divided, go past the divisor, and grow each size to keep the masks open."""
+        proposer = self.proposer
+        if not (best := max(self.candidates, key=lambda x: x.coverage.score, default=None)):
+            return
+        sizes = [
+            i for i in proposer.steering if (uses := proposer.roles.uses[i]) - {ADDRESS} and TRIPS not in uses
+        ]
+        for op, gaps in best.coverage.gaps.items():
+            ids = [knob for knob in self.knobs[op] if knob[0] == PROGRAM]
+            if op.name != "arith.divsi" or shape_of(op.result.type) or not ids or gaps[2] >= 0:
+                continue
+            divisor = gaps[0] - gaps[1]
+            further = proposer.moved(best.input, ids[0], divisor * proposer.sizes.pick(1, 2))
+            self.rehearse(further)
+            for index in (i for i in sizes if further.arguments[i].dtype.kind == "i"):
+                self.rehearse(proposer.moved(further, (ARGUMENT, index), _ROOM * proposer.roles.widest))
 
     def turn_branches(self) -> None:
         """For a branch that has only gone one way, aim at all the comparisons of its condition together."""
