@@ -233,6 +233,14 @@ def test_a_fast_math_rule_is_held_to_the_algebra_of_reals(guard, status):
     assert proofs(f";; @fast-math\n{rule}")[0].status == status
 
 
+def test_a_steps_numbers_are_unknown_or_else_named_as_a_bound():
+    step = ";; @means (Times x k) (arith.{} x ({} k x))\n(constructor Times (Value {}) Value)\n"
+    absolute = "(rewrite (Times (math.absf x) k) (math.absf (Times x k)))"
+    assert proofs(step.format("mulf", "Number", "f64") + absolute)[0].status == "refuted"
+    (proof,) = proofs(step.format("muli", "Bits", "i64") + "(rewrite (Times x k) (arith.muli (Bits k x) x))")
+    assert str(proof) == "proved within bounds: a few values of k"
+
+
 def test_bounds_and_reasons_are_stated():
     assert re.search(
         "proved within bounds: .*rank 3.*; up to 3 trips",

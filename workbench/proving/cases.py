@@ -181,6 +181,9 @@ class _Problem:
         """A helper's type is that of its meaning."""
         known = self.pattern.known
         sorts = dict(zip(node.arguments, known.sorts(node.head), strict=True))
+        # No type depends on a float, so it stays unknown.
+        floats = {x: 1.0 for x in sorts if sorts[x] == "f64"}
+        sorts = {x: sort for x, sort in sorts.items() if x not in floats}
         needs = [
             y
             for x in sorts
@@ -197,7 +200,7 @@ class _Problem:
             trips = {names[x]: 1 for x in sorts if x in self.pattern.loops}
             moment = tuple((loop, 0) for loop in sorted(trips))
             return Evaluator(known, trips).term(
-                call(node.head, *map(Expr, node.arguments)), Scope(names), moment
+                call(node.head, *map(Expr, node.arguments)), Scope(names | floats), moment
             )
 
         def could_fit(*texts: str) -> bool:
@@ -211,7 +214,7 @@ class _Problem:
 
         named = [x for x in dict.fromkeys(needs) if self.pattern.sorts.get(x) == "String"]
         for at, name in enumerate(node.arguments):
-            if sorts[name] == "String" and (meanings := known.meanings.get(node.head)):
+            if sorts.get(name) == "String" and (meanings := known.meanings.get(node.head)):
                 parts = [
                     x
                     for each in meanings

@@ -115,7 +115,10 @@ class _Attempt:
             accesses = any(x.head in (LOADED, STORING) for x in pattern.nodes)
             cases = cases_of(pattern, pinned, [(1,), ()] if accesses else [()], _ALL_CASES)
             self.has_all_types &= cases.is_complete
-            self.numbers |= {pattern.shown(x) for x in pinned} if cases.found else set()
+            steps = (node for node in pattern.nodes if node.head in pattern.known.meanings)
+            taken = {x for node in steps for x in node.arguments if pattern.sorts.get(x) == "i64"}
+            varied = {x for x in taken if len({case[x] for case in cases.found}) > 1}
+            self.numbers |= {pattern.shown(x) for x in pinned | varied} if cases.found else set()
             return self.each(pattern, cases.found, _ALL_CASES, is_shaped=False)
         before = self.cases
         found = self.each(pattern, cases_of(pattern, pinned, shapes(large=False), _EASY * share).found, share)
@@ -234,6 +237,10 @@ def prove(
         return replace(
             proof, detail="it proposes an edit of a loop, which the driver makes and no term states"
         )
+    if rule.exactness != "exact" and any(
+        x.head.startswith("tt.dot") for each in rule.actions for x in each.walk()
+    ):
+        known = known.lowered()
     unfolded = patterns_of(rule, known)
     share = max(int(_SOME_CASES * effort) // max(len(unfolded.patterns), 1), _FEWEST_CASES)
     for pattern in takewhile(lambda _: not attempt.judge.is_done, unfolded.patterns):

@@ -88,7 +88,8 @@ class Vocabulary:
             self.meanings |= {
                 x: [*own[x], *self.meanings.get(x, ())] if self.is_term(x) else own[x] for x in own
             }
-        self._define_by_lowerings()
+        self.lowerings = self._lowerings()
+        self.meanings |= {name: [x] for name, x in self.lowerings.items() if name not in self.meanings}
 
     def assuming(self, meanings: Mapping[str, Meaning]) -> "Vocabulary":
         other = copy(self)
@@ -128,26 +129,34 @@ class Vocabulary:
             return all(meaning.body.atom == "true" for meaning in self.meanings[fact])
         return not (self.derivations.get(fact) or self.rows.get(fact))
 
-    def _define_by_lowerings(self) -> None:
-        """A step with no meaning is what its first lowering with no conditions gives, `@reference` first."""
+    def lowered(self) -> "Vocabulary":
+        """With a lowering in place of each step that may give several results, so that a term can be run."""
+        loose = (
+            x for x, meanings in self.meanings.items() if len(meanings[0].parameters) > len(self.sorts(x))
+        )
+        return self.assuming({name: self.lowerings[name] for name in loose if name in self.lowerings})
+
+    def _lowerings(self) -> dict[str, Meaning]:
+        """For each step, its first lowering that asks nothing of values. `@reference` comes first."""
+        found: dict[str, Meaning] = {}
         rules = [
-            rule for each in self.files for rule in each.rules if len(rule.query) == len(rule.actions) == 1
+            x for each in self.files for x in each.rules if x.query and x.rewrites and x.exactness == "exact"
         ]
         for rule in sorted(rules, key=lambda rule: "reference" not in rule.tags):
-            (found,), (action,) = rule.query, rule.actions
-            step = found.items[-1]
-            is_step = self.kind(step.head) == "constructor" and step.head not in (
-                *self.meanings,
-                *self.in_schema,
+            (matched, *conditions), (*built, union) = rule.query, rule.actions
+            step = matched.items[-1]
+            is_step = self.kind(step.head) == "constructor" and step.head not in self.in_schema
+            is_plain = all(x.is_name for x in step.arguments) and not any(
+                True for x in conditions for _ in x.variables()
             )
-            is_plain = all(each.is_name for each in step.arguments) and rule.exactness == "exact"
-            if (
-                is_step
-                and is_plain
-                and action.head == "union"
-                and action.items[1].atom == found.items[1].atom
-            ):
-                self.meanings[step.head] = [Meaning(step.arguments, action.items[2])]
+            unites = union.head == "union" and union.items[1].atom == matched.items[1].atom
+            if is_step and is_plain and unites and all(x.head == "let" for x in built):
+                body = union.items[2]
+                for action in reversed(built):
+                    body = substituted(body, {action.items[1].atom: action.items[2]})
+                if {x for x in body.variables() if x[0] != "$"} <= {x.atom for x in step.arguments}:
+                    found.setdefault(step.head, Meaning(step.arguments, body))
+        return found
 
     def _meanings_in(self, rule_set: RuleSet) -> Iterator[tuple[str, Meaning]]:
         names = {name: name for name in self.in_schema}
