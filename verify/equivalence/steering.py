@@ -280,6 +280,9 @@ class Steering:
                     if op and self.knobs.get(op) and op in reached.coverage.gaps:
                         reached = self._aim(reached, op, pick(-1, 0, 1) * bool(op.integer("predicate")))
                 if (branch, not ways[0]) in reached.coverage.turns:
+                    # What the branch holds is new, and has edges of its own.
+                    for _ in range(2 * _AIMS):
+                        self._close_a_gap(reached)
                     break
 
     def covering(self, rounds: int) -> Iterator[Candidate]:
