@@ -72,7 +72,7 @@ class Guard:
         if not applies and not activation.is_rival:
             return stock(module, metadata)
         compilation.constraints = constraints
-        if specialisation.is_mishandled(self._ttir, compilation.target.hardware):
+        if specialisation.is_asked_for(self._ttir, compilation.target.hardware):
             compilation.left_out = frozenset({specialisation.PASS})
         self._is_ours, self._metadata = True, dict(metadata)
         self._context, self._kernel = module.context, module.get_entry_func_name()
@@ -114,13 +114,7 @@ class Guard:
     def _attempt(self, name: str, stage: Callable[[], Any], metadata: Metadata) -> Any:
         """Some of Triton's passes fail at random, so ours is tried a second time."""
         again = partial(self._restart, partial(self._ours, cured), name, metadata)
-
-        def unspecialised() -> Any:
-            self._compilation.left_out = frozenset({specialisation.PASS})
-            return again()
-
-        is_specialised = specialisation.is_asked_for(self._ttir, self._compilation.target.hardware)
-        for run in (stage, again, unspecialised) if is_specialised else (stage, again):
+        for run in (stage, again):
             try:
                 self._outputs[name] = run()
                 self._check(name, metadata)

@@ -231,17 +231,8 @@ def specialised(stores_by_descriptor):
     return Case(replace(program, stores_by_descriptor=stores_by_descriptor), 4, force="split-tf32x3")
 
 
-def test_a_kernel_whose_pointers_triton_would_move_twice_is_not_specialised():
-    kernel = compiled(specialised(stores_by_descriptor=False))
-    assert (kernel.metadata.num_warps, bool(rules_of(kernel))) == (4, True)
-    assert "not warp-specialised" in kernel.metadata.egg_triton_notes[-1]
-
-
-def test_a_form_on_which_specialisation_keeps_failing_goes_without_it(monkeypatch):
-    def failing(*arguments):
-        raise RuntimeError("PassManager::run failed")
-
-    monkeypatch.setattr(triton._C.libtriton.nvidia.passes.hopper, "add_hopper_warpspec", failing)
-    kernel = compiled(specialised(stores_by_descriptor=True))
+@pytest.mark.parametrize("stores_by_descriptor", [False, True])
+def test_a_kernel_that_we_change_is_not_specialised(stores_by_descriptor):
+    kernel = compiled(specialised(stores_by_descriptor))
     assert (kernel.metadata.num_warps, bool(rules_of(kernel))) == (4, True)
     assert "not warp-specialised" in kernel.metadata.egg_triton_notes[-1]
