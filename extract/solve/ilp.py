@@ -10,6 +10,7 @@ from egg_triton.ir.terms import Choice
 
 # Limits are counts, never seconds, so that results repeat. Past one, the greedy choice stands.
 MOST_CANDIDATES, _MOST_BRANCHES, _MOST_ROUNDS = 2000, 200, 20
+_MOST_FRACTIONS, _MOST_WITH_FRACTIONS = 150, 1500
 
 type Cycle = tuple[int, ...]
 type Solved = dict[Hashable, Choice]
@@ -26,12 +27,13 @@ def improve(problem: Problem, start: Choice, solved: Solved | None = None) -> Ch
     certain = problem.certain
     cycles = _short_cycles(problem)
     solved = {} if solved is None else solved
+    first = {index: node for each in reversed(solved.values()) for index, node in each.items()}
     for _ in range(_MOST_ROUNDS):
         choice = dict(start)
         for part, cuts in _parts(problem, certain, cycles):
             key = (*((index, index in certain, *candidates[index]) for index in part), *cuts)
             if key not in solved:
-                solved[key] = _solve({index: candidates[index] for index in part}, certain, cuts)
+                solved[key] = _solve({index: candidates[index] for index in part}, certain, cuts, first)
             choice |= solved[key]
         choice = needed(choice, problem.roots)
         if not (found := _cycles(choice)):
@@ -89,7 +91,9 @@ def _parts(problem: Problem, certain: set[int], cycles: list[Cycle]) -> list[tup
     return [(part, cuts[key]) for key, part in members.items() if len(part) < sizes[key] <= MOST_CANDIDATES]
 
 
-def _solve(part: dict[int, list[Candidate]], certain: set[int], cycles: list[Cycle]) -> Choice:
+def _solve(
+    part: dict[int, list[Candidate]], certain: set[int], cycles: list[Cycle], before: Choice
+) -> Choice:
     if len(part) == 1:
         return {index: min(found, key=lambda candidate: candidate.cost).node for index, found in part.items()}
     columns = [(index, candidate) for index, found in part.items() for candidate in found]
@@ -108,21 +112,24 @@ def _solve(part: dict[int, list[Candidate]], certain: set[int], cycles: list[Cyc
         edges = zip(cycle, (*cycle[1:], cycle[0]), strict=True)
         along = [at for a, b in edges for at in of_class[a] if b in columns[at][1].node.earlier]
         rows.append((0.0, len(cycle) - 1.0, dict.fromkeys(along, 1.0)))
+    kept = {index for index, candidate in columns if before.get(index) == candidate.node}
+    lost = {at for at, (index, each) in enumerate(columns) if index in kept and before[index] != each.node}
     # HiGHS keeps a pool of workers for each thread that calls it, and a forked child waits for ever for the
     # pool that it inherits. A thread of our own has no part in the pool of the user's own calls.
     with ThreadPoolExecutor(1) as own:
-        taken = own.submit(_binary_minimum, [candidate.cost for _, candidate in columns], rows).result()
+        taken = own.submit(_binary_minimum, [candidate.cost for _, candidate in columns], rows, lost).result()
     return {columns[column][0]: columns[column][1].node for column in taken}
 
 
-def _binary_minimum(costs: list[float], rows: list[tuple[float, float, dict[int, float]]]) -> list[int]:
+def _binary_minimum(
+    costs: list[float], rows: list[tuple[float, float, dict[int, float]]], lost: set[int]
+) -> list[int]:
     """The columns that are 1 at the least cost, or none if no solution was found within the limit."""
     import highspy  # Slow to import, and most kernels have no choice to make.
 
     model = highspy.HighsLp()
     model.num_col_, model.num_row_ = len(costs), len(rows)
     model.col_cost_, model.col_lower_, model.col_upper_ = costs, [0.0] * len(costs), [1.0] * len(costs)
-    model.integrality_ = [highspy.HighsVarType.kInteger] * len(costs)
     model.row_lower_, model.row_upper_ = [row[0] for row in rows], [row[1] for row in rows]
     starts = [0]
     for *_, entries in rows:
@@ -136,6 +143,16 @@ def _binary_minimum(costs: list[float], rows: list[tuple[float, float, dict[int,
     for name, value in (options | {"mip_heuristic_run_feasibility_jump": False}).items():
         solver.setOptionValue(name, value)
     solver.passModel(model)
+    # First without asking for whole numbers, which is quick and often gives them.
     solver.run()
+    if fractions := [at for at, x in enumerate(solver.getSolution().col_value) if 1e-6 < x < 1 - 1e-6]:
+        if len(fractions) > _MOST_FRACTIONS and len(costs) > _MOST_WITH_FRACTIONS:
+            return []
+        for column in range(len(costs)):
+            solver.changeColIntegrality(column, highspy.HighsVarType.kInteger)
+        # With many fractions the search takes seconds, so what lost such a search before is not tried again.
+        for column in lost.intersection(fractions) if len(fractions) > _MOST_FRACTIONS else ():
+            solver.changeColBounds(column, 0.0, 0.0)
+        solver.run()
     solution = solver.getSolution()
     return [column for column, x in enumerate(solution.col_value) if x > 0.5] if solution.value_valid else []
