@@ -40,6 +40,8 @@ def obstacle(search: Search, rules: frozenset[str]) -> str:
     built = [key for key, names in graph.built_by.items() if rules.intersection(names)]
     if any(choice.get(index) == node and (index, node) not in graph.originals for index, node in built):
         return "what it builds is written out as the op that is there already"
+    if placeless := model.unplaceable.intersection(built):
+        return f"what it builds cannot be placed: {unplaced(placeless)}"
     for _, node in built:
         if node.head == APPROX and not model.tolerance.admits(*node.bounds):
             return "it needs --max-error {:g} --assume-range {:g}:{:g}".format(*node.bounds)

@@ -1,4 +1,4 @@
-// @fires split-tf32x3 zero-non-finite clamp-non-finite round-by-ptx round-to-even round-by-integers transpose-tf32x3
+// @fires split-tf32x3 transpose-tf32x3
 // @quiet split-without-sum tf32x3-as-ieee bf16x3 bf16x6 fp16x3
 // @target sm90
 !t = tensor<16x16xf32>

@@ -22,7 +22,17 @@ ELSEWHERE = ("make ", "egg-triton calibrate", "python benchmarks/")
         pytest.param("README.md", marks=needs_plugin),
         *(
             f"docs/{name}.md"
-            for name in ("commands", "api", "transforms", "targets", "checking", "input", "use-analysis")
+            for name in (
+                "commands",
+                "api",
+                "transforms",
+                "targets",
+                "checking",
+                "input",
+                "use-analysis",
+                "costs",
+                "analyses",
+            )
         ),
     ],
 )

@@ -134,11 +134,11 @@ def test_a_mangled_target_is_read_or_refused():
 def test_fitting_recovers_the_costs_behind_the_timings():
     rng, true = random.Random(1), {"alu": 0.03, "float": 0.008, "convert": 0.02}
     samples = []
-    for group in range(40):
+    for group in range(400):
         for _ in range(5):
             usage = {key: rng.uniform(0, 1e4) for key in true} | {"sector": 1000}
             cycles = 250 + sum(true.get(key, 0) * amount for key, amount in usage.items())
-            samples.append(fitting.Sample(str(group), group, (), usage, cycles, cycles, group >= 30))
+            samples.append(fitting.Sample(str(group), group, (), usage, cycles, cycles, group >= 300))
     prior = dict.fromkeys([*true, "special"], 0.015) | {"sector": 0.25}
     fitted = fitting.fit([each for each in samples if not each.held_out], prior)
     # What no two variants differ in keeps its price, and sets the scale.

@@ -184,7 +184,11 @@ def rebuilt(text, terms, tmp_path):
         query = f"(= v {pattern(op)}) (doubles {op.operands[0]} source)"
         rules.append(f'(rule ({query}) ((union v {built})) :name "{term}")')
     (path := tmp_path / "every.egg").write_text("\n".join(rules))
-    result = egg_triton.optimize(text, "sm100", "none", ["every"], [path])
+    # No chip runs so small a scaled dot natively.
+    (target := tmp_path / "any.toml").write_text(
+        'base = "sm90"\nnative_scaled = ["e2m1"]\n[costs]\ndot_scaled = 1e-4'
+    )
+    result = egg_triton.optimize(text, target, "none", ["every"], [path])
     assert result.rules_used == sorted(terms)
     assert result.text.count("arith.select") == ("arith.select" in terms)
     return result.text

@@ -457,3 +457,12 @@ def test_unknown_ops_are_named_even_where_they_would_not_run():
 def test_bad_arguments(arguments, grid, message):
     with pytest.raises(InputError, match=message):
         interpret(kernel("%p: !tt.ptr<i32>, %n: i32", "tt.store %p, %n : !tt.ptr<i32>"), arguments, grid)
+
+
+def test_a_dot_of_zeros_is_negative_only_if_every_term_is():
+    from egg_triton.verify.interpreter.products import sum_of_products
+
+    b = np.full((32, 33), -0.0)
+    b[np.arange(32), np.arange(32)] = 0.0
+    total = sum_of_products(np.zeros((1, 32)), b, np.full((1, 33), -0.0, np.float32))
+    assert np.signbit(total[0]).tolist() == [False] * 32 + [True]

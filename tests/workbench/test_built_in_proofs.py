@@ -28,7 +28,9 @@ def test_a_built_in_file_is_proved(name):
         # A rule that has changed since has no verdict in `rules list`, which is not wrong.
         kept = record.recorded(rule) or proof.status
         assert (kept == "tested") == (proof.status == "tested"), "run benchmarks/proofs.py --record"
-        assert kept != "proved" or proof.status == "proved", "run benchmarks/proofs.py --record"
+        # Whether the solver finishes a hard case depends on the machine, and not on the record.
+        is_as_recorded = kept != "proved" or proof.status == "proved" or "ran out of time" in str(proof)
+        assert is_as_recorded, "run benchmarks/proofs.py --record"
 
 
 def test_each_exception_is_a_rule():

@@ -37,8 +37,11 @@ def sum_of_products(a: Array, b: Array, c: Array) -> Array:
     if doubtful.any():
         *batch, rows, columns = where = np.nonzero(doubtful)
         terms = a[(*batch, rows)] * np.swapaxes(b, -1, -2)[(*batch, columns)]
+        # NumPy's sort takes 0.0 and -0.0 for the same number, and may give back either.
+        zero = np.where(np.signbit(terms).all(-1), -0.0, 0.0)
         terms.sort()
-        total[where] = terms.sum(-1, initial=-0.0) + addend[where]
+        sums = terms.sum(-1)
+        total[where] = np.where(sums == 0, zero, sums) + addend[where]
     return total
 
 

@@ -84,6 +84,12 @@ def _method(op: Op) -> tuple[object, ...]:
     return precision(op), frozenset(operands), max(shape_of(a)[-1], shape_of(b)[-2]), element_of(c)
 
 
+def _scaled_from_constants(ops: list[Op]) -> int:
+    """How many scaled dots add their product to a constant."""
+    constants = {op.result for op in ops if op.name == "arith.constant"}
+    return sum(op.name == "tt.dot_scaled" and op.operands[2] in constants for op in ops)
+
+
 def allowances(
     reference: Iterable[Op],
     other: Iterable[Op],
@@ -91,7 +97,10 @@ def allowances(
     assume_range: tuple[float, float] | None,
 ) -> dict[Op, Allowance]:
     """The dots among `reference` that `other` computes in some other way."""
+    reference, other = list(reference), list(other)
     dots = {op: _method(op) for op in reference if op.name in DOTS}
+    # A sum that moves into a scaled dot's accumulator is rounded once, not twice.
+    is_fused = _scaled_from_constants(other) < _scaled_from_constants(reference)
     ours, theirs = Counter(dots.values()), Counter(_method(op) for op in other if op.name in DOTS)
     # A loop whose trips are joined has a longer dot, beside the old one for the trips left over.
     new = {(kind, operands, result) for kind, operands, _, result in theirs.keys() - ours.keys()}
@@ -99,7 +108,7 @@ def allowances(
     for op, method in dots.items():
         # Exact rules merge and copy plain dots, so only their absence shows a change of method.
         is_gone = theirs[method] < (ours[method] if precision(op) in _EMULATED else 1)
-        if is_gone or (method[0], method[1], method[3]) in new:
+        if is_gone or (is_fused and op.name in SCALED_DOTS) or (method[0], method[1], method[3]) in new:
             allowance = _EMULATED.get(precision(op), _STANDARD)
             allowance = replace(allowance, relative=max(allowance.relative, max_error or 0.0))
             if assume_range and op.name not in SCALED_DOTS:

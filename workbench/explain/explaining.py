@@ -14,6 +14,7 @@ from egg_triton.extract.emit.emission import emit
 from egg_triton.extract.extraction import Extraction, credits
 from egg_triton.frontends.parser.text import read_module, write_module
 from egg_triton.ir.nodes import Op, Value
+from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import APPROX, Choice, Node
 from egg_triton.rules.language.rulesets import with_imports
 from egg_triton.rules.runner.program import assemble
@@ -184,6 +185,8 @@ class View:
             return self._option(index, node, needs, {})
         if index in node.earlier:
             return self._option(index, node, "", {})
+        if (index, node) in self.model.unplaceable and node.head in TERM_OPS:
+            return self._option(index, node, f"could not be placed: {unplaced([(index, node)])}", {})
         unrunnable = f"{self.model.target.name} cannot run it"
         if not self.alternatives.is_candidate(index, node):
             return self._option(index, node, unrunnable, {}, math.inf)

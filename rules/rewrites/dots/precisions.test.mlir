@@ -126,9 +126,10 @@ tt.func @lhs_is_f16(%a16: tensor<16x16xf16>, %b: tensor<16x16xf32>, %c: tensor<1
 
 // -----
 // @fires ieee-as-tf32x3
-// @rules dots,cleanup
+// @rules dots,tf32x3,cleanup
 // @target sm90
 // @max-error 1e-6
+// @assume-range 5e-35:3.4e38
 tt.func @allowed(%a: tensor<16x16xf32>, %b: tensor<16x16xf32>, %c: tensor<16x16xf32>) -> tensor<16x16xf32> {
   %d = tt.dot %a, %b, %c : tensor<16x16xf32> * tensor<16x16xf32> -> tensor<16x16xf32>
   tt.return %d : tensor<16x16xf32>
