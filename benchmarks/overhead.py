@@ -1,10 +1,12 @@
 """What the plug-in adds to a cold compile, beside stock Triton in the same run. No GPU is needed.
 
-python benchmarks/overhead.py [FOLDER] [--every N] [--capability 90]
+python benchmarks/overhead.py [FOLDER] [--rounds 3] [--every N] [--capability 90]
 
 FOLDER holds .ttir files, whose first line may give options, as `// num_warps=8 num_stages=3`. Every compile
-misses Triton's cache. One process compiles all the files, each as stock and then with the plug-in. Every Nth
-file is also timed as the first kernel of a new process, in which egg-triton has to start.
+misses Triton's cache. In each round a new process compiles all the files, each as stock and with the plug-in.
+Every Nth file is also timed as the first kernel of a process, in which egg-triton has to start.
+
+The plug-in uses a second core, so both the clock's time and the CPU's are given. The machine must be idle.
 """
 
 import argparse
@@ -12,10 +14,12 @@ import multiprocessing
 import os
 import re
 import resource
-import statistics
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 import triton
 from triton.backends.compiler import GPUTarget
@@ -23,78 +27,87 @@ from triton.backends.compiler import GPUTarget
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
-def seconds():
-    """Of CPU, with those of ptxas. They change less than the clock's when the machine is busy."""
+class Timing(NamedTuple):
+    clock: float
+    cpu: float
+    rules: int
+
+
+def cpu_seconds():
+    """With those of ptxas."""
     usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 def timed(path, capability, plugged):
-    """A compile's seconds, and its rules."""
     options = {key: int(n) for key, n in re.findall(r"(num_\w+)=(\d+)", path.read_text().partition("\n")[0])}
-    target, start = GPUTarget("cuda", capability, 32), seconds()
-    if not plugged:
+    target, rules = GPUTarget("cuda", capability, 32), []
+    clock, cpu = time.perf_counter(), cpu_seconds()
+    if plugged:
+        import egg_triton
+
+        with egg_triton.enable(strict=True):
+            rules = triton.compile(str(path), target, options).metadata.egg_triton_rules
+    else:
         triton.compile(str(path), target, options)
-        return seconds() - start, []
-    import egg_triton
-
-    with egg_triton.enable(strict=True):
-        kernel = triton.compile(str(path), target, options)
-    return seconds() - start, kernel.metadata.egg_triton_rules
+    return Timing(time.perf_counter() - clock, cpu_seconds() - cpu, len(rules))
 
 
-def in_one_process(paths, capability):
-    from egg_triton.plugin.stages import Compilation
-
-    rewriting = []
-
-    def watched(*arguments, run=Compilation.run):
-        start = seconds()
-        result = run(*arguments)
-        rewriting.append(seconds() - start)
-        return result
-
-    Compilation.run = watched
-    timed(paths[-1], capability, plugged=True)
-    print("| kernel | stock | ours | of that, rewriting | added | rules |\n|---|--:|--:|--:|--:|--:|")
-    added, shares, unchanged = [], [], []
-    for path in paths:
-        rewriting.clear()
-        (stock, _), (ours, rules) = (timed(path, capability, plugged) for plugged in (False, True))
-        added.append(ours / stock - 1)
-        shares.append(sum(rewriting) / stock)
-        unchanged += [] if rules else added[-1:]
-        times = " | ".join(f"{each * 1e3:.0f} ms" for each in (stock, ours, sum(rewriting)))
-        print(f"| {path.stem} | {times} | {added[-1]:+.0%} | {len(rules)} |", flush=True)
-    print(f"\nThe median compile takes {statistics.median(added):+.0%}.")
-    print(f"Rewriting takes {statistics.median(shares):.0%} of stock's time, at the median.")
-    if unchanged:
-        print(
-            f"The median of the {len(unchanged)} unchanged kernels takes {statistics.median(unchanged):+.0%}."
-        )
+def one_round(paths, capability, ours_first):
+    """For each file, stock's timing and ours. An example starts egg-triton, untimed."""
+    timed(EXAMPLES / "mxfp4_matmul.ttir", capability, plugged=True)
+    rows = [{on: timed(path, capability, on) for on in (ours_first, not ours_first)} for path in paths]
+    return [(row[False], row[True]) for row in rows]
 
 
-def in_new_processes(paths, capability):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        pairs = [
-            [pool.submit(timed, path, capability, on).result()[0] for on in (False, True)] for path in paths
-        ]
-    added = statistics.median(ours / stock - 1 for stock, ours in pairs)
-    print(f"As the first kernel of a process, the median of {len(paths)} takes {added:+.0%}.")
+def added(pairs):
+    clock = median(ours.clock / stock.clock - 1 for stock, ours in pairs)
+    cpu = median(ours.cpu / stock.cpu - 1 for stock, ours in pairs)
+    return f"{clock:+.0%} by the clock, and {cpu:+.0%} of CPU time"
+
+
+def report(paths, rounds):
+    pairs = [
+        [Timing(*map(median, zip(*side, strict=True))) for side in zip(*file, strict=True)]
+        for file in zip(*rounds, strict=True)
+    ]
+    print("| kernel | stock | ours | added | added CPU time | rules |\n|---|--:|--:|--:|--:|--:|")
+    for path, (stock, ours) in zip(paths, pairs, strict=True):
+        times = f"{stock.clock * 1e3:.0f} ms | {ours.clock * 1e3:.0f} ms"
+        shares = f"{ours.clock / stock.clock - 1:+.0%} | {ours.cpu / stock.cpu - 1:+.0%}"
+        print(f"| {path.stem} | {times} | {shares} | {ours.rules:.0f} |")
+    print(f"\nThe median compile takes {added(pairs)}.")
+    for word, is_changed in (("unchanged", False), ("changed", True)):
+        if some := [pair for pair in pairs if bool(pair[1].rules) == is_changed]:
+            print(f"The median of the {len(some)} {word} kernels takes {added(some)}.")
+    stock, ours = (sum(each.clock for each in side) for side in zip(*pairs, strict=True))
+    print(f"All together take {ours:.1f} s, and {stock:.1f} s as stock.")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path, default=EXAMPLES)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--every", type=int, default=8)
     parser.add_argument("--capability", type=int, default=90)
     given = parser.parse_args()
     if not (paths := sorted(given.folder.glob("*.ttir"))):
         parser.error(f"{given.folder} has no .ttir file")
-    with tempfile.TemporaryDirectory() as cache:
+    spawning = multiprocessing.get_context("spawn")
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        ProcessPoolExecutor(1, spawning, max_tasks_per_child=1) as pool,
+    ):
         os.environ.update(TRITON_ALWAYS_COMPILE="1", TRITON_CACHE_DIR=cache)
-        in_one_process(paths, given.capability)
-        in_new_processes(paths[:: given.every], given.capability)
+        rounds = [
+            pool.submit(one_round, paths, given.capability, bool(n % 2)).result() for n in range(given.rounds)
+        ]
+        report(paths, rounds)
+        firsts = [
+            [pool.submit(timed, path, given.capability, on).result() for on in (False, True)]
+            for path in paths[:: given.every]
+        ]
+    print(f"As the first kernel of a process, the median of {len(firsts)} takes {added(firsts)}.")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from egg_triton.frontends.parser import mlir
 from egg_triton.plugin import specialisation
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.hazards import HOPPER, hazards
+from egg_triton.plugin.head_start import HeadStart, goes_unnoticed
 from egg_triton.plugin.regressions import Comparison
 from egg_triton.plugin.reproducers import describe_failure
 from egg_triton.plugin.stages import Compilation
@@ -42,13 +43,26 @@ class Guard:
         self._is_timed = False
         self._outputs: dict[str, Any] = {}
         self._comparison: Comparison | None = None
+        self._head_start: HeadStart | None = None
         self._ttir, self._kernel = "", ""
         self._context: Any = None
         self._metadata: Metadata = {}
         """As it was before the `ttgir` stage."""
 
     def stages(self) -> Stages:
-        return {name: partial(self._later, name) for name in self._stock} | {"ttgir": self._make_ttgir}
+        return {name: partial(self._stage, name) for name in self._stock}
+
+    def _stage(self, name: str, module: Any, metadata: Metadata) -> Any:
+        goes_on = False
+        try:
+            result = (
+                self._make_ttgir(module, metadata) if name == "ttgir" else self._later(name, module, metadata)
+            )
+            goes_on = name != [*self._stock][-1]
+            return result
+        finally:
+            if self._head_start and not goes_on:
+                self._head_start.close()
 
     def _make_ttgir(self, module: Any, metadata: Metadata) -> Any:
         activation, compilation, stock = self._activation, self._compilation, self._stock["ttgir"]
@@ -76,8 +90,13 @@ class Guard:
             compilation.left_out = frozenset({specialisation.PASS})
         self._is_ours, self._metadata = True, dict(metadata)
         self._context, self._kernel = module.context, module.get_entry_func_name()
+        may_stay_stock = not (self._is_chosen or compilation.left_out or compilation.stands_in(self._ttir))
+        if may_stay_stock and goes_unnoticed(compilation.backend, compilation.options):
+            self._head_start = HeadStart(self._ttir, compilation.backend, compilation.options, metadata)
         result = self._attempt("ttgir", partial(self._ours, cured, metadata, module), metadata)
         self._is_ours &= bool(compilation.rules_used) or activation.is_rival
+        if self._is_ours and self._head_start:
+            self._head_start.give_up()
         return result
 
     def _ours(self, add_waits: Callable[[Any], Any], metadata: Metadata, ttir: Any = None) -> Any:
@@ -108,7 +127,8 @@ class Guard:
         if not self._is_ours or module is not [*self._outputs.values()][-1]:
             # Unless it is stock's, the user has overridden the last stage's output with a file.
             self._is_ours = False
-            return self._stock[name](module, metadata)
+            ready = self._head_start and self._head_start.take(name, module, metadata)
+            return ready or self._stock[name](module, metadata)
         return self._attempt(name, partial(self._stock[name], module, metadata), metadata)
 
     def _attempt(self, name: str, stage: Callable[[], Any], metadata: Metadata) -> Any:

@@ -105,6 +105,12 @@ class Compilation:
         is_early = bool(self._leading(SOURCE)) or self._may_match(TTIR, ttir)
         return is_early or any("tt.dot" in ttir or not each.needs for each in later)
 
+    def stands_in(self, ttir: str) -> bool:
+        """Whether a rule may take work from one of Triton's passes. Stock can crash on such a kernel."""
+        sets = (*self._leading(SOURCE), *self._leading(TTIR))
+        headers = (each.header for each in sets if self.settings.may_match(each, ttir))
+        return any(header.preempts or header.replaces or header.accepts for header in headers)
+
     def make_ttgir(self, stock: Callable[..., Any], module: Any, metadata: dict[str, Any]) -> Any:
         """`stock` is the pipeline's own stage. `module` is left as it was unless no rule can apply."""
         if not self.applies(text := module.str()):
