@@ -106,10 +106,15 @@ class Compilation:
         return is_early or any("tt.dot" in ttir or not each.needs for each in later)
 
     def stands_in(self, ttir: str) -> bool:
-        """Whether a rule may take work from one of Triton's passes. Stock can crash on such a kernel."""
+        """Whether a rule may take work from one of Triton's passes. Stock can crash on such a kernel,
+        unless the work is an input precision that its back end offers."""
+        offered = set(type(self.options).allowed_dot_input_precisions)
         sets = (*self._leading(SOURCE), *self._leading(TTIR))
         headers = (each.header for each in sets if self.settings.may_match(each, ttir))
-        return any(header.preempts or header.replaces or header.accepts for header in headers)
+        return any(
+            each.replaces or (set(each.accepts) - offered if each.accepts else each.preempts)
+            for each in headers
+        )
 
     def make_ttgir(self, stock: Callable[..., Any], module: Any, metadata: dict[str, Any]) -> Any:
         """`stock` is the pipeline's own stage. `module` is left as it was unless no rule can apply."""

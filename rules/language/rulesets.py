@@ -54,7 +54,7 @@ class Rule:
     def subsumes(self) -> bool:
         return any(action.head == "subsume" for action in self.actions)
 
-    @property
+    @cached_property
     def exactness(self) -> str:
         if any(part.head == APPROX for action in self.actions for part in action.walk()):
             return "approximate"

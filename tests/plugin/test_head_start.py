@@ -116,6 +116,12 @@ def test_stock_is_not_started_on_what_a_rule_set_takes_from_it(taken):
     assert taken == []
 
 
+def test_stock_is_started_on_a_precision_that_it_offers(taken):
+    with egg_triton.enable(strict=True):
+        triton.compile(product_source("tf32x3"), SM90)
+    assert len(taken) == 1
+
+
 def test_a_dump_is_printed_once(taken, monkeypatch, capfd):
     monkeypatch.setenv("NVPTX_ENABLE_DUMP", "1")
     with egg_triton.enable(strict=True):
