@@ -126,6 +126,15 @@ class Terms:
             return [(term, shape_of(op.operands[0].type), value) for term, value in seen]
         return [(x, shape_of(value.type), value) for x, value in zip(terms, op.operands, strict=True)]
 
+    def addressing(self, block):
+        """The divisions whose poison would reach the address of a scalar load, and so be a fault."""
+        loads = (x for x in block.ops if x.name == "tt.load" and len(x.operands) == 1)
+        values = [x.operands[0] for x in loads if isinstance(x.operands[0].type, Pointer)]
+        for value in values:
+            if (op := self.makers.get(value)) and is_elementwise(op) and op.name != "arith.select":
+                values += [x for x in op.operands if x not in values]
+                yield from [op] * (op.name in ("arith.divsi", "arith.remsi"))
+
     def facts(self, op):
         """What holds where an op runs: the promises, the branches taken, and the range of its loops."""
         for parameter in self.program.parameters:
@@ -134,6 +143,8 @@ class Terms:
         body = self.program.function.regions[0]
         for promise in (x for x in body[0].ops if x.name == "llvm.intr.assume"):
             yield self.element(promise.operands[0], ()) == 1
+        for division in self.addressing(body[0]):
+            yield self.element(division.operands[1], ()) != 0
         block = next(block for block in body if any(op in x.walk() for x in block.ops))
         while (
             len(entries := [x.ops[-1] for x in body for target in x.ops[-1].successors if target is block])
@@ -201,6 +212,8 @@ class Demand:
             return z3.BoolVal(True)
         if op.name == "tt.store" and position == 1 and op.operands[2:]:
             return self.holds(op.operands[2], index, 1, path)
+        if op.name == "tt.load" and position == 0 and op.operands[1:]:
+            return self.holds(op.operands[1], index, 1, path)
         if op.name == "scf.for" and position >= 3:
             return self.carried(op, position - 3, index, path)
         if op.name == "scf.yield" and parent.name == "scf.for":
@@ -234,12 +247,10 @@ class Demand:
         load = self.terms.makers.get(dot.operands[1 - position])
         if load and load.name == "tt.trans":
             load, partner = self.terms.makers.get(load.operands[0]), partner[::-1]
-        if (
-            dot.operands[position] is self.harmless_beside_zero
-            and load
-            and load.name == "tt.load"
-            and load.operands[2:]
-        ):
+        padded = dot.operands[position]
+        if (cast := self.terms.makers.get(padded)) and cast.name in ("arith.sitofp", "arith.extf"):
+            padded = cast.operands[0]
+        if padded is self.harmless_beside_zero and load and load.name == "tt.load" and load.operands[2:]:
             other = self.terms.program.constants.get(load.operands[2])
             if other and not unsigned(other.data).any():
                 return self.holds(load.operands[1], partner, 1, path)

@@ -161,3 +161,29 @@ tt.func @packed(%words: !tt.ptr<i32>, %tile: i32, %trips: i32) -> tensor<16xi32>
   }
   tt.return %result#0 : tensor<16xi32>
 }
+
+// -----
+// Here each trip loads its own first column, so no test before the loop can know its sign.
+// @quiet version-sign
+tt.func @scattered(%words: !tt.ptr<i32>, %tiles: !tt.ptr<i32>, %trips: i32) -> tensor<16xi32> {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %c16 = arith.constant 16 : i32
+  %zeros = arith.constant dense<0> : tensor<16xi32>
+  %eight = arith.constant dense<8> : tensor<16xi32>
+  %lanes = tt.make_range {start = 0 : i32, end = 16 : i32} : tensor<16xi32>
+  %base = tt.splat %words : !tt.ptr<i32> -> tensor<16x!tt.ptr<i32>>
+  %result = scf.for %k = %c0 to %trips step %c1 iter_args(%so_far = %zeros) -> (tensor<16xi32>) : i32 {
+    %at = tt.addptr %tiles, %k : !tt.ptr<i32>, i32
+    %tile = tt.load %at : !tt.ptr<i32>
+    %first = arith.muli %tile, %c16 : i32
+    %firsts = tt.splat %first : i32 -> tensor<16xi32>
+    %columns = arith.addi %firsts, %lanes : tensor<16xi32>
+    %word = arith.divsi %columns, %eight : tensor<16xi32>
+    %p = tt.addptr %base, %word : tensor<16x!tt.ptr<i32>>, tensor<16xi32>
+    %x = tt.load %p : tensor<16x!tt.ptr<i32>>
+    %sum = arith.addi %so_far, %x : tensor<16xi32>
+    scf.yield %sum : tensor<16xi32>
+  }
+  tt.return %result : tensor<16xi32>
+}

@@ -197,3 +197,52 @@ def test_check_optimises_for_the_warps_that_it_is_given():
     refused = run_cli("check", "-", "--num-warps", "3", input=modulo(4))
     assert (refused.returncode, "--num-warps 3" in refused.stderr) == (2, True)
     assert run_cli("check", "-", "--num-warps", "8", input=modulo(4)).returncode == 0
+
+
+def test_tries_a_negative_size_whose_multiple_wraps_to_a_positive_one():
+    body = """%k = arith.constant 8 : i32
+      %zero = arith.constant 0 : i32
+      %wide = arith.muli %n, %k : i32
+      %inside = arith.cmpi slt, %id, %wide : i32
+      %positive = arith.cmpi sgt, %n, %zero : i32
+      %both = arith.andi %inside, %positive : i1
+      %r = arith.extui %both : i1 to i32"""
+    before, after = (
+        scalar_kernel(x, ", %n: i32") for x in (body, edited(body, "extui %both", "extui %inside"))
+    )
+    assert check(before, after).counterexample.arguments["n"] < 0
+
+
+def products(precision, start):
+    return f"""!t = tensor<16x16xf32>
+    tt.func @f(%a: !t, %b: !t) -> !t {{
+      %c = arith.constant dense<{start}> : !t
+      %d = tt.dot %a, %b, %c, inputPrecision = {precision} : !t * !t -> !t
+      tt.return %d : !t
+    }}"""
+
+
+def test_a_dot_of_zeros_is_allowed_no_error():
+    assert check(products("tf32x3", "0.0"), products("ieee", "0.0")).status == "equal"
+    assert check(products("tf32x3", "0.0"), products("ieee", "0x00000001")).status == "different"
+
+
+def test_an_empty_trip_shows_in_the_sign_of_a_sum_that_underflows():
+    text = """!t = tensor<16x16xf32>
+    tt.func @f(%a: !t, %b: !t, %bias: !t, %n: i32) -> !t {
+      %c0 = arith.constant 0 : i32
+      %c1 = arith.constant 1 : i32
+      %zeros = arith.constant dense<0.0> : !t
+      %end = arith.addi %n, %c0 : i32
+      %sum = scf.for %i = %c0 to %end step %c1 iter_args(%acc = %zeros) -> !t : i32 {
+        %live = arith.cmpi slt, %i, %n : i32
+        %x = arith.select %live, %a, %zeros : !t
+        %y = arith.select %live, %b, %zeros : !t
+        %d = tt.dot %x, %y, %acc, inputPrecision = tf32 : !t * !t -> !t
+        scf.yield %d : !t
+      }
+      %r = arith.addf %sum, %bias : !t
+      tt.return %r : !t
+    }"""
+    found = check(text, edited(text, "addi %n, %c0", "addi %n, %c1")).counterexample
+    assert "is -0.0 before and 0.0 after" in str(found)

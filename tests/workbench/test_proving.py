@@ -292,3 +292,12 @@ def test_the_command_saves_a_counter_example_for_check():
     confirmed = run_cli(*shlex.split(re.search("again: egg-triton (.*)", done.stdout)[1]))
     assert confirmed.returncode == 1 and "different" in confirmed.stdout
     assert run_cli("rules", "prove", "--rule", "convert-once").stdout.endswith("1 proved within bounds\n")
+
+
+@pytest.mark.parametrize(("operands", "is_right"), [("a b c", True), ("a b (Bits 0 c)", False)])
+def test_a_fact_about_a_dot_is_run(operands, is_right):
+    text = f""";; @means (product v a b c) (= v (tt.dot a b c "ieee" 0))
+    (relation product (Value Value Value Value))
+    (rule ((= v (tt.dot a b c "ieee" 0))) ((product v {operands})))"""
+    (proof,) = proofs(text)
+    assert proof.is_proved if is_right else is_confirmed(proof.refutation)

@@ -66,7 +66,9 @@ def odd_integers(steering: Steering, input_: Input) -> Iterator[Input]:
             odd[index] = [-old]
         elif old.dtype.kind == "i":
             top = 1 << 8 * old.itemsize - 1
-            values = (top - 1, -unit, -top, top // 2, 0, unit, min(top // 4, 2**31), -3 * top // 4)
+            # With the sign bit set, a size is negative, but its even multiples are as they were.
+            flipped = (abs(int(old)) - top, (top >> 11) - top)
+            values = (top - 1, -unit, -top, top // 2, *flipped, 0, unit, min(top // 4, 2**31), -3 * top // 4)
             odd[index] = [proposer.integer(index, value) for value in values]
     singles = [(rank + rng.random(), {i: x}) for i, values in odd.items() for rank, x in enumerate(values)]
     yield from (input_.changed(change) for _, change in sorted(singles, key=lambda x: x[0]))

@@ -37,6 +37,7 @@ _FOR_ALL = (
     *(Style("normal", rare, density) for rare in ("infinite", "nan", "huge") for density in _DENSITIES),
     Style("wide"),
     Style("very negative"),
+    Style("negative zero", "tiny", 1 / 4),
     Style("negative zero", "smallest", 1 / 4),
     Style("normal", "largest", _DENSITIES[0]),
     Style("any", scales="any"),

@@ -31,6 +31,12 @@ _TRIP_LIMITS = (40, 512, 8192)
 _ENOUGH_VARIETY = 100
 
 
+def _rank(trial: Trial) -> tuple[int, int, int]:
+    """Other data is best tried where loops run and results vary, and then where it costs least."""
+    loops = (trips for op, trips in trial.trace.outcomes.items() if op.name in ("scf.for", "scf.while"))
+    return -sum(map(any, loops)), -min(trial.variety, _ENOUGH_VARIETY), trial.trace.work
+
+
 @dataclass
 class Search:
     pair: Pair
@@ -45,6 +51,8 @@ class Search:
     rejections: Counter[str] = field(default_factory=Counter)
     passed: list[tuple[int, Trial]] = field(default_factory=list)
     """The runs of ordinary data that went through, each with its input's score."""
+    apart: set[int] = field(default_factory=set)
+    """The ids of those on which the two programs' masks or trips differ."""
 
     def trials(self) -> Iterator[Trial]:
         steering = Steering(self.pair, self.proposer)
@@ -90,7 +98,9 @@ class Search:
         def run(candidate: Candidate) -> Trial:
             trial = self._run(proposer.with_data(candidate.input, next(styles), kept))
             candidate.went_through = not trial.rejection
-            self.passed += [] if trial.rejection else [(candidate.coverage.score, trial)]
+            if candidate.went_through:
+                self.passed.append((candidate.coverage.score, trial))
+                self.apart.update([id(trial)] * candidate.is_apart)
             return trial
 
         # A short first round, since most differences show on nearly any input.
@@ -127,7 +137,7 @@ class Search:
         proposer = self.proposer
         useful = [(score, trial) for score, trial in self.passed if trial.compared]
         top = max((score for score, _ in useful), default=0)
-        useful.sort(key=lambda x: (-min(x[0], top - 2), -min(x[1].variety, _ENOUGH_VARIETY), x[1].trace.work))
+        useful.sort(key=lambda x: (-min(x[0], top - 2), *_rank(x[1])))
         bases = [trial.input for _, trial in useful[:3]] or [proposer.fresh()]
 
         steering.try_assumed_edges(bases[0])
@@ -141,6 +151,9 @@ class Search:
         yield from self._within(_EXTREMES_WORK / 2, (proposer.fresh() for _ in range(count)))
         always, optional = proposer.themes()
         yield from map(self._run, map(proposer.restyled, cycle(bases), always))
+        # Where the programs go apart and yet agree on ordinary data, only odd data can tell them apart.
+        if apart := next((trial.input for _, trial in useful if id(trial) in self.apart), None):
+            yield from self._within(_STYLING_WORK, (proposer.restyled(apart, x) for x in always[::-1]))
         yield from map(self._run, islice(far := extremes.far_offsets(steering, bases[0]), 2))
         more_far = (x for base in bases[1:] for x in extremes.far_offsets(steering, base))
         yield from self._within(_EXTREMES_WORK, chain(far, more_far))

@@ -41,6 +41,11 @@ class Candidate:
     went_through: bool | None = None
     """Whether the first program got through a full run of it, once one was tried."""
 
+    @property
+    def is_apart(self) -> bool:
+        """Whether the two programs' masks or numbers of trips differ on it."""
+        return any(feature[1:2] == (_APART,) for feature in self.coverage.features)
+
 
 def knobs_reaching(program: Program, proposer: Proposer) -> dict[Value, list[Knob]]:
     """For each value, the integers that it is computed from and that the search may move."""

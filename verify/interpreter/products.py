@@ -89,7 +89,7 @@ def bounds_of_product(a: Factor, b: Factor, c: Datum, total: Array, allowance: A
     # The other program may round the running sum several times, subnormal or not.
     magnitude = products + np.abs(addend)
     error += 2 * float(format_.eps) * np.abs(addend) + float(format_.eps) / 2 * products
-    error += 4 * float(format_.smallest_subnormal)
+    error += 4 * float(format_.smallest_subnormal) * (magnitude + error > 0)
 
     lost = _in_line(*unknown) | np.isinf(addend_slack)
     may_vanish = [(slack >= size) & (slack > 0) for size, slack in zip(sizes, slacks, strict=True)]

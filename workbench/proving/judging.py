@@ -12,7 +12,7 @@ from egg_triton.verify.proof.questions import Answer, Patience, is_constant
 from egg_triton.verify.proof.script import Model
 from egg_triton.verify.proof.signatures import STORE, UnmodelledError
 from egg_triton.verify.proof.sums import without_sums
-from egg_triton.verify.proof.terms import TRUE, Term, all_of, any_of, holds, is_poison, negated, same
+from egg_triton.verify.proof.terms import SAME, TRUE, Term, all_of, any_of, holds, is_poison, negated, same
 from egg_triton.workbench.proving import refuting
 from egg_triton.workbench.proving.claims import Claim, Instance, Reads, Replaces, States
 from egg_triton.workbench.proving.refuting import Leeway
@@ -75,7 +75,7 @@ class Judge:
             if not _has_dot(claim.condition):
                 return self.proved(wanted, claim, instance, given)
             if self.failure([without_sums([x], operator.is_, in_any_order=False)[0] for x in wanted], given):
-                self.reasons[f"the dots of its fact {claim.name} do not add the same products"] = None
+                return self.tested_fact(claim, instance, given)
             return None
         if isinstance(claim, Reads):
             return self.proved([*_safe_reads(claim)], claim, instance, given)
@@ -98,6 +98,17 @@ class Judge:
         wanted = [TRUE if y is z else any_of(goals.refines(x, z), goals.refines(y, z)) for x, y, z in flushed]
         where = "where subnormals are flushed, as the IR below spells out"
         return self.proved(wanted, Replaces(old, new), instance, given, Leeway(remark=where))
+
+    def tested_fact(self, claim: States, instance: Instance, given: Assumptions) -> Refutation | None:
+        """Unknown sums make no counter-example, so the two sides of a fact that is an equation are run."""
+        self.reasons[f"the dots of its fact {claim.name} do not add the same products"] = None
+        for part in terms.walk([claim.condition]):
+            if part.head == SAME and claim.condition is any_of(is_poison(part.operands[0]), holds(part)):
+                leeway = Leeway(remark=f"though its fact {claim.name} says that they are equal")
+                return self.run(
+                    Replaces(part.operands[0], part.operands[1]), instance, given, leeway, is_exact=False
+                )
+        return None
 
     def failure(self, wanted: Sequence[Term], given: Assumptions) -> tuple[Term, Model] | None:
         for goal in dict.fromkeys(wanted):
@@ -201,13 +212,18 @@ class Judge:
             else "it approximates a dot"
         )
         self.reasons[f"{what}, so it was run against the bound that `check` sets"] = None
+        leeway = Leeway(claim.bounds[0], claim.bounds[1:]) if claim.bounds else Leeway()
+        if self.rule.exactness == FAST_MATH:
+            leeway = Leeway(_FAST_MATH_ERRORS["f32"], MODERATE)
+        return self.run(claim, instance, given, leeway, is_exact=is_exact)
+
+    def run(
+        self, claim: Replaces, instance: Instance, given: Assumptions, leeway: Leeway, *, is_exact: bool
+    ) -> Refutation | None:
         is_runnable = not instance.has_choices and not any(map(_has_dot, instance.assumptions))
         self.dots_run += 1
         if not is_runnable or (model := given.example()) is None:
             return None
-        leeway = Leeway(claim.bounds[0], claim.bounds[1:]) if claim.bounds else Leeway()
-        if self.rule.exactness == FAST_MATH:
-            leeway = Leeway(_FAST_MATH_ERRORS["f32"], MODERATE)
         try:
             return refuting.by_search(claim, instance, model, leeway, is_exact=is_exact)
         except UnmodelledError:
