@@ -33,6 +33,8 @@ MOVES = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.trans")
 def is_elementwise(op):
     if op.name == "tt.reshape":
         return op.result.type == op.operands[0].type
+    if op.name == "tt.extern_elementwise":
+        return op.get("pure") == "true"
     return op.name.startswith(("arith.", "math.")) or op.name in (
         *MOVES,
         "tt.addptr",

@@ -47,7 +47,13 @@ GIVEN = (
 )
 """Facts that have no meaning to the prover, and matter all the same."""
 REFUSED = ("refuted", "an example fails", "builds a term with no type")
-STILL_RIGHT = ("proved", "proved within bounds", "changes only a hint", "builds the same as the original")
+STILL_RIGHT = (
+    "proved",
+    "proved within bounds",
+    "changes only a hint",
+    "builds the same as the original",
+    "matches less than the original",
+)
 
 
 @dataclass(frozen=True)
@@ -129,12 +135,14 @@ def has_warning(file, name):
 
 
 def fails_an_example(rule_set, names):
+    """With no names, the examples run whole, as `rules test` runs them."""
     for example in examples_of(rule_set, rulesets.builtin_path(rule_set.name)):
         fires, quiet = (
             tuple(x for x in each if not names or x in names) for each in (example.fires, example.quiet)
         )
         if (fires or quiet) and not example.needs_triton:
-            wanted = replace(example, fires=fires, quiet=quiet, picks=(), contains=(), lacks=())
+            part = replace(example, fires=fires, quiet=quiet, picks=(), contains=(), lacks=())
+            wanted = part if names else example
             try:
                 if failed := [each.detail for each in try_example(rule_set, wanted) if not each.passed]:
                     return failed[0]
@@ -143,12 +151,25 @@ def fails_an_example(rule_set, names):
     return ""
 
 
+def is_stricter(old, new):
+    """Whether a comparison implies the one that it was made from."""
+    if not {old.head, new.head} <= {"<", "<=", ">", ">="} or str(old.items[1]) != str(new.items[1]):
+        return False
+    if str(old.items[2]) == str(new.items[2]):
+        return new.head + "=" == old.head
+    if not all(re.fullmatch(r"-?\d+(\.\d*)?", x.items[2].atom) for x in (old, new)):
+        return False
+    return (float(new.items[2].atom) > float(old.items[2].atom)) == old.head.startswith(">")
+
+
 def likeness(mutant, rule, mutated):
     """How a mutant of a rule that is only tested can be shown to be as right as that rule."""
     original = next(x for x in rulesets.builtin(mutant.file).rules if x.at == mutant.rule_at)
     known = Vocabulary(mutated)
     old, new = ({*map(str, each.query)} for each in (original, rule))
     changed = [x for x in (*original.query, *rule.query) if str(x) in old ^ new]
+    if len(changed) == 2 and is_stricter(*changed):
+        return "matches less than the original"
     if changed:
         is_hint = all(
             known.is_fact(x.head) and x.head not in GIVEN and known.says_nothing(x.head) for x in changed
@@ -212,7 +233,9 @@ def tried(mutant):
             is_contradiction = "unsound" in failure and all(proof.is_proved for _, proof in proofs)
             return "an example fails", failure * (is_contradiction and not is_typing)
     if is_typing or not all(proof.is_proved for _, proof in proofs):
-        return (not is_typing and likeness(mutant, rule, mutated)) or "survives", ""
+        if not is_typing and (reason := likeness(mutant, rule, mutated)):
+            return reason, ""
+        return "an example fails" if any(fails_an_example(x, set()) for x in users) else "survives", ""
     if not proofs:
         return "changes only a hint", ""
     return "proved" if all(proof.status == "proved" for _, proof in proofs) else "proved within bounds", ""

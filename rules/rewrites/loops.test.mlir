@@ -1,6 +1,6 @@
 // A row is copied in tiles, of which only the last can be partial.
 // @fires split-whole-tiles unroll-2-trips unroll-4-trips
-// @quiet split-leading-tiles join-2-trips
+// @quiet split-leading-tiles join-2-trips join-4-trips join-8-trips
 tt.func @copy(%from: !tt.ptr<f32>, %to: !tt.ptr<f32>, %n: i32) {
   %c0 = arith.constant 0 : i32
   %c4 = arith.constant 4 : i32
@@ -137,6 +137,26 @@ tt.func @flagged(%x: i32, %doubles: i1, %trips: i32) -> i32 {
 }
 
 // -----
+// Here the branch depends on the trip.
+// @quiet version-flag
+tt.func @alternating(%x: i32, %trips: i32) -> i32 {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %result = scf.for %k = %c0 to %trips step %c1 iter_args(%so_far = %x) -> (i32) : i32 {
+    %doubles = arith.trunci %k : i32 to i1
+    %next = scf.if %doubles -> (i32) {
+      %twice = arith.addi %so_far, %so_far : i32
+      scf.yield %twice : i32
+    } else {
+      %more = arith.addi %so_far, %k : i32
+      scf.yield %more : i32
+    }
+    scf.yield %next : i32
+  }
+  tt.return %result : i32
+}
+
+// -----
 // Eight columns share a word, provided that the first column has not wrapped around.
 // @fires version-sign
 tt.func @packed(%words: !tt.ptr<i32>, %tile: i32, %trips: i32) -> tensor<16xi32> {
@@ -147,6 +167,33 @@ tt.func @packed(%words: !tt.ptr<i32>, %tile: i32, %trips: i32) -> tensor<16xi32>
   %eight = arith.constant dense<8> : tensor<16xi32>
   %lanes = tt.make_range {start = 0 : i32, end = 16 : i32} : tensor<16xi32>
   %first = arith.muli %tile, %c16 : i32
+  %firsts = tt.splat %first : i32 -> tensor<16xi32>
+  %columns = arith.addi %firsts, %lanes : tensor<16xi32>
+  %word = arith.divsi %columns, %eight : tensor<16xi32>
+  %base = tt.splat %words : !tt.ptr<i32> -> tensor<16x!tt.ptr<i32>>
+  %row = tt.addptr %base, %word : tensor<16x!tt.ptr<i32>>, tensor<16xi32>
+  %result:2 = scf.for %k = %c0 to %trips step %c1 iter_args(%so_far = %zeros, %p = %row)
+      -> (tensor<16xi32>, tensor<16x!tt.ptr<i32>>) : i32 {
+    %x = tt.load %p : tensor<16x!tt.ptr<i32>>
+    %sum = arith.addi %so_far, %x : tensor<16xi32>
+    %next = tt.addptr %p, %eight : tensor<16x!tt.ptr<i32>>, tensor<16xi32>
+    scf.yield %sum, %next : tensor<16xi32>, tensor<16x!tt.ptr<i32>>
+  }
+  tt.return %result#0 : tensor<16xi32>
+}
+
+// -----
+// A first column that cannot be negative needs no test.
+// @quiet version-sign
+tt.func @packed_near(%words: !tt.ptr<i32>, %tile: i32, %trips: i32) -> tensor<16xi32> {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %c16 = arith.constant 16 : i32
+  %zeros = arith.constant dense<0> : tensor<16xi32>
+  %eight = arith.constant dense<8> : tensor<16xi32>
+  %lanes = tt.make_range {start = 0 : i32, end = 16 : i32} : tensor<16xi32>
+  %low = arith.andi %tile, %c1 : i32
+  %first = arith.muli %low, %c16 : i32
   %firsts = tt.splat %first : i32 -> tensor<16xi32>
   %columns = arith.addi %firsts, %lanes : tensor<16xi32>
   %word = arith.divsi %columns, %eight : tensor<16xi32>

@@ -246,3 +246,21 @@ def test_an_empty_trip_shows_in_the_sign_of_a_sum_that_underflows():
     }"""
     found = check(text, edited(text, "addi %n, %c0", "addi %n, %c1")).counterexample
     assert "is -0.0 before and 0.0 after" in str(found)
+
+
+def test_tries_a_row_with_minus_infinity_but_no_plus_infinity():
+    text = """!t = tensor<4096xf32>
+    tt.func @f(%x: !t) -> f32 {
+      %low = arith.constant dense<0xFF800000> : !t
+      %one = arith.constant dense<1.0> : !t
+      %masked = arith.cmpf oeq, %x, %low : !t
+      %e = math.exp %x : !t
+      %kept = arith.select %masked, %e, %e : tensor<4096xi1>, !t
+      %sum = "tt.reduce"(%kept) <{axis = 0 : i32}> ({
+      ^bb0(%a: f32, %b: f32):
+        %c = arith.addf %a, %b : f32
+        tt.reduce.return %c : f32
+      }) : (!t) -> f32
+      tt.return %sum : f32
+    }"""
+    assert check(text, edited(text, "%masked, %e", "%masked, %one")).status == "different"

@@ -78,6 +78,7 @@ _VALUES: dict[str, Callable[[Random, int, float, float, float], Array]] = {
     "zero": lambda rng, n, low, one, high: np.zeros(n),
     "negative zero": lambda rng, n, low, one, high: np.full(n, -0.0),
     "infinite": lambda rng, n, low, one, high: rng.choice([-np.inf, np.inf], n),
+    "masked": lambda rng, n, low, one, high: np.full(n, -np.inf),
     "nan": lambda rng, n, low, one, high: rng.choice([-np.nan, np.nan], n),
 }
 _SCALES: dict[str, Callable[[Random, int], Array]] = {

@@ -35,6 +35,7 @@ _FOR_ALL = (
     Style("positive", scales="some NaN"),
     Style("zero", "normal", 1 / 6),
     *(Style("normal", rare, density) for rare in ("infinite", "nan", "huge") for density in _DENSITIES),
+    Style("normal", "masked", _DENSITIES[1]),
     Style("wide"),
     Style("very negative"),
     Style("negative zero", "tiny", 1 / 4),
