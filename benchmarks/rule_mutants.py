@@ -197,7 +197,7 @@ def unmarked(expr):
 
 
 def fate(mutant):
-    """What became of it, and a remark if its examples contradict its proof, or if the tools fail."""
+    """What became of it, and a remark if it survives, or if its examples contradict its proof."""
     try:
         return tried(mutant)
     except Exception as error:
@@ -235,7 +235,9 @@ def tried(mutant):
     if is_typing or not all(proof.is_proved for _, proof in proofs):
         if not is_typing and (reason := likeness(mutant, rule, mutated)):
             return reason, ""
-        return "an example fails" if any(fails_an_example(x, set()) for x in users) else "survives", ""
+        if any(fails_an_example(each, set()) for each in users):
+            return "an example fails", ""
+        return "survives", next((proof.detail for _, proof in proofs if not proof.is_proved), "")
     if not proofs:
         return "changes only a hint", ""
     return "proved" if all(proof.status == "proved" for _, proof in proofs) else "proved within bounds", ""

@@ -5,6 +5,8 @@ import pytest
 from corpus import kernel_ir, run_cli
 
 from egg_triton import InputError, check, interpret
+from egg_triton.frontends.parser.text import read_module
+from egg_triton.verify.equivalence.comparison import compare
 
 
 def edited(text, old, new):
@@ -264,3 +266,17 @@ def test_tries_a_row_with_minus_infinity_but_no_plus_infinity():
       tt.return %sum : f32
     }"""
     assert check(text, edited(text, "%masked, %e", "%masked, %one")).status == "different"
+
+
+def test_a_reduction_along_no_axis_is_a_fault():
+    text = """tt.func @f(%x: tensor<4xf32>) -> f32 {
+      %sum = "tt.reduce"(%x) <{axis = 0 : i32}> ({
+      ^bb0(%a: f32, %b: f32):
+        %c = arith.addf %a, %b : f32
+        tt.reduce.return %c : f32
+      }) : (tensor<4xf32>) -> f32
+      tt.return %sum : f32
+    }"""
+    before, after = read_module(text, "before"), read_module(text, "after")
+    next(op for op in after.root.walk() if op.name == "tt.reduce").properties["axis"] = "1 : i32"
+    assert "its operand has no axis 1" in str(compare(before, after).counterexample)

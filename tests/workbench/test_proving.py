@@ -301,3 +301,27 @@ def test_a_fact_about_a_dot_is_run(operands, is_right):
     (rule ((= v (tt.dot a b c "ieee" 0))) ((product v {operands})))"""
     (proof,) = proofs(text)
     assert proof.is_proved if is_right else is_confirmed(proof.refutation)
+
+
+def test_a_counter_example_shows_beside_elements_that_are_poison():
+    rule = """(rule ((loads n v p mask (Absent)) (= shape (shape-of mask)) (= 1 (vec-length shape))
+                     (= 4 (vec-get shape 0)))
+                    ((let square (tt.trans (tt.reshape mask (vec-of 2 2)) (vec-of 1 0)))
+                     (union v (Reloaded n p (arith.andi mask (tt.reshape square shape)) (Absent)))))"""
+    assert is_confirmed(proofs(rule)[0].refutation)
+
+
+def test_a_lowering_that_fits_no_type_gets_a_warning():
+    step = ";; @means (Twice x) (arith.addi x x)\n(constructor Twice (Value) Value)\n"
+    (proof,) = proofs(step + "(rewrite (Twice x) (arith.addf x x))")
+    assert not proof.is_proved
+    assert "it builds arith.addf" in proof.warning
+
+
+@pytest.mark.parametrize(("highest", "is_refuted"), [("3.38e38", False), ("3.4e38", True)])
+def test_an_approximate_dot_is_run_at_the_top_of_its_range(highest, is_refuted):
+    narrow = '(tt.dot (arith.truncf a "bf16") (arith.truncf b "bf16") c "ieee" 0)'
+    rule = rewrite(
+        '(tt.dot a b c "ieee" 0)', f"(Approx {narrow} 1e-2 1e-30 {highest})", F32.replace("x", "a")
+    )
+    assert (proofs(rule)[0].status == "refuted") == is_refuted

@@ -73,6 +73,7 @@ _VALUES: dict[str, Callable[[Random, int, float, float, float], Array]] = {
     "any": lambda rng, n, low, one, high: _between(rng, n, low, high),
     "huge": lambda rng, n, low, one, high: _between(rng, n, one * (high / one) ** 0.6, high),
     "largest": lambda rng, n, low, one, high: rng.choice([-high, high], n),
+    "near largest": lambda rng, n, low, one, high: _between(rng, n, 0.997 * high, high),
     "tiny": lambda rng, n, low, one, high: _between(rng, n, low, one * (low / one) ** 0.8),
     "smallest": lambda rng, n, low, one, high: low * rng.integers(-3, 4, n),
     "zero": lambda rng, n, low, one, high: np.zeros(n),

@@ -41,6 +41,7 @@ _FOR_ALL = (
     Style("negative zero", "tiny", 1 / 4),
     Style("negative zero", "smallest", 1 / 4),
     Style("normal", "largest", _DENSITIES[0]),
+    Style("small", "near largest", _DENSITIES[1]),
     Style("any", scales="any"),
 )
 _FOR_ONE = (Style("negative zero"), Style("tiny"), Style("positive", "infinite", 1 / 50), Style("huge"))

@@ -87,7 +87,10 @@ def _lanewise(machine: Machine, op: Op, arguments: Sequence[Datum]) -> list[Datu
 
 
 def _axis_first(op: Op, operands: Sequence[Datum]) -> list[Datum]:
-    return [rearrange(lambda x: np.moveaxis(x, op.integer("axis"), 0), operand) for operand in operands]
+    # Triton's verifier lets any axis pass.
+    if not 0 <= (axis := op.integer("axis")) < operands[0].data.ndim:
+        raise FaultError(f"its operand has no axis {axis}")
+    return [rearrange(lambda x: np.moveaxis(x, axis, 0), operand) for operand in operands]
 
 
 def _reduce(machine: Machine, op: Op, *operands: Datum) -> Sequence[Datum]:

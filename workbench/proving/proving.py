@@ -86,6 +86,8 @@ class _Attempt:
     judge: Judge
     cases: int = 0
     misfits: list[str] = field(default_factory=list)
+    misfits_of_steps: list[str] = field(default_factory=list)
+    """Whoever builds a step answers for its operands' types, so these count only if no type fits."""
     sizes: list[Dims] = field(default_factory=list)
     """The shapes that were covered, where they matter."""
     numbers: set[str] = field(default_factory=set)
@@ -149,9 +151,9 @@ class _Attempt:
             except TooLargeError:
                 continue
             except MisfitError as error:
-                # Whoever builds a step answers for its operands' types.
-                if not any(x.head in pattern.known.meanings for x in pattern.nodes):
-                    self.misfits.append(f"on {_types(pattern, case)} it builds {error}")
+                is_step = any(x.head in pattern.known.meanings for x in pattern.nodes)
+                misfits = self.misfits_of_steps if is_step else self.misfits
+                misfits.append(f"on {_types(pattern, case)} it builds {error}")
                 continue
             if found:
                 smaller = sorted((x for x in cases[at + 1 :] if _size(x) < _size(case)), key=_size)
@@ -257,7 +259,8 @@ def prove(
             raise InputError(f"{proof.place}: {problem}; (signed v) and (number v) read a value") from error
         except RecursionError:
             attempt.judge.reasons["its terms are nested too deeply for the prover"] = None
-    proof = replace(proof, warning=next(iter(attempt.misfits), ""))
+    misfits = attempt.misfits or ([] if attempt.cases else attempt.misfits_of_steps)
+    proof = replace(proof, warning=next(iter(misfits), ""))
     if reasons := attempt.judge.reasons:
         return replace(proof, detail="; ".join([*reasons][:2]))
     # One typing among many is that of i1, which says little of the rest.

@@ -16,12 +16,12 @@ from egg_triton.verify.interpreter.numerics import Array, limits
 from egg_triton.verify.proof import elements, terms
 from egg_triton.verify.proof.evaluation import dtype
 from egg_triton.verify.proof.script import Model
-from egg_triton.verify.proof.signatures import FLOATS, UnmodelledError
+from egg_triton.verify.proof.signatures import FLOATS, UnmodelledError, is_pointer
 from egg_triton.verify.proof.terms import Term
 from egg_triton.verify.proof.witnesses import Witness, value_of, witness
 from egg_triton.workbench.proving.claims import Claim, Instance, Reads, Replaces, States
 from egg_triton.workbench.proving.formulas import Value
-from egg_triton.workbench.proving.primitives import Datum
+from egg_triton.workbench.proving.primitives import Datum, as_term
 from egg_triton.workbench.proving.verdicts import Refutation
 
 
@@ -44,13 +44,24 @@ def refutation(claim: Claim, instance: Instance, model: Model, leeway: Leeway) -
     if isinstance(claim, States):
         return _of_fact(claim, instance, model)
     try:
-        example = witness([[claim.old], [claim.new]], model, instance.guarded)
+        example = witness([[x] for x in _where_defined(claim, model)], model, instance.guarded)
     except UnmodelledError:
         return None
     verdict = _compared(example, example.arguments, leeway, effort=0.1)
     if isinstance(claim, Reads):
         leeway = Leeway(remark="as it reads an address that the load does not")
     return _reported(example, verdict, instance, model, leeway)
+
+
+def _where_defined(claim: Replaces | Reads, model: Model) -> list[Term]:
+    """Both sides, with zero where the old one is poison: `check` skips an input on which poison is returned."""
+    sides = [claim.old, claim.new]
+    if isinstance(claim, Reads) or claim.old.is_absent or not claim.old.shape:
+        return sides
+    if not (lost := value_of(terms.is_poison(claim.old), model)).any():
+        return sides
+    sides = [terms.as_bits(x) if is_pointer(x.element) else x for x in sides]
+    return [terms.select(as_term(lost), terms.constant(0, x.element), x) for x in sides]
 
 
 def by_search(
