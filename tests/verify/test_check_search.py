@@ -1,5 +1,7 @@
 """What `check` must search for: far programs, extreme integers, huge offsets and both sides of a branch."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from corpus import kernel_ir, run_cli
@@ -7,6 +9,12 @@ from corpus import kernel_ir, run_cli
 from egg_triton import InputError, check, interpret
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.verify.equivalence.comparison import compare
+from egg_triton.verify.equivalence.inputs import Proposer
+from egg_triton.verify.equivalence.roles import roles_in
+from egg_triton.verify.equivalence.steering import Steering
+from egg_triton.verify.equivalence.trials import Pair
+from egg_triton.verify.interpreter.machine import Limits
+from egg_triton.verify.interpreter.running import load_program
 
 
 def edited(text, old, new):
@@ -280,3 +288,18 @@ def test_a_reduction_along_no_axis_is_a_fault():
     before, after = read_module(text, "before"), read_module(text, "after")
     next(op for op in after.root.walk() if op.name == "tt.reduce").properties["axis"] = "1 : i32"
     assert "its operand has no axis 1" in str(compare(before, after).counterexample)
+
+
+def test_inputs_that_keep_faulting_stop_being_parents():
+    module = read_module(kernel_ir("matmul_f16.ttir"), "matmul")
+    program = load_program(module)
+    rng = np.random.default_rng(0)
+    proposer = Proposer(program.parameters, roles_in(program, program), {}, {}, None, None, None, rng)
+    steering = Steering(Pair(program, program, {}, 0.0, frozenset()), proposer, Limits(40))
+    steering.explore(5e7, 60)
+    family, _ = Counter(x.input.family for x in steering.candidates).most_common(1)[0]
+    assert not steering.forget_if_doomed(family)
+    for candidate in steering.candidates:
+        candidate.went_through = candidate.input.family is not family
+    assert steering.forget_if_doomed(family)
+    assert {x.input.family is family for x in (*steering.candidates, *steering.best.values())} == {False}

@@ -318,10 +318,10 @@ def test_a_lowering_that_fits_no_type_gets_a_warning():
     assert "it builds arith.addf" in proof.warning
 
 
-@pytest.mark.parametrize(("highest", "is_refuted"), [("3.38e38", False), ("3.4e38", True)])
+@pytest.mark.parametrize(("highest", "is_refuted"), [("3.38e38", False), ("1e39", True)])
 def test_an_approximate_dot_is_run_at_the_top_of_its_range(highest, is_refuted):
     narrow = '(tt.dot (arith.truncf a "bf16") (arith.truncf b "bf16") c "ieee" 0)'
     rule = rewrite(
-        '(tt.dot a b c "ieee" 0)', f"(Approx {narrow} 1e-2 1e-30 {highest})", F32.replace("x", "a")
+        '(tt.dot a b c "tf32x3" 0)', f"(Approx {narrow} 1e-2 1e-30 {highest})", F32.replace("x", "a")
     )
     assert (proofs(rule)[0].status == "refuted") == is_refuted

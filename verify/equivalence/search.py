@@ -23,6 +23,7 @@ _EXTREMES_WORK = 45_000_000
 _RUN_WORK = 10_000_000_000
 _PATIENCE = 120
 _ROUNDS = 3
+_MOST_STAGES = 4
 _LEAST_COVERING = 12
 """So many inputs are run however costly they are."""
 _CHANCE_INPUTS = 40
@@ -104,7 +105,8 @@ class Search:
             return trial
 
         # A short first round, since most differences show on nearly any input.
-        for share, rounds, least in ((0.1, 1, 2), (0.9, int(_ROUNDS * max(effort, 1)), _LEAST_COVERING)):
+        stages = [(0.1, 1, 2), (0.9, int(_ROUNDS * max(effort, 1)), _LEAST_COVERING)]
+        for share, rounds, least in stages:
             steering.explore(_REHEARSING_WORK * effort * share, _PATIENCE * effort * share)
             steering.pass_groups()
             steering.turn_branches()
@@ -118,6 +120,9 @@ class Search:
                     spare -= 3 * candidate.coverage.cost
                     yield run(candidate)
                 elif (passed_over := passed_over + 1) > _LEAST_COVERING:
+                    break
+                if len(stages) < _MOST_STAGES and steering.forget_if_doomed(candidate.input.family):
+                    stages.append((0.6, rounds, least))
                     break
         # Whatever the budget, each branch that can be reached is taken both ways.
         missed = Counter[tuple[Op, bool]]()

@@ -26,6 +26,7 @@ from egg_triton.verify.interpreter.values import AbandonedError
 
 _FRESH_AT_FIRST = 24
 _AIMS = 4
+_FAILURES = 4
 _ROOM = 256
 """In tiles: more than two groups of them."""
 # An input on which the two programs' masks differ is worth as much as one with so many new features.
@@ -142,15 +143,31 @@ class Steering:
             coverage.score += position > 0
         path = coverage.path
         coverage.features = {(*feature, path) for feature in (*coverage.features, ("runs",))}
+        self._keep(Candidate(input_, coverage))
+        return coverage
+
+    def _keep(self, candidate: Candidate) -> None:
+        coverage, path = candidate.coverage, candidate.coverage.path
         self.tops[path] = max(self.tops.get(path, coverage.score), coverage.score)
-        self.candidates.append(candidate := Candidate(input_, coverage))
+        self.candidates.append(candidate)
         for feature in coverage.features:
             holder = self.best.get(feature)
             if not holder or holder.coverage.score < coverage.score:
                 self.best[feature], self.idle = candidate, 0
             elif (holder.coverage.score, -holder.coverage.cost) < (coverage.score, -coverage.cost):
                 self.best[feature] = candidate
-        return coverage
+
+    def forget_if_doomed(self, family: object) -> bool:
+        """A rehearsal cannot see a bad address, so a family that has one may crowd out all that run."""
+        runs = Counter(x.went_through for x in self.candidates if x.input.family is family)
+        if runs[False] < _FAILURES + runs[True]:
+            return False
+        kept = [x for x in self.candidates if x.input.family is not family]
+        self.candidates, self.best, self.tops = [], {}, {}
+        self.aims.clear()
+        for candidate in kept:
+            self._keep(candidate)
+        return True
 
     def _add_second(self, input_: Input, coverage: Coverage, limits: Limits) -> None:
         """What the second program covers. An input on which the first does little is not worth that."""

@@ -34,6 +34,8 @@ class Input:
     """The ids of the programs to run, unless all do."""
     shapes: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     """The shape of each descriptor's tensor."""
+    family: object = field(default_factory=object, compare=False, repr=False)
+    """Shared by all the inputs that were made from one by changing it."""
 
     def changed(self, changes: Mapping[int, Array]) -> "Input":
         return replace(self, arguments=tuple(changes.get(i, old) for i, old in enumerate(self.arguments)))

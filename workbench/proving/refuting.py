@@ -54,7 +54,7 @@ def refutation(claim: Claim, instance: Instance, model: Model, leeway: Leeway) -
 
 
 def _where_defined(claim: Replaces | Reads, model: Model) -> list[Term]:
-    """Both sides, with zero where the old one is poison: `check` skips an input on which poison is returned."""
+    """Both sides, with zero where the old one is poison: `check` skips an input that returns poison."""
     sides = [claim.old, claim.new]
     if isinstance(claim, Reads) or claim.old.is_absent or not claim.old.shape:
         return sides
