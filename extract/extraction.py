@@ -12,7 +12,7 @@ from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.terms import Choice, EGraph, Node
 
-_ATTEMPTS = 6
+_ATTEMPTS = 7
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,10 @@ class Extraction:
 
 
 def extract(model: CostModel, constraints: Constraints, threads: Threads) -> Extraction:
-    """A node that turns out to have no place, or no layout, is banned and the choice is made again."""
+    """A node that turns out to have no place, or no layout, is banned and the choice is made again.
+
+    If that does not help, only the forms of Triton's own passes are left, and at last only the input.
+    """
     graph = model.graph
     banned: frozenset[tuple[int, Node]] = frozenset()
     for attempt in range(_ATTEMPTS + 1):
@@ -43,6 +46,8 @@ def extract(model: CostModel, constraints: Constraints, threads: Threads) -> Ext
         if emitted.function and not emitted.failed:
             break
         banned |= emitted.failed
+        if emitted.is_too_deep or attempt == _ATTEMPTS - 2:
+            banned |= _alternatives(model)
     stuck = {index for index, node in choice.items() if model.cost(index, node) == math.inf}
     return Extraction(
         emitted.function or graph.terms.function,
@@ -53,6 +58,17 @@ def extract(model: CostModel, constraints: Constraints, threads: Threads) -> Ext
         [value for index in sorted(stuck) for value in graph.classes[index].values],
         usage,
     )
+
+
+def _alternatives(model: CostModel) -> set[tuple[int, Node]]:
+    """The new ways to compute the input's values, but for those that Triton's own passes would take."""
+    graph = model.graph
+    nodes = (
+        (at, node) for at, e_class in enumerate(graph.classes) if e_class.values for node in e_class.nodes
+    )
+    return {
+        x for x in nodes if x not in graph.originals and model.reference.isdisjoint(graph.built_by.get(x, ()))
+    }
 
 
 def credits(graph: EGraph, choice: Choice, replaced: list[Value]) -> dict[Value, list[str]]:

@@ -57,6 +57,7 @@ class Builder:
         self.several: dict[tuple[object, ...], list[Op]] = defaultdict(list)
         self.source_of: dict[Value, Value] = {}
         self.new_ops: set[Op] = set()
+        self.went_too_deep = False
 
     def exactly(self, e_class: int, request: Request, layout: str) -> Value:
         value = self.near(e_class, request, layout)
@@ -85,6 +86,7 @@ class Builder:
             return seen[0]
         try:
             if request.depth > _DEEPEST:
+                self.went_too_deep = True
                 raise UnplaceableError
             value = self._build(e_class, node, replace(request, depth=request.depth + 1), hint)
         except UnplaceableError as error:

@@ -21,6 +21,8 @@ class Emitted:
     """The input's values that are now computed another way."""
     failed: set[tuple[int, Node]]
     """New nodes that could not be placed; the input's op stands in for each."""
+    is_too_deep: bool = False
+    """Whether a chain of new nodes was too long to build, which is the fault of none of them."""
 
 
 def emit(graph: EGraph, choice: Choice, threads: Threads) -> Emitted:
@@ -73,7 +75,7 @@ class _Emitter:
         except UnplaceableError as error:
             return Emitted(None, [], failed | ({error.blame} if error.blame else set()))
         self._tidy()
-        return Emitted(self.function, replaced, failed)
+        return Emitted(self.function, replaced, failed, self.builder.went_too_deep)
 
     def _offer_what_stays(self, stale: set[Value]) -> None:
         for op in self.graph.terms.floating:
