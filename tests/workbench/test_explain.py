@@ -258,7 +258,9 @@ needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 @needs_chromium
 @pytest.mark.parametrize("name", ATTENTION)
 def test_the_page_for_attention_is_readable_in_a_browser(name, tmp_path):
-    done = run_cli("explain", KERNEL_IR / name, "--html", tmp_path / "page.html")
+    # The page must have a winner to mark, and the costs do not choose the shared buffer here.
+    forced = ("--force", "shared-operand") if "gfx942" in name else ()
+    done = run_cli("explain", KERNEL_IR / name, *forced, "--html", tmp_path / "page.html")
     assert done.returncode == 0 and "built by" in done.stdout
     (tmp_path / "frame.html").write_text(MEASURE)
     title = re.search(r"<title>(.*?)</title>", in_chromium(tmp_path / "frame.html"))[1]

@@ -16,7 +16,7 @@ from egg_triton.verify.interpreter.numerics import Array, limits
 from egg_triton.verify.proof import elements, terms
 from egg_triton.verify.proof.evaluation import dtype
 from egg_triton.verify.proof.script import Model
-from egg_triton.verify.proof.signatures import FLOATS, UnmodelledError, is_pointer
+from egg_triton.verify.proof.signatures import FLOATS, NOTHING, UnmodelledError, is_pointer
 from egg_triton.verify.proof.terms import Term
 from egg_triton.verify.proof.witnesses import Witness, value_of, witness
 from egg_triton.workbench.proving.claims import Claim, Instance, Reads, Replaces, States
@@ -56,7 +56,7 @@ def refutation(claim: Claim, instance: Instance, model: Model, leeway: Leeway) -
 def _where_defined(claim: Replaces | Reads, model: Model) -> list[Term]:
     """Both sides, with zero where the old one is poison: `check` skips an input that returns poison."""
     sides = [claim.old, claim.new]
-    if isinstance(claim, Reads) or claim.old.is_absent or not claim.old.shape:
+    if isinstance(claim, Reads) or claim.old.element == NOTHING or not claim.old.shape:
         return sides
     if not (lost := value_of(terms.is_poison(claim.old), model)).any():
         return sides
