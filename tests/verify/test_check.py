@@ -97,6 +97,17 @@ def test_catches_tritons_overflow_with_the_wrong_sign():
     assert np.count_nonzero(found.arguments["x_ptrs"]) == np.count_nonzero(found.arguments["y_ptrs"]) == 1
 
 
+def test_an_overflow_has_no_certain_sign_if_a_far_smaller_term_overflows_the_other_way():
+    dot = "%r = tt.dot %x, %y, %c, inputPrecision = tf32x3 : !t * !t -> !t"
+    before = function(dot, "%x: !t, %y: !t, %c: !t", "tensor<16x16xf32>")
+    first_term = edited(before, dot, "%r = arith.mulf %x, %y : !t")
+    x, y = np.zeros((2, 16, 16), np.float32)
+    x[0, 0], y[0, 0], x[0, 1], y[1, 0] = -1e20, 1e20, 1e38, 1e38
+    assert check(before, first_term, arguments={"x": x, "y": y, "c": 0}).status == "equal"
+    x[0, 0] = -1e18
+    assert check(before, first_term, arguments={"x": x, "y": y, "c": 0}).status == "different"
+
+
 @pytest.mark.parametrize("name", ["matmul_tf32x3", "attention_fwd_tf32x3"])
 def test_tritons_tf32x3_is_within_the_bound_short_of_overflow(name):
     text = kernel_ir(f"{name}.sm90.f32_dot_tc.mlir")

@@ -68,6 +68,16 @@ def _meet(lhs: Array, rhs: Array) -> Array:
     return np.asarray(_product(lhs.astype(np.float32), rhs.astype(np.float32)) > 0)
 
 
+def _opposing(a: Array, b: Array, addend: Array, total: Array) -> Array:
+    """The terms whose sign is not the total's, summed apart: beside a far larger total they would vanish."""
+    (a_up, a_down), (b_up, b_down), (up, down) = (
+        (np.maximum(x, 0), np.maximum(-x, 0)) for x in (a, b, addend)
+    )
+    positive = _product(a_up, b_up) + _product(a_down, b_down) + up
+    negative = _product(a_up, b_down) + _product(a_down, b_up) + down
+    return np.where(total > 0, negative, positive)
+
+
 def bounds_of_product(a: Factor, b: Factor, c: Datum, total: Array, allowance: Allowance) -> intervals.Bounds:
     """Bounds around `total`, the sum that we computed."""
     dtype = c.data.dtype
@@ -96,8 +106,9 @@ def bounds_of_product(a: Factor, b: Factor, c: Datum, total: Array, allowance: A
     lost |= _meet(np.isinf(a.values), may_vanish[1]) | _meet(may_vanish[0], np.isinf(b.values))
     # A partial sum may overflow. That settles the result only if the terms of the other sign cannot undo it.
     largest = float(format_.max)
-    opposing = (magnitude - np.abs(total)) / 2
-    settled = np.isfinite(total) & (opposing < largest / 2) & (np.abs(total) - error > 2 * largest)
+    settled = np.isfinite(total) & (np.abs(total) - error > 2 * largest)
+    if settled.any():
+        settled &= _opposing(_finite(a.values), _finite(b.values), addend, total) < largest / 2
     lost |= (magnitude + error > largest) & ~settled
     certain_nan = _in_line(np.isnan(a.values) & ~unknown[0], np.isnan(b.values) & ~unknown[1])
     certain_nan |= np.isnan(c.low)
