@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.cost.model import CostModel
-from egg_triton.extract.solve.carrying import carried_both_ways
+from egg_triton.extract.solve.carrying import refused_slots
 from egg_triton.extract.solve.checker import validate
 from egg_triton.extract.solve.constraints import Constraints, constrain
 from egg_triton.extract.solve.errors import exceeding
@@ -42,7 +42,7 @@ def choose(
 ) -> Choice:
     while True:
         choice = _cheapest(model, constraints, banned)
-        if not (refused := exceeding(model, choice) or carried_both_ways(model.graph, choice)):
+        if not (refused := exceeding(model, choice) or refused_slots(model, choice)):
             return choice
         banned |= refused
 

@@ -139,3 +139,23 @@ tt.func @summed_outside(%a: !a, %sa: !s, %b: !b, %sb: !s, %sum: !t) -> !t {
   %r = arith.addf %sum, %d : !t
   tt.return %r : !t
 }
+
+// -----
+// @fires transpose-refined
+// @rules dots,cleanup
+// @target sm90
+!a = tensor<16x16xf32>
+!t = tensor<16x64xf32>
+tt.func @narrow_and_short(%x: tensor<16x16xbf16>, %y: tensor<16x64xbf16>, %c: !t) -> !t {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %three = arith.constant 3 : i32
+  %a = arith.extf %x : tensor<16x16xbf16> to !a
+  %b = arith.extf %y : tensor<16x64xbf16> to !t
+  %r = scf.for %i = %zero to %three step %one iter_args(%sum = %c) -> (!t) : i32 {
+    %twice = arith.addf %sum, %sum : !t
+    %d = tt.dot %a, %b, %twice, inputPrecision = tf32 : !a * !t -> !t
+    scf.yield %d : !t
+  }
+  tt.return %r : !t
+}

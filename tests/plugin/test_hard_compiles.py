@@ -10,6 +10,7 @@ import triton
 import triton.language as tl
 from corpus import ROOT
 from plugged import isolated, needs_plugin, rules_of, source_of  # noqa: F401
+from sweep.cases import Case, Matmul
 from triton.backends.compiler import GPUTarget
 
 import egg_triton
@@ -127,3 +128,22 @@ def test_a_forked_child_compiles_after_its_parent_has():
     child.join(120)
     child.kill()
     assert child.exitcode == 0
+
+
+SHORT = Case(Matmul("plain", "bf16", "bf16", 32, 64, precision="tf32"), 4)
+ALONG_N = Case(Matmul("plain", "f32", "f32", 64, 64, 32, order="n", precision="tf32"), 4)
+BATCHED = Case(Matmul("plain", "bf16", "bf16", 64, 64, batched=True), 4)
+
+
+@pytest.mark.parametrize(
+    ("case", "settings", "rule"),
+    [
+        (SHORT, {}, "carry-transposed"),
+        (SHORT, {"rules": "dots", "force": "narrow-dot,transpose-dot"}, "narrow-dot"),
+        (ALONG_N, {"force": "deal-by-transposing"}, "deal-after-loop"),
+        (BATCHED, {"force": "unbatch-dot"}, "carry-reshaped"),
+    ],
+)
+def test_a_wgmmas_sum_goes_round_its_loop_with_no_view_on_the_way(case, settings, rule):
+    with egg_triton.enable(strict=True, tuning="none", **settings):
+        assert rule in rules_of(case.compile(gpu("sm90")))
