@@ -1,7 +1,8 @@
 """A differential sweep: generated kernels, compiled through the plug-in and run against float64.
 
-Each kernel is first compiled as the costs choose. Then the rules that could have applied to it are forced,
-those that the fewest binaries hold first. The exit status is 1 if one of our binaries has a fault.
+It starts with kernels that are aimed at rare rules. Each later kernel is first compiled as the costs choose.
+Then the rules that could have applied to it are forced, those that the fewest binaries hold first. The exit
+status is 1 if one of our binaries has a fault, or if a rule that was aimed at is in none.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from dataclasses import asdict, replace
 
 from egg_triton.driver.settings import resolve
 from sweep import cases
+from sweep.aims import AIMS
 from sweep.trials import trial
 from sweep.workers import outcomes
 
@@ -29,7 +31,14 @@ class Plan:
         self.options, self.random = options, random.Random(options.seed)
         self.rules = {rule.name for each in resolve().rule_sets for rule in each.rules if rule.rewrites}
         self.forced = set(options.force or self.rules)
-        self.waiting, self.tries, self.uses, self.binaries = [], Counter(), Counter(), set()
+        self.tries, self.uses, self.binaries = Counter(), Counter(), set()
+        self.families = options.family or cases.FAMILIES
+        self.waiting = [
+            replace(cases.draw(self.random, [family], **fields), force=rule)
+            for rule, family, fields in AIMS * options.aimed
+            if rule in self.forced and family in self.families and not options.loop
+        ]
+        self.aimed = {case.force for case in self.waiting}
 
     def next_case(self):
         if self.options.binaries and len(self.binaries) >= self.options.binaries:
@@ -38,7 +47,7 @@ class Plan:
 
     def draw(self):
         while True:
-            case = cases.draw(self.random, self.options.family or cases.FAMILIES)
+            case = cases.draw(self.random, self.families)
             if not self.options.loop or getattr(case.program, "loop", "") in self.options.loop:
                 return case
 
@@ -66,6 +75,7 @@ def arguments():
         default=5,
         help="of each binary; with 0 no GPU is needed, and only hazards are found",
     )
+    add("--aimed", type=int, default=4, help="how many kernels to draw for each aim at a rare rule")
     add("--seed", type=int, default=0)
     add("--family", action="append", choices=cases.FAMILIES, help="only these kernels")
     add("--loop", action="append", choices=cases.LOOPS, help="only matmuls with these loops")
@@ -108,7 +118,7 @@ def main():
             )
     report(plan, done)
     has_fault = any(outcome.faults and not is_stocks(outcome) for _, outcome in done)
-    return has_fault or len(plan.binaries) < (options.binaries or 1)
+    return has_fault or len(plan.binaries) < (options.binaries or 1) or not plan.aimed <= plan.uses.keys()
 
 
 def is_stocks(outcome):
@@ -128,6 +138,7 @@ def report(plan, done):
         "  that the guard slowed": sum("waits after each MMA" in str(each.notes) for _, each in ours),
         "  that ran": sum(each.has_run for _, each in ours),
         "rules in no binary": ", ".join(sorted(plan.rules - plan.uses.keys())) or "none",
+        "  that were aimed at": ", ".join(sorted(plan.aimed - plan.uses.keys())) or "none",
         "faults": _counts(faults),
     }
     print(*(f"{label}: {value}" for label, value in lines.items()), sep="\n")

@@ -15,7 +15,7 @@ STORAGE = {
     "int4-in-words": ("i32", 4, 8), "int4-along-n": ("i32", 4, 1),
 }  # fmt: skip
 # How often each is drawn.
-FAMILIES = {"scaled": 3, "plain": 4, "quantized": 3, "blocks": 1, "attention": 1, "rows": 1}
+FAMILIES = {"scaled": 3, "plain": 4, "quantized": 3, "blocks": 1, "attention": 1, "rows": 2}
 PERSISTENT = ("persistent", "flattened", "cleared")
 LOOPS = (
     "by-trip",
@@ -28,6 +28,8 @@ LOOPS = (
     "specialised",
     *PERSISTENT,
 )
+ROW_RESULTS = ("product", "difference", "total", "norm", "softmax", "peaks", "gate", "weights")
+FACTORS = ("constant", "scalar", "row")
 # Elements of NaN after each row of an operand, where a load that has lost its mask will find them.
 PADDING = 128
 _WIDE = ("bf16", "fp16")
@@ -57,9 +59,13 @@ class Matmul:
     scales: str = "tile"
     """Whether quantized weights load a scale for each element of the tile, or one row."""
     zeros: bool = False
+    unsigned: bool = False
+    """Whether 4-bit weights with no zero points stand for 0 to 15, or for -8 to 7."""
     in_f32: bool = False
     stores_by_descriptor: bool = False
     batched: bool = False
+    halved: bool = False
+    """Whether each trip scales its product before it adds it."""
     microscale: str = "u8"
 
     kernel = programs.matmul
@@ -97,9 +103,14 @@ class Attention:
     causal: bool = False
     adds_mask: bool = False
     window: int = 0
+    linear: bool = False
+    """With no softmax, and on values that tf32 and fp8 hold."""
 
     family, heads, kernel = "attention", 16, programs.attention
-    precision = property(lambda self: "tf32x3" if self.element == "f32" else None)
+
+    @property
+    def precision(self):
+        return None if self.element != "f32" else "tf32" if self.linear else "tf32x3"
 
     def pointers(self):
         return [STORAGE[self.element][0]] * 3 + ["fp32"]
@@ -114,12 +125,18 @@ class Attention:
 @dataclass(frozen=True)
 class Rows:
     result: str
-    """Of each row: its "product" with a vector, its "norm" or its "softmax"."""
+    """One of `ROW_RESULTS`, which `problems.py` spells out."""
     element: str
     bm: int
     bk: int
     m: int
     k: int
+    first: str = "scalar"
+    second: str = ""
+    """Two of `FACTORS`, by which each element is scaled in turn."""
+    divides: bool = False
+    late: bool = False
+    """Whether a product applies its second factor to each trip's sum."""
 
     family, kernel = "rows", programs.by_rows
 
@@ -186,23 +203,38 @@ def from_json(text):
     )
 
 
-def draw(random, families=FAMILIES):
+def draw(random, families=FAMILIES, **wanted):
+    """A case that has the fields that are wanted, or whose program has them."""
+    while True:
+        family = random.choices(list(families), [FAMILIES[each] for each in families])[0]
+        case = {"attention": _attention_case, "rows": _rows_case}.get(family, _matmul_case)(random, family)
+        if wanted.items() <= (vars(case) | vars(case.program)).items():
+            return case
+
+
+def _attention_case(random, _):
+    pick, linear = random.choice, random.random() < 0.3
+    element, bm = pick(["f32", *_WIDE] + ["f32", "e4m3"] * linear), pick([64, 128])
+    widths = [32, 64] if element == "f32" else [64, 128] if element == "e4m3" else [32, 64, 128]
+    program = Attention(
+        element, bm, pick(widths), pick(widths), pick([2048, 2000, 1237, 100]), random.random() < 0.7,
+        random.random() < 0.3, pick([0, 0, 300, 512]), linear,
+    )  # fmt: skip
+    return Case(program, pick([4, bm // 16]), pick([1, 2, 3]), fast_math=random.random() < 0.3)
+
+
+def _rows_case(random, _):
     pick = random.choice
-    family = random.choices(list(families), [FAMILIES[each] for each in families])[0]
-    if family == "attention":
-        element, bm = pick(["f32", *_WIDE]), pick([64, 128])
-        widths = [32, 64] if element == "f32" else [32, 64, 128]
-        program = Attention(
-            element, bm, pick(widths), pick(widths), pick([2048, 2000, 1237, 100]), random.random() < 0.7,
-            random.random() < 0.3, pick([0, 0, 300, 512]),
-        )  # fmt: skip
-        return Case(program, pick([4, bm // 16]), pick([1, 2, 3]), fast_math=random.random() < 0.3)
-    if family == "rows":
-        program = Rows(
-            pick(["product", "norm", "softmax"]), pick(["f32", *_WIDE]), pick([1, 4, 16]),
-            pick([64, 256, 1024]), pick([4096, 4001]), pick([4096, 3000, 1001]),
-        )  # fmt: skip
-        return Case(program, pick([2, 4, 8]), pick([1, 3]), fast_math=random.random() < 0.7)
+    program = Rows(
+        pick(ROW_RESULTS), pick(["f32", *_WIDE]), pick([1, 4, 16]), pick([64, 256, 1024]), pick([4096, 4001]),
+        pick([4096, 3000, 1001]), pick(FACTORS), pick(["", *FACTORS]), random.random() < 0.25,
+        random.random() < 0.3,
+    )  # fmt: skip
+    return Case(program, pick([2, 4, 8]), pick([1, 3]), fast_math=random.random() < 0.85)
+
+
+def _matmul_case(random, family):
+    pick = random.choice
     while True:
         program, stages = _matmul(random, family), pick([1, 2, 3, 3, 3, 4, 5])
         warps = 4 if program.loop == "specialised" else pick([4, 4, 8, 8, 2])
@@ -257,7 +289,8 @@ def _plain(random):
     pick = random.choice
     if random.random() < 0.3:
         both = pick(["int8", "int8", "e4m3", "e5m2", *_WIDE])
-        return {"a": both, "b": both, "batched": random.random() < 0.2}
+        way = pick([{}, {}, {"batched": True}] + [{"halved": True}] * (both in _WIDE))
+        return {"a": both, "b": both, **way}
     narrow = pick(_WIDE)
     a, b = pick([("f32", "f32")] * 4 + [(narrow, "f32"), ("f32", narrow), (narrow, narrow)])
     return {"a": a, "b": b, "precision": pick(["tf32x3"] * 3 + ["tf32"] * 2 + ["bf16x3", "bf16x6", "ieee"])}
@@ -268,7 +301,7 @@ def _quantized(random):
     return {
         "a": random.choice(_WIDE), "b": b, "group": random.choice([32, 64, 128]),
         "scales": random.choice(["tile", "row"]), "zeros": random.random() < 0.5,
-        "in_f32": random.random() < 0.5,
+        "unsigned": random.random() < 0.3, "in_f32": random.random() < 0.5,
     }  # fmt: skip
 
 

@@ -114,7 +114,7 @@ def _plain(p):
         )
 
     a, b = operand(p.a, p.m), operand(p.b, p.n)
-    return [_padded(a), None, _padded(b, p.order), None, None], a.double(), b.double()
+    return [_padded(a), None, _padded(b, p.order), None, None], a.double() / (1 + p.halved), b.double()
 
 
 def _quantized(p):
@@ -126,7 +126,7 @@ def _quantized(p):
         stored = _packed(codes.T, 8).T
     else:
         stored = codes.to(torch.int8) if p.b == "int8" else _packed(codes, p.b_pack)
-    zero = _spread(zeros, p.group, p.k) if p.zeros else 0 if p.b == "int8" else 8
+    zero = _spread(zeros, p.group, p.k) if p.zeros else 0 if p.b == "int8" or p.unsigned else 8
     # Both ways of writing it round once: the difference is exact in 16 bits, and the product in 32.
     b = ((codes - zero) * _spread(scales, p.group, p.k).float()).to(a.dtype)
     stored_zeros = _padded(_packed(zeros.T, 2).T, p.order, lds)
@@ -144,27 +144,53 @@ def _blocks(p):
 
 
 def _attention(p):
-    stored = _normal(p.element, 3, p.heads, p.length, p.depth)
-    q, k, v = stored.double()
-    scores = q @ k.mT * p.depth**-0.5
-    if p.causal:
-        scores += torch.full_like(scores[0], -torch.inf).triu(1)
-    if p.window:
-        scores += torch.full_like(scores[0], -torch.inf).tril(-p.window - 1)
-    weights = scores.softmax(-1)
+    shape = 3, p.heads, p.length, p.depth
+    # Linear attention's scores and sums are then small whole numbers, which even fp8's accumulator holds.
+    stored = _integers(-1, 2, *shape).to(_TYPES[p.element]) if p.linear else _normal(p.element, *shape)
+    inputs, (q, k, v) = [_padded(each.flatten(0, 1)) for each in stored], stored.double()
+    seen = torch.ones(p.length, p.length, dtype=torch.bool, device="cuda")
+    seen = (seen.tril() if p.causal else seen).triu(-p.window or -p.length)
+    if p.linear:
+        weights = (q @ k.mT * seen).float().to(stored.dtype).double()
+        return Problem(inputs, weights @ v, weights.abs() @ v.abs(), 0)
+    weights = (q @ k.mT * p.depth**-0.5).masked_fill(~seen, -torch.inf).softmax(-1)
     # The weights are rounded to the operands' type.
     tolerance = {"f32": 1e-5, "fp16": 2**-10, "bf16": 2**-7}[p.element]
-    inputs = [_padded(each.flatten(0, 1)) for each in stored]
     return Problem(inputs, weights @ v, weights @ v.abs(), tolerance)
 
 
 def _rows(p):
     x, v, scale = _normal(p.element, p.m, p.k), _normal(p.element, 1, p.k), p.scalars()[-1]
     inputs, x, v = [_padded(x), _padded(v)], x.double(), v.double()
-    if p.result == "product":
-        return Problem(inputs, (x * v * scale).sum(1), (x * v * scale).abs().sum(1), 2e-6)
-    exact = x * x.square().mean(1, keepdim=True).rsqrt() if p.result == "norm" else (x * scale).softmax(1)
-    return Problem(inputs, exact, exact.abs(), 1e-5)
+    rows = torch.arange(p.m, device="cuda")[:, None]
+    factors = {"": 1, "constant": 0.3, "scalar": scale, "row": 1 + rows % 7 / 8}
+    y = x * (factors[p.first] * factors[p.second]) ** (-1 if p.divides else 1)
+    if p.result in ("product", "difference"):
+        terms = y * v * (1 if p.result == "product" else -1)
+        return Problem(inputs, terms.sum(1), terms.abs().sum(1), 2e-6)
+    if p.result == "total":
+        terms = torch.cat([_tiles(y, p).flatten(1), (v * scale).expand(triton.cdiv(p.m, p.bm), -1)], 1)
+        return Problem(inputs, terms.sum(1), terms.abs().sum(1), 2e-6)
+    if p.result == "peaks":
+        return Problem(inputs, y.logsumexp(1), y.logsumexp(1), 1e-5)
+    if p.result == "weights" and p.late:
+        tiles = _tiles(y, p)
+        exact = (tiles - tiles.amax((1, 3), keepdim=True)).exp().flatten(2).flatten(0, 1)[: p.m, : p.k]
+    else:
+        exact = {
+            "norm": lambda: y * x.square().mean(1, keepdim=True).rsqrt(),
+            "softmax": lambda: y.softmax(1),
+            "gate": lambda: y * y.sigmoid(),
+            "weights": lambda: (y - v[0][rows % p.k]).exp(),
+        }[p.result]()
+    # An exponential turns the rounding of its argument, a part of its size, into a part of its result.
+    return Problem(inputs, exact, exact.abs() + 1e-30, max(1e-5, 2**-20 * y.abs().max().item()))
+
+
+def _tiles(x, p):
+    """By program, row, trip and lane, with zeros past the edges."""
+    whole = torch.nn.functional.pad(x, (0, -p.k % p.bk, 0, -p.m % p.bm))
+    return whole.unflatten(1, (-1, p.bk)).unflatten(0, (-1, p.bm))
 
 
 _OPERANDS = {"scaled": _scaled, "plain": _plain, "quantized": _quantized, "blocks": _blocks}

@@ -115,7 +115,7 @@ def dequantized(w, SB, ZB, cols, N, k0, K, lds, S: tl.constexpr):
         at = offsets(cols // 2, groups, lds, S.order)
         zero = masked(ZB + at, cols, N, k0, K, groups.shape[0], S.order, S) >> (cols % 2 * 4)[None, :] & 15
     else:
-        zero = 0 if S.b == "int8" else 8
+        zero = 0 if S.b == "int8" or S.unsigned else 8
     if S.in_f32:
         values = ((w.to(tl.float32) - zero) * scale).to(TYPE)
     else:
@@ -136,7 +136,9 @@ def product(a, b, acc, SA, SB, ZB, rows, cols, M, N, k0, K, lds, group, S: tl.co
         sb = tl.load(SB + cols % N // group * lds + k0 // group)
         acc += tl.dot(a, b) * sa[:, None] * sb[None, :]
     elif S.batched:
-        acc = tl.dot(a[None, :, :], b[None, :, :], acc[None, :, :], out_dtype=acc.dtype).reshape(S.bm, S.bn)
+        acc = tl.dot(a[None, :, :], b[None, :, :], acc, out_dtype=acc.dtype)
+    elif S.halved:
+        acc += tl.dot(a, b) * 0.5
     elif S.precision != "":
         acc = tl.dot(a.to(tl.float32), b.to(tl.float32), acc, input_precision=S.precision)
     else:
@@ -168,7 +170,13 @@ def cursors(A, B, m0, n0, M, N, lda, ldb, S: tl.constexpr):
 
 
 @triton.jit
+def no_sum(C, S: tl.constexpr):
+    return tl.zeros((1, S.bm, S.bn) if S.batched else (S.bm, S.bn), C.dtype.element_ty)
+
+
+@triton.jit
 def store(C, acc, m0, n0, M, N, S: tl.constexpr):
+    acc = acc.reshape(S.bm, S.bn)
     if S.stores_by_descriptor:
         tl.make_tensor_descriptor(C, [M, N], [N, 1], [S.bm, S.bn]).store([m0, n0], acc)
     else:
@@ -186,7 +194,7 @@ def one_tile(A, B, C, tile, arguments, S: tl.constexpr):
     _, _, _, _, _, M, N, K, lda, ldb, _, group = arguments
     m0, n0 = tile % tl.cdiv(M, S.bm) * S.bm, tile // tl.cdiv(M, S.bm) * S.bn
     pa, pb = cursors(A, B, m0, n0, M, N, lda, ldb, S)
-    acc = tl.zeros((S.bm, S.bn), C.dtype.element_ty)
+    acc = no_sum(C, S)
     if S.loop == "two-sums":
         other = tl.zeros_like(acc)
         for k0 in range(0, K, 2 * S.bk):
@@ -233,7 +241,7 @@ def matmul(A, SA, B, SB, ZB, C, M, N, K, lda, ldb, lds, group, S: tl.constexpr):
             one_tile(A, B, C, tile, arguments, S)
     elif S.loop == "cleared":
         trips = tl.cdiv(K, S.bk)
-        acc = tl.zeros((S.bm, S.bn), C.dtype.element_ty)
+        acc = no_sum(C, S)
         for trip in range(tl.cdiv(tiles - me, programs) * trips):
             tile = me + trip // trips * programs
             m0, n0 = tile % tl.cdiv(M, S.bm) * S.bm, tile // tl.cdiv(M, S.bm) * S.bn
@@ -264,18 +272,39 @@ def attention(Q, K, V, Out, length, ld, scale, S: tl.constexpr):
             seen &= rows[:, None] >= keys[None, :]
         if S.window > 0:
             seen &= keys[None, :] >= rows[:, None] - S.window
-        score = tl.dot(q, k, input_precision=S.precision) * scale
-        if S.adds_mask:
-            score += tl.where(seen, 0, float("-inf"))
+        score = tl.dot(q, k, input_precision=S.precision)
+        if S.linear:
+            p = tl.where(seen, score, 0.0)
         else:
-            score = tl.where(seen, score, float("-inf"))
-        new_peak = tl.maximum(peak, tl.max(score, 1))
-        p, decay = tl.exp(score - new_peak[:, None]), tl.exp(peak - new_peak)
+            if S.adds_mask:
+                score = score * scale + tl.where(seen, 0, float("-inf"))
+            else:
+                score = tl.where(seen, score * scale, float("-inf"))
+            new_peak = tl.maximum(peak, tl.max(score, 1))
+            p, decay = tl.exp(score - new_peak[:, None]), tl.exp(peak - new_peak)
+            acc, peak, total = acc * decay[:, None], new_peak, total * decay + tl.sum(p, 1)
         v = tl.load(V + (head + keys[:, None]) * ld + dims[None, :], mask=keys[:, None] < length, other=0.0)
-        acc = tl.dot(p.to(v.dtype), v, acc * decay[:, None], input_precision=S.precision)
-        peak, total = new_peak, total * decay + tl.sum(p, 1)
+        acc = tl.dot(p.to(v.dtype), v, acc, input_precision=S.precision)
     at = (head + rows[:, None]) * S.depth + dims[None, :]
-    tl.store(Out + at, acc / total[:, None], mask=rows[:, None] < length)
+    tl.store(Out + at, acc if S.linear else acc / total[:, None], mask=rows[:, None] < length)
+
+
+@triton.jit
+def times(x, FACTOR: tl.constexpr, rows, scale, S: tl.constexpr):
+    if FACTOR == "constant":
+        factor = 0.3
+    elif FACTOR == "scalar":
+        factor = scale
+    elif len(x.shape) == 1:
+        factor = 1 + rows % 7 * 0.125
+    else:
+        factor = (1 + rows % 7 * 0.125)[:, None]
+    return x if FACTOR == "" else x / factor if S.divides else x * factor
+
+
+@triton.jit
+def scaled(x, rows, scale, S: tl.constexpr):
+    return times(times(x, S.first, rows, scale, S), S.second, rows, scale, S)
 
 
 @triton.jit
@@ -283,27 +312,46 @@ def by_rows(X, V, Out, M, K, ld, scale, S: tl.constexpr):
     rows, lanes = tl.program_id(0) * S.bm + tl.arange(0, S.bm), tl.arange(0, S.bk)
     X += rows[:, None] * ld + lanes[None, :]
     total, peak = tl.zeros((S.bm,), tl.float32), tl.full((S.bm,), float("-inf"), tl.float32)
+    whole = 0.0
     for k0 in range(0, K, S.bk):
         live = (rows < M)[:, None] & (k0 + lanes < K)[None, :]
         x = tl.where(live, tl.load(X + k0, mask=live).to(tl.float32), 0.0)
-        if S.result == "product":
-            v = tl.load(V + k0 + lanes, mask=k0 + lanes < K, other=0.0)
-            total += tl.sum(x * v[None, :] * scale, 1)
+        if S.result == "product" or S.result == "difference":
+            x *= tl.load(V + k0 + lanes, mask=k0 + lanes < K, other=0.0)[None, :]
+            if S.late:
+                part = times(tl.sum(times(x, S.first, rows, scale, S), 1), S.second, rows, scale, S)
+            else:
+                part = tl.sum(scaled(x, rows, scale, S), 1)
+            total = total + part if S.result == "product" else total - part
+        elif S.result == "total":
+            whole += tl.sum(scaled(x, rows, scale, S))
+            whole += tl.sum(tl.load(V + k0 + lanes, mask=k0 + lanes < K, other=0.0).to(tl.float32) * scale, 0)
         elif S.result == "norm":
             total += tl.sum(x * x, 1)
-        else:
-            x = tl.where((k0 + lanes < K)[None, :], x * scale, float("-inf"))
+        elif S.result == "softmax" or S.result == "peaks":
+            x = tl.where((k0 + lanes < K)[None, :], scaled(x, rows, scale, S), float("-inf"))
             new_peak = tl.maximum(peak, tl.max(x, 1))
-            total = total * tl.exp(peak - new_peak) + tl.sum(tl.exp(x - new_peak[:, None]), 1)
+            base = tl.where(new_peak == float("-inf"), 0.0, new_peak) if S.late else new_peak
+            total = total * tl.exp(peak - base) + tl.sum(tl.exp(x - base[:, None]), 1)
             peak = new_peak
-    if S.result == "product":
+    if S.result == "product" or S.result == "difference":
         tl.store(Out + rows, total, mask=rows < M)
+    elif S.result == "peaks":
+        tl.store(Out + rows, peak + tl.log(total), mask=rows < M)
+    elif S.result == "total":
+        tl.store(Out + tl.program_id(0), whole)
     else:
         for k0 in range(0, K, S.bk):
             live = (rows < M)[:, None] & (k0 + lanes < K)[None, :]
-            x = tl.load(X + k0, mask=live, other=0.0).to(tl.float32)
+            x = scaled(tl.load(X + k0, mask=live, other=0.0).to(tl.float32), rows, scale, S)
             if S.result == "norm":
                 y = x / tl.sqrt(total / K)[:, None]
+            elif S.result == "gate":
+                y = x / (1 + tl.exp(-x))
+            elif S.result == "softmax":
+                y = tl.exp(x - peak[:, None]) / total[:, None]
+            elif S.late:
+                y = tl.exp(x - tl.max(x))
             else:
-                y = tl.exp(x * scale - peak[:, None]) / total[:, None]
+                y = tl.exp(x - tl.load(V + rows % K).to(tl.float32)[:, None])
             tl.store(Out + rows[:, None] * K + k0 + lanes[None, :], tl.where(live, y, 0.0), mask=live)
