@@ -75,7 +75,7 @@ def _opposing(a: Array, b: Array, addend: Array, total: Array) -> Array:
     )
     positive = _product(a_up, b_up) + _product(a_down, b_down) + up
     negative = _product(a_up, b_down) + _product(a_down, b_up) + down
-    return np.where(total > 0, negative, positive)
+    return np.asarray(np.where(total > 0, negative, positive))
 
 
 def bounds_of_product(a: Factor, b: Factor, c: Datum, total: Array, allowance: Allowance) -> intervals.Bounds:
