@@ -79,6 +79,15 @@ def interpreted(pair, trial):
     yield from ((len(parameters) + at, f"result{at}", value) for at, value in enumerate(done.returned[0]))
 
 
+def as_stock_has_it(found, stock, value, pair):
+    """A scaled dot that a rule leaves standing keeps the faults of Triton's lowering, but not its rounding."""
+    if not any(op.name == "tt.dot_scaled" for op in pair.after.ops):
+        return same_bits(stock, found)
+    with np.errstate(all="ignore"):
+        rounding = np.nan_to_num(value.high - value.low, posinf=0) + TRUNCATION * np.abs(stock)
+        return same_bits(stock, found) | (np.isfinite(stock) & (np.abs(found - stock) <= rounding))
+
+
 @pytest.mark.parametrize(("rule_set", "example"), EXAMPLES, ids=[example.place for _, example in EXAMPLES])
 def test_the_binary_of_a_rewritten_example_keeps_its_values(rule_set, example, tmp_path):
     """The card fuses and approximates what the interpreter does not, so stock's own value is right too."""
@@ -97,6 +106,6 @@ def test_the_binary_of_a_rewritten_example_keeps_its_values(rule_set, example, t
                     got = _Output(name, Datum(found[at]))
                     if _difference(_Output(name, value), got, pair.relative_error):
                         stock = stock or compiled(pair.before, warps, tmp_path)
-                        excused = value.undefined | same_bits(launched(stock, arrays)[at], found[at])
-                        rest = _Output(name, replace(value, poison=excused))
+                        excused = as_stock_has_it(found[at], launched(stock, arrays)[at], value, pair)
+                        rest = _Output(name, replace(value, poison=value.undefined | excused))
                         assert not _difference(rest, got, pair.relative_error), f"with {warps} warps"
