@@ -11,7 +11,7 @@ from egg_triton.frontends.parser import mlir
 from egg_triton.plugin import specialisation
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.hazards import HOPPER, hazards
-from egg_triton.plugin.head_start import HeadStart, goes_unnoticed
+from egg_triton.plugin.head_start import goes_unnoticed
 from egg_triton.plugin.regressions import Comparison
 from egg_triton.plugin.reproducers import describe_failure
 from egg_triton.plugin.stages import Compilation
@@ -43,7 +43,6 @@ class Guard:
         self._is_timed = False
         self._outputs: dict[str, Any] = {}
         self._comparison: Comparison | None = None
-        self._head_start: HeadStart | None = None
         self._ttir, self._kernel = "", ""
         self._context: Any = None
         self._metadata: Metadata = {}
@@ -61,8 +60,8 @@ class Guard:
             goes_on = name != [*self._stock][-1]
             return result
         finally:
-            if self._head_start and not goes_on:
-                self._head_start.close()
+            if self._compilation.head_start and not goes_on:
+                self._compilation.head_start.close()
 
     def _make_ttgir(self, module: Any, metadata: Metadata) -> Any:
         activation, compilation, stock = self._activation, self._compilation, self._stock["ttgir"]
@@ -92,11 +91,9 @@ class Guard:
         self._context, self._kernel = module.context, module.get_entry_func_name()
         may_stay_stock = not (self._is_chosen or compilation.left_out or compilation.stands_in(self._ttir))
         if may_stay_stock and goes_unnoticed(compilation.backend, compilation.options):
-            self._head_start = HeadStart(self._ttir, compilation.backend, compilation.options, metadata)
+            compilation.start_ahead(self._ttir, metadata)
         result = self._attempt("ttgir", partial(self._ours, cured, metadata, module), metadata)
         self._is_ours &= bool(compilation.rules_used) or activation.is_rival
-        if self._is_ours and self._head_start:
-            self._head_start.give_up()
         return result
 
     def _ours(self, add_waits: Callable[[Any], Any], metadata: Metadata, ttir: Any = None) -> Any:
@@ -127,7 +124,8 @@ class Guard:
         if not self._is_ours or module is not [*self._outputs.values()][-1]:
             # Unless it is stock's, the user has overridden the last stage's output with a file.
             self._is_ours = False
-            ready = self._head_start and self._head_start.take(name, module, metadata)
+            head_start = self._compilation.head_start
+            ready = head_start and head_start.take(name, module, metadata)
             return ready or self._stock[name](module, metadata)
         return self._attempt(name, partial(self._stock[name], module, metadata), metadata)
 

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from egg_triton.driver.settings import Settings
@@ -16,6 +16,7 @@ from egg_triton.extract.targets.target import Target, named_target
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.printer import print_generic
+from egg_triton.plugin.head_start import HeadStart
 from egg_triton.plugin.pipeline import Cut, with_cuts
 from egg_triton.rules.language.header import ACCUMULATORS, OPERANDS, SOURCE, TTIR
 from egg_triton.rules.language.rulesets import RuleSet
@@ -57,6 +58,8 @@ class Compilation:
     last_input: str = ""
     rules_used: list[str] = field(default_factory=list)
     """Those behind the stages whose result was taken."""
+
+    head_start: HeadStart | None = None
 
     _redo_ttir: Callable[[], Any] | None = None
     """Makes the TTIR again from the kernel's source, with the rules that run there."""
@@ -122,18 +125,23 @@ class Compilation:
             return stock(module, metadata)
         # A compile that starts from a file of TTIR has no earlier form to offer.
         text = self._redo_ttir().str() if self._redo_ttir else self.run(SOURCE, text, module.context) or text
-        own = mlir.parse(self.run(TTIR, text, module.context) or text, module.context)
-        self.backend.make_ttgir = with_cuts(
-            type(self.backend).make_ttgir, self._cuts(), self._replaced_passes()
-        )
+        text, cuts = self.run(TTIR, text, module.context) or text, self._cuts()
+        if self.head_start and (ready := self.head_start.take_ttgir(text, cuts, module.context, metadata)):
+            return ready
+        own = mlir.parse(text, module.context)
+        self.backend.make_ttgir = with_cuts(type(self.backend).make_ttgir, cuts, self._replaced_passes())
         try:
             return stock(own, metadata)
         finally:
             del self.backend.make_ttgir
 
+    def start_ahead(self, ttir: str, metadata: dict[str, Any]) -> None:
+        pipeline = self._cuts(), self._replaced_passes()
+        self.head_start = HeadStart(ttir, self.backend, self.options, metadata, *pipeline)
+
     def _cuts(self) -> list[Cut]:
         stage, after, before = _LATER_PLACES[self.backend.target.backend]
-        return [Cut(after, partial(self.run, stage), before)] if self._leading(stage) else []
+        return [Cut(after, cache(partial(self.run, stage)), before)] if self._leading(stage) else []
 
     def _replaced_passes(self) -> set[str]:
         places = {SOURCE, TTIR, _LATER_PLACES[self.backend.target.backend][0]}

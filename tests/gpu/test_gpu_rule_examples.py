@@ -80,7 +80,7 @@ def interpreted(pair, trial):
 
 
 def as_stock_has_it(found, stock, value, pair):
-    """A scaled dot that a rule leaves standing keeps the faults of Triton's lowering, but not its rounding."""
+    """A scaled dot that a rule leaves keeps the faults of Triton's lowering, but not its rounding."""
     if not any(op.name == "tt.dot_scaled" for op in pair.after.ops):
         return same_bits(stock, found)
     with np.errstate(all="ignore"):

@@ -1,6 +1,7 @@
 """Stock's compile on a second core saves time, and changes nothing else."""
 
 import os
+import sys
 import threading
 
 import pytest
@@ -9,6 +10,7 @@ import triton.language as tl
 from plugged import (
     GFX942,
     SM90,
+    cleared_after,
     isolated,  # noqa: F401
     needs_plugin,
     product_source,
@@ -17,7 +19,8 @@ from plugged import (
 )
 
 import egg_triton
-from egg_triton.plugin import fallback, head_start
+from egg_triton.plugin import head_start
+from egg_triton.plugin import stages as plugin_stages
 
 pytestmark = needs_plugin
 
@@ -47,12 +50,17 @@ def taken(monkeypatch):
             super().__init__(*arguments)
             starts.append([])
 
+        def take_ttgir(self, *arguments):
+            if output := super().take_ttgir(*arguments):
+                starts[-1].append("ttgir")
+            return output
+
         def take(self, name, module, metadata):
             if output := super().take(name, module, metadata):
                 starts[-1].append(name)
             return output
 
-    monkeypatch.setattr(fallback, "HeadStart", Watched)
+    monkeypatch.setattr(plugin_stages, "HeadStart", Watched)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
     monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
     return starts
@@ -63,7 +71,8 @@ def own_threads():
 
 
 @pytest.mark.parametrize(
-    ("target", "stages"), [(SM90, ["llir", "ptx", "cubin"]), (GFX942, ["llir", "amdgcn", "hsaco"])]
+    ("target", "stages"),
+    [(SM90, ["ttgir", "llir", "ptx", "cubin"]), (GFX942, ["ttgir", "llir", "amdgcn", "hsaco"])],
 )
 def test_an_unchanged_kernel_takes_over_every_stage(taken, monkeypatch, target, stages):
     egg_triton.enable(strict=True)
@@ -73,7 +82,7 @@ def test_an_unchanged_kernel_takes_over_every_stage(taken, monkeypatch, target, 
     assert taken == [stages]
     assert rules_of(early) == []
     assert early.metadata == plain.metadata
-    assert [early.asm[name] for name in stages[:2]] == [plain.asm[name] for name in stages[:2]]
+    assert [early.asm[name] for name in stages[:3]] == [plain.asm[name] for name in stages[:3]]
     assert not own_threads()
 
 
@@ -83,6 +92,17 @@ def test_a_changed_kernel_takes_over_nothing(taken, monkeypatch):
     assert not own_threads()
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
     plain = triton.compile(changed_source(), SM90)
+    assert taken == [[]]
+    assert rules_of(early)
+    assert early.asm["ptx"] == plain.asm["ptx"]
+
+
+def test_a_kernel_that_changes_only_at_a_later_stage_takes_over_nothing(taken, monkeypatch):
+    source = source_of(cleared_after, ["*fp16", "*fp16", "*fp32", "i32", "i32"])
+    egg_triton.enable(rules=["accumulator-init"], strict=True)
+    early = triton.compile(source, SM90)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
+    plain = triton.compile(source, SM90)
     assert taken == [[]]
     assert rules_of(early)
     assert early.asm["ptx"] == plain.asm["ptx"]
@@ -104,8 +124,10 @@ def test_no_thread_is_left_after_an_interrupt(taken, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("egg_triton.driver.engine.rewrite", interrupt)
+    switch_interval = sys.getswitchinterval()
     with egg_triton.enable(), pytest.raises(KeyboardInterrupt):
         triton.compile(changed_source(), SM90)
+    assert sys.getswitchinterval() == pytest.approx(switch_interval)
     assert taken == [[]]
     assert not own_threads()
 
