@@ -17,6 +17,10 @@ from egg_triton.plugin.stages import Compilation
 HOPPER = GPUTarget("cuda", 90, 32)
 
 
+class _TooLarge(BaseException):
+    """Ends a compile before ptxas, which can take minutes over a kernel that could never be launched."""
+
+
 @dataclass
 class Outcome:
     rules: list[str] = field(default_factory=list)
@@ -40,7 +44,10 @@ def trial(case, runs, *, guarded=True):
     outcome, start = Outcome(), time.monotonic()
     target = triton.runtime.driver.active.get_current_target() if runs else HOPPER
     try:
-        kernel = _compiled(case, target, outcome, guarded)
+        kernel = _compiled(case, target, outcome, guarded, must_fit=bool(runs))
+    except _TooLarge:
+        outcome.skipped = "too large for the card"
+        return outcome
     except Exception as error:
         # The plug-in lets Triton's own error through only when stock fails too.
         if str(error).startswith("egg-triton") or isinstance(
@@ -65,8 +72,13 @@ def trial(case, runs, *, guarded=True):
     return outcome
 
 
-def _compiled(case, target, outcome, guarded):
-    run = Compilation.run
+def _compiled(case, target, outcome, guarded, must_fit):
+    run, check = Compilation.run, fallback.Guard._check
+
+    def checking(guard, stage, metadata):
+        check(guard, stage, metadata)
+        if must_fit and stage == "llir" and not guard._fits(metadata):
+            raise _TooLarge
 
     def noting(compilation, *arguments):
         result = run(compilation, *arguments)
@@ -78,6 +90,7 @@ def _compiled(case, target, outcome, guarded):
 
     with ExitStack() as stack:
         stack.enter_context(patch.object(Compilation, "run", noting))
+        stack.enter_context(patch.object(fallback.Guard, "_check", checking))
         if not guarded:
             stack.enter_context(patch.object(fallback, "cured", lambda ttgir: ttgir))
             stack.enter_context(patch.object(fallback, "hazards", lambda cubin: []))

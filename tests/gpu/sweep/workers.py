@@ -1,8 +1,10 @@
 """Run trials in processes that are replaced when a kernel breaks or hangs them, which a pool's are not."""
 
+import math
 import multiprocessing
 import os
 import time
+from functools import partial
 from multiprocessing.connection import wait
 
 from sweep.trials import Outcome, trial
@@ -11,7 +13,20 @@ _LONGEST_SECONDS = 100
 
 
 def outcomes(next_case, processes, seconds, **options):
-    """Each case with its outcome, until `next_case` gives None or the time is up."""
+    """Each case with its outcome, until `next_case` gives None or the time is up.
+
+    The processes share the card's memory, so a case that runs out of it is tried again at the end, alone.
+    """
+    crowded = []
+    for case, outcome in _side_by_side(next_case, processes, seconds, options):
+        if "out of memory" in outcome.faults.get("crashes", ""):
+            crowded.append(case)
+        else:
+            yield case, outcome
+    yield from _side_by_side(partial(next, iter(crowded), None), 1, math.inf, options)
+
+
+def _side_by_side(next_case, processes, seconds, options):
     deadline, idle, busy = time.monotonic() + seconds, [], {}
     try:
         while time.monotonic() < deadline:
