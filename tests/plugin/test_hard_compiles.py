@@ -14,6 +14,7 @@ from sweep.cases import Case, Matmul
 from triton.backends.compiler import GPUTarget
 
 import egg_triton
+from egg_triton.extract.targets.chips import triton_version
 from egg_triton.plugin.hazards import hazards_of
 
 pytestmark = needs_plugin
@@ -108,6 +109,8 @@ COMPILES = {
 
 @pytest.mark.parametrize("name", COMPILES)
 def test_it_compiles_with_no_error_on_the_terminal(name, capfd):
+    if name == "two CTAs" and triton_version() >= (3, 9):
+        pytest.skip("this Triton cannot compile the kernel itself")
     assert COMPILES[name]().kernel
     assert "error" not in capfd.readouterr().err.lower()
 

@@ -41,6 +41,8 @@ def both(source, target, **options):
     ],
 )
 def test_a_kernel_compiles_through_its_rules(name, target, tile, rule):
+    if target == SM80 and triton_version() >= (3, 9):
+        pytest.skip("this Triton's own lowering has the shorter loop, so the plug-in keeps it")
     with egg_triton.enable(strict=True):
         kernel = triton.compile(kernels.source(name, **tile), target)
     assert rule in rules_of(kernel)
