@@ -14,6 +14,7 @@ settings.register_profile("thorough", database=None, deadline=None, max_examples
 settings.load_profile("seeded")
 
 
+OF_ANOTHER_TRITON = ("another Triton version", "Block pointers have been removed")
 TESTS = Path(__file__).parent
 QUICK = [line for line in (TESTS / "quick.txt").read_text().splitlines() if not line.startswith("#")]
 
@@ -43,6 +44,6 @@ def pytest_runtest_call():
     try:
         return (yield)
     except InputError as error:
-        if IS_REFERENCE or "another Triton version" not in str(error):
+        if IS_REFERENCE or not any(words in str(error) for words in OF_ANOTHER_TRITON):
             raise
         pytest.skip("the installed Triton does not parse this input")
