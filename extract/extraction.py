@@ -66,9 +66,7 @@ def _alternatives(model: CostModel) -> set[tuple[int, Node]]:
     nodes = (
         (at, node) for at, e_class in enumerate(graph.classes) if e_class.values for node in e_class.nodes
     )
-    return {
-        x for x in nodes if x not in graph.originals and model.reference.isdisjoint(graph.built_by.get(x, ()))
-    }
+    return {x for x in nodes if x not in graph.originals and not model.is_reference(*x)}
 
 
 def credits(graph: EGraph, choice: Choice, replaced: list[Value]) -> dict[Value, list[str]]:

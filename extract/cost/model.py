@@ -97,6 +97,10 @@ class CostModel:
         priced = self._priced(e_class, node, self._basis)
         return times(priced.work.usage, priced.scope.runs)
 
+    def is_reference(self, index: int, node: Node) -> bool:
+        """Whether a rule that does as Triton does has built the node."""
+        return not self.reference.isdisjoint(self.graph.built_by.get((index, node), ()))
+
     def costs_beside(self, choice: Choice) -> Callable[[int, Node], float]:
         """As `cost`, where every operand is made as the choice makes it."""
         basis = self._basis | self._traits_of(choice)

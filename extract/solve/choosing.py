@@ -141,7 +141,7 @@ def _plain(model: CostModel, index: int, candidates: list[Candidate]) -> list[Ca
     """The input's own node, or what Triton would make of it. None if a constraint has set those aside."""
     graph = model.graph
     own = [c for c in candidates if (index, c.node) in graph.originals and c.rank != Rank.UNRUNNABLE]
-    lowered = [c for c in candidates if model.reference.intersection(graph.built_by.get((index, c.node), ()))]
+    lowered = [c for c in candidates if model.is_reference(index, c.node)]
     return [candidate for candidate in own or lowered if candidate.rank == Rank.WANTED]
 
 
