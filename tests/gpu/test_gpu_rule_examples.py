@@ -1,6 +1,7 @@
 """What each rule builds from its own examples, as a binary on a real card, against the interpreter."""
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -95,17 +96,16 @@ def test_the_binary_of_a_rewritten_example_keeps_its_values(rule_set, example, t
     assert rewrites
     for pair, trials in rewrites:
         assert trials
-        for warps in (1, 4, 8):
-            ours, stock = compiled(pair.after, warps, tmp_path), None
-            for trial in trials:
-                arrays = arrays_for(pair, trial)
-                found, again = launched(ours, arrays), launched(ours, arrays)
-                for at, name, value in interpreted(pair, trial):
-                    value = widened(value, pair)
+        ours, stock = (cache(partial(compiled, each, folder=tmp_path)) for each in (pair.after, pair.before))
+        for trial in trials:
+            arrays = arrays_for(pair, trial)
+            expected = [(at, name, widened(value, pair)) for at, name, value in interpreted(pair, trial)]
+            for warps in (1, 4, 8):
+                found, again = launched(ours(warps), arrays), launched(ours(warps), arrays)
+                for at, name, value in expected:
                     assert (same_bits(found[at], again[at]) | value.undefined).all()
                     got = _Output(name, Datum(found[at]))
                     if _difference(_Output(name, value), got, pair.relative_error):
-                        stock = stock or compiled(pair.before, warps, tmp_path)
-                        excused = as_stock_has_it(found[at], launched(stock, arrays)[at], value, pair)
+                        excused = as_stock_has_it(found[at], launched(stock(warps), arrays)[at], value, pair)
                         rest = _Output(name, replace(value, poison=value.undefined | excused))
                         assert not _difference(rest, got, pair.relative_error), f"with {warps} warps"
