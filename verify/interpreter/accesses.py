@@ -124,7 +124,7 @@ def load(machine: Machine, dtype: DType, pointers: Datum, mask: Datum | None, ot
     return _spread(machine.memory.load(addresses, dtype), live, other)
 
 
-def _store(machine: Machine, pointers: Datum, value: Datum, mask: Datum | None) -> Sequence[Datum]:
+def store(machine: Machine, pointers: Datum, value: Datum, mask: Datum | None) -> Sequence[Datum]:
     live, addresses = _live(pointers, mask)
     machine.spend(50_000 + 8 * addresses.size)
     machine.memory.store(addresses, take(value, live))
@@ -149,7 +149,7 @@ def _store_op(machine: Machine, op: Op, pointers: Datum, value: Datum, *rest: Da
     mask = rest[0] if rest else None
     if block := block_of(op.operands[0].type):
         pointers, mask = Window.of(pointers).lanes(block, op.integers("boundaryCheck"))
-    return _store(machine, pointers, value, mask)
+    return store(machine, pointers, value, mask)
 
 
 def _add_pointer(machine: Machine, op: Op, pointers: Datum, offsets: Datum) -> Datum:
@@ -178,8 +178,12 @@ def _update(
     return _spread(olds, live, None)
 
 
-def _atomic(machine: Machine, op: Op, pointers: Datum, value: Datum, mask: Datum | None = None) -> Datum:
+def atomic(machine: Machine, op: Op, pointers: Datum, value: Datum, mask: Datum | None = None) -> Datum:
     return _update(machine, _ATOMICS[op.integer("atomic_rmw_op")], pointers, [value], mask)
+
+
+def swap(machine: Machine, op: Op, pointers: Datum, *values: Datum) -> Datum:
+    return _update(machine, _COMPARE_AND_SWAP, pointers, values, None)
 
 
 def _make_window(machine: Machine, op: Op, base: Datum, *sizes: Datum) -> Datum:
@@ -195,18 +199,22 @@ def _described(type_: Type, descriptor: Datum, indices: Sequence[Datum]) -> tupl
     return Window.of(descriptor).moved(indices).lanes(block, range(len(block.shape)))
 
 
-def _descriptor_load(machine: Machine, op: Op, descriptor: Datum, *indices: Datum) -> Datum:
-    dtype = dtype_of(op.result.type)
-    lanes, inside = _described(op.operands[0].type, descriptor, indices)
+def load_block(
+    machine: Machine, type_: Type, descriptor: Datum, indices: Sequence[Datum], result: Type
+) -> Datum:
+    dtype = dtype_of(result)
+    lanes, inside = _described(type_, descriptor, indices)
     block = load(machine, dtype, lanes, inside, _padding(dtype, Window.of(descriptor).pads_with_nan))
-    return rearrange(lambda x: x.reshape(shape_of(op.result.type)), block)
+    return rearrange(lambda x: x.reshape(shape_of(result)), block)
 
 
-def _descriptor_store(
-    machine: Machine, op: Op, descriptor: Datum, value: Datum, *at: Datum
-) -> Sequence[Datum]:
+def _descriptor_load(machine: Machine, op: Op, descriptor: Datum, *indices: Datum) -> Datum:
+    return load_block(machine, op.operands[0].type, descriptor, indices, op.result.type)
+
+
+def store_block(machine: Machine, op: Op, descriptor: Datum, value: Datum, *at: Datum) -> Sequence[Datum]:
     lanes, inside = _described(op.operands[0].type, descriptor, at)
-    return _store(machine, lanes, rearrange(lambda x: x.reshape(lanes.data.shape), value), inside)
+    return store(machine, lanes, rearrange(lambda x: x.reshape(lanes.data.shape), value), inside)
 
 
 MEANINGS: dict[str, Meaning] = {
@@ -215,11 +223,11 @@ MEANINGS: dict[str, Meaning] = {
     "tt.store": _store_op,
     "tt.atomic_load": _load_op,
     "tt.atomic_store": _store_op,
-    "tt.atomic_rmw": _atomic,
-    "tt.atomic_cas": lambda machine, op, at, *values: _update(machine, _COMPARE_AND_SWAP, at, values, None),
+    "tt.atomic_rmw": atomic,
+    "tt.atomic_cas": swap,
     "tt.make_tensor_ptr": _make_window,
     "tt.advance": lambda machine, op, window, *steps: Window.of(window).moved(steps).packed(),
     "tt.make_tensor_descriptor": _make_window,
     "tt.descriptor_load": _descriptor_load,
-    "tt.descriptor_store": _descriptor_store,
+    "tt.descriptor_store": store_block,
 }

@@ -99,9 +99,8 @@ def _scaled_factor(
         slack = np.where(lost | ((reach > 0) & (not is_float(operand.data.dtype))), np.inf, reach)
     if op in machine.allowances:
         # A lowering holds the element, and then its scaled value, in a 16-bit type.
-        compute = F16 if "fp16" in formats else BF16
-        narrowed = elements.astype(compute).astype(F64) if formats[side] == "bf16" else elements
-        loss = np.abs((narrowed * scales).astype(F32).astype(compute).astype(F64) - values)
+        compute = F16 if "fp16" in formats and formats[side] != "bf16" else BF16
+        loss = np.abs((elements * scales).astype(F32).astype(compute).astype(F64) - values)
         loss = np.where(np.isfinite(values), np.where(np.isnan(loss), np.inf, loss), 0.0)
         if op.get("fastMath") == "true":
             loss[np.isnan(scales)] = np.inf
@@ -130,18 +129,13 @@ def _scaled(machine: Machine, op: Op, a: Datum, b: Datum, c: Datum, scales: Sequ
     return _accumulate(machine, op, lhs, rhs, c, poison)
 
 
-def _groups(machine: Machine, op: Op) -> list[Datum | None]:
-    """The first operand of each segment, or None for an optional one that is absent."""
-    return [machine.values[segment[0]] if segment else None for segment in op.segments()]
-
-
 def _zeros(op: Op) -> Datum:
     accumulator = op.operands[2].type
     return Datum(np.zeros(shape_of(accumulator), dtype_of(accumulator)))
 
 
 def _dot_scaled(machine: Machine, op: Op, a: Datum, b: Datum, c: Datum, *_: Datum) -> Datum:
-    return _scaled(machine, op, a, b, c, _groups(machine, op)[3:])
+    return _scaled(machine, op, a, b, c, machine.segments(op)[3:])
 
 
 def _warp_group_dot(machine: Machine, op: Op, a: Datum, b: Datum, c: Datum, *flag: Datum) -> Datum:

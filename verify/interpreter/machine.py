@@ -100,6 +100,8 @@ class Machine:
     program_id: tuple[int, ...] = (0, 0, 0)
     values: dict[Value, Datum] = field(default_factory=dict)
     printed: list[tuple[str, Datum]] = field(default_factory=list)
+    tensor_maps: dict[int, Datum] = field(default_factory=dict)
+    """The descriptors that the kernel has written to memory, by their addresses."""
 
     def run(self, region: Region, arguments: Sequence[Datum]) -> list[Datum]:
         """Run a region, and give what it returns or yields."""
@@ -115,6 +117,10 @@ class Machine:
             block, arguments = self._branch(last, arguments)
             visits[block] += 1
             self.count_trips(last, visits[block] - 1)
+
+    def segments(self, op: Op) -> list[Datum | None]:
+        """The first operand of each segment, or None for an optional one that is absent."""
+        return [self.values[segment[0]] if segment else None for segment in op.segments()]
 
     def count_trips(self, loop: Op, trips: int) -> None:
         self.spend(OP_OVERHEAD)

@@ -8,7 +8,16 @@ import numpy as np
 
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.nodes import Module, Op, Value
-from egg_triton.verify.interpreter import accesses, control, dots, elementwise, external, on_chip, shapes
+from egg_triton.verify.interpreter import (
+    accesses,
+    back_ends,
+    control,
+    dots,
+    elementwise,
+    external,
+    on_chip,
+    shapes,
+)
 from egg_triton.verify.interpreter.machine import (
     BRANCHES,
     RETURNS,
@@ -26,7 +35,7 @@ from egg_triton.verify.interpreter.values import Datum
 
 _MEANINGS = {
     name: meaning
-    for family in (elementwise, external, shapes, control, accesses, on_chip, dots)
+    for family in (elementwise, external, shapes, control, accesses, on_chip, dots, back_ends)
     for name, meaning in family.MEANINGS.items()
 }
 _MAX_GRID = 2**31 - 1
