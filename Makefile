@@ -7,7 +7,7 @@ TRITONS ?= 3.5.1 3.6.0 3.9.0
 
 # One that has torch for the GPU, and egg-triton with its `dev` extra.
 GPU_PYTHON ?= python3
-SWEEP_ARGS ?= --binaries 400 --seconds 1800
+FUZZ_ARGS ?= --changed 1000
 
 .PHONY: demo test test-quick test-gpu test-versions test-install lint
 
@@ -24,7 +24,7 @@ test-gpu:
 	@$(GPU_PYTHON) -c 'import sys, egg_triton, torch; sys.exit(not torch.cuda.is_available())' || { \
 		echo "This needs a GPU, torch and egg-triton: run make test-gpu GPU_PYTHON=/path/to/python"; exit 2; }
 	$(GPU_PYTHON) -m pytest -q tests/gpu
-	PYTHONPATH=tests/gpu:$$PYTHONPATH $(GPU_PYTHON) -m sweep $(SWEEP_ARGS)
+	PYTHONPATH=tests:$$PYTHONPATH $(GPU_PYTHON) -m fuzz --on card $(FUZZ_ARGS)
 
 test-versions: $(TRITONS:%=.venv/tritons/%/triton)
 	@failed=; for version in $(TRITONS); do \

@@ -1,6 +1,7 @@
 """`egg-triton check`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -49,6 +50,9 @@ def check(
     launch: Launch,
     search: Search,
     split: Split = False,
+    compiled: Annotated[
+        bool, Option("--compiled", help="Compare FILE with the last TTGIR of our compile, and of stock's.")
+    ] = False,
 ) -> None:
     """Run two programs on the interpreter and compare them.
 
@@ -59,6 +63,8 @@ def check(
 
     if after is not None and not options.arguments().keys() <= _ALSO_FOR_TWO_FILES:
         raise InputError(f"{after} is compared as it is; leave it out to check what these rules give")
+    if compiled and (after is not None or split):
+        raise InputError("--compiled takes one kernel, and compiles it both ways")
     settings = launch.applied(options.settings())
     arguments, saved_grid, saved_programs = (
         checking.load_inputs(search.inputs) if search.inputs else ({}, None, None)
@@ -67,7 +73,19 @@ def check(
     grid = saved_grid if search.grid is None else checking.parse_grid(search.grid)
     programs = [checking.parse_grid(text, "--program") for text in search.programs or ()]
     texts = list(source.texts(settings, split))
-    if after is None:
+    checked = partial(
+        checking.check, max_error=options.max_error, assume_range=options.assume_range, arguments=arguments,
+        fast_math=settings.fast_math, grid=grid, programs=programs or saved_programs,
+        function=search.function, seed=search.seed, effort=search.effort,
+    )  # fmt: skip
+    sides: dict[str, str] = {}
+    if compiled:
+        from egg_triton.api.compiled import last_ttgirs
+        from egg_triton.plugin.switching import activation_for
+
+        sides = last_ttgirs(texts[0], source.name, activation_for(**options.arguments()), asdict(launch))
+        others, other_name = [sides["ours"]], "<our last TTGIR>"
+    elif after is None:
         others, other_name = [], "<optimised>"
         for text in texts:
             result = optimize_text(text, source.name, settings)
@@ -79,15 +97,15 @@ def check(
         if len(others) != len(texts):
             raise InputError(f"{source.name} has {len(texts)} modules, and {other_name} has {len(others)}")
     verdict = checking.combined(
-        checking.check(
-            text, other, max_error=options.max_error, assume_range=options.assume_range, arguments=arguments,
-            fast_math=settings.fast_math, grid=grid, programs=programs or saved_programs,
-            function=search.function, seed=search.seed, effort=search.effort,
-            sources=(source.name, other_name),
-        )
+        checked(text, other, sources=(source.name, other_name))
         for text, other in zip(texts, others, strict=True)
-    )  # fmt: skip
-    out.print(str(verdict))
+    )
+    out.print(f"{'ours: ' * compiled}{verdict}")
+    if compiled:
+        stock = "stock" in sides and checked(
+            texts[0], sides["stock"], sources=(source.name, "<stock's last TTGIR>")
+        )
+        out.print(f"stock: {'it does not compile' if stock is False else stock}")
     if search.save and verdict.counterexample:
         checking.save_inputs(search.save, verdict.counterexample)
         err.print(f"Saved the input; repeat it with --inputs {search.save}")

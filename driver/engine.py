@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
+from egg_triton.driver.facts import skeleton_facts
+from egg_triton.driver.fences.fencing import fence
+from egg_triton.driver.fences.memory import ReadBacks, read_backs
 from egg_triton.driver.loops.choosing import LoopVerdict, Optimiser, with_best_loops
-from egg_triton.driver.loops.facts import loop_facts
 from egg_triton.driver.loops.screening import unsaturated
 from egg_triton.driver.settings import DEFAULT_TARGET, Settings, constraints_for
 from egg_triton.extract.cost.margin import is_clearly_better
@@ -16,7 +18,6 @@ from egg_triton.extract.extraction import Extraction, choose, extract
 from egg_triton.extract.solve.checker import price
 from egg_triton.extract.targets.target import Target, builtin, module_target
 from egg_triton.frontends.encoding import encode
-from egg_triton.frontends.invariants import invariants
 from egg_triton.ir.nodes import Block, Module, Op
 from egg_triton.ir.terms import APPROX, EGraph, Node, Term, Terms
 from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet, with_imports
@@ -33,6 +34,7 @@ class Search:
     model: CostModel
     threads: Threads
     rule_sets: tuple[RuleSet, ...]
+    read_backs: ReadBacks
 
     def _written(self) -> list[tuple[int, Node]]:
         graph = self.model.graph
@@ -107,11 +109,19 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
             continue
         extraction = extract(found.model, settings.constraints, found.threads)
         optimiser = Optimiser(
-            partial(_priced, settings, target, found.threads),
-            partial(_optimised, settings, target, found.threads),
+            partial(_priced, settings, target, found.threads, found.read_backs),
+            partial(_optimised, settings, target, found.threads, found.read_backs),
         )
         extraction, verdicts = with_best_loops(found.model, extraction, settings.constraints, optimiser)
         done.loops += verdicts
+        if extraction.rules_used and extraction.function is not function:
+            fence(
+                extraction.function,
+                function,
+                found.read_backs,
+                found.model.machine,
+                is_launch_known=settings.compiling,
+            )
         block.ops[index] = extraction.function
         done.functions.append((found, extraction))
         done.note(note)
@@ -127,8 +137,13 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
     return done
 
 
-def search(function: Op, settings: Settings, target: Target, threads: Threads) -> Search | None:
-    """None if no rule can match the function; or, in a compile, if no leading rule does."""
+def search(
+    function: Op, settings: Settings, target: Target, threads: Threads, known: ReadBacks | None = None
+) -> Search | None:
+    """None if no rule can match the function; or, in a compile, if no leading rule does.
+
+    `known` is for an edited copy of a function, whose read-backs are its original's.
+    """
     terms = encode(function)
     words = _words(terms)
     if not any(settings.may_match(rule_set, words) for rule_set in settings.rule_sets):
@@ -136,7 +151,7 @@ def search(function: Op, settings: Settings, target: Target, threads: Threads) -
     rule_sets = with_imports(settings.rule_sets)
     target = target.launched_with(threads.warps, threads.ctas)
     facts = [*target.facts(), Term("threads", (threads.warps * threads.lanes,))]
-    facts += [*loop_facts(terms), *invariants(terms)]
+    facts += skeleton_facts(terms)
     if settings.tolerance.is_given:
         facts.append(Term("approximating", (float(settings.tolerance.max_error or 0),)))
     if settings.fast_math:
@@ -147,10 +162,15 @@ def search(function: Op, settings: Settings, target: Target, threads: Threads) -
         saturated = led
     else:
         return None
-    return Search(saturated, _priced(settings, target, threads, saturated.graph), threads, rule_sets)
+    known = known or read_backs(function, target.hardware)
+    return Search(
+        saturated, _priced(settings, target, threads, known, saturated.graph), threads, rule_sets, known
+    )
 
 
-def _priced(settings: Settings, target: Target, threads: Threads, graph: EGraph) -> CostModel:
+def _priced(
+    settings: Settings, target: Target, threads: Threads, known: ReadBacks, graph: EGraph
+) -> CostModel:
     rule_sets = with_imports(settings.rule_sets)
     return CostModel(
         graph,
@@ -159,15 +179,18 @@ def _priced(settings: Settings, target: Target, threads: Threads, graph: EGraph)
         settings.tolerance,
         address_only(graph.terms.function) if target.erases_addresses else set[Op](),
         stages=settings.stages,
+        frozen=known.frozen,
         op_costs=dict(cost for each in rule_sets for cost in each.header.costs),
         steps=_steps(rule_sets),
         reference=frozenset(rule.name for s in rule_sets for rule in s.rules if "reference" in rule.tags),
     )
 
 
-def _optimised(settings: Settings, target: Target, threads: Threads, edited: Op) -> Extraction:
-    found = search(edited, settings, target, threads)
-    model = found.model if found else _priced(settings, target, threads, unsaturated(edited))
+def _optimised(
+    settings: Settings, target: Target, threads: Threads, known: ReadBacks, edited: Op
+) -> Extraction:
+    found = search(edited, settings, target, threads, known)
+    model = found.model if found else _priced(settings, target, threads, known, unsaturated(edited))
     return extract(model, settings.constraints, threads)
 
 

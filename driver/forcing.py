@@ -25,6 +25,7 @@ def obstacle(search: Search, rules: frozenset[str]) -> str:
     """Why forcing these rules does not bring them into a function's program; empty if it does."""
     # These load the solver, which `opt` spares itself where nothing can match.
     from egg_triton.extract.emit.emission import emit
+    from egg_triton.extract.emit.reach import READS_BACK
     from egg_triton.extract.extraction import choose, credits
     from egg_triton.extract.solve.constraints import Constraints
 
@@ -40,6 +41,8 @@ def obstacle(search: Search, rules: frozenset[str]) -> str:
     built = [key for key, names in graph.built_by.items() if rules.intersection(names)]
     if any(choice.get(index) == node and (index, node) not in graph.originals for index, node in built):
         return "what it builds is written out as the op that is there already"
+    if model.disturbing.intersection(built):
+        return READS_BACK
     if placeless := model.unplaceable.intersection(built):
         return f"what it builds cannot be placed: {unplaced(placeless)}"
     for _, node in built:

@@ -3,7 +3,6 @@
 import re
 
 from egg_triton.driver.forcing import force_notes
-from egg_triton.driver.races import race_notes
 from egg_triton.driver.results import Result, verified_text
 from egg_triton.driver.settings import Settings
 from egg_triton.frontends.parser import worker
@@ -30,10 +29,12 @@ def optimize_text(text: str, source: str, settings: Settings, schedule: str | No
     worker.start()
     # Importing egglog takes about as long as the worker takes to import Triton.
     from egg_triton.driver.engine import rewrite
+    from egg_triton.driver.fences.hopper import make_safe_on_hopper
 
     module = read_module(text, source)
     names = written_names(module, text) if _tags_uses(text, settings) else {}
     done = rewrite(module, settings)
+    cures = make_safe_on_hopper(module, done.target if done.functions else None, is_changed=done.changed)
     before = sum(found.cost_before() for found, _ in done.functions)
     return Result(
         write_with_names(module, names)
@@ -43,11 +44,7 @@ def optimize_text(text: str, source: str, settings: Settings, schedule: str | No
         before,
         done.cost if done.changed else before,
         done.target.name if done.target else "",
-        [
-            *done.notes,
-            *force_notes(settings, done),
-            *race_notes(module, done.target if done.rules_used else None),
-        ],
+        [*done.notes, *force_notes(settings, done), *cures],
     )
 
 

@@ -24,8 +24,6 @@ def promises(function: Op, floating: Set[Op]) -> Iterator[Term]:
     for op in function.walk():
         if op.name == FOR and op.get("unsignedCmp") is None:
             yield Term("counts", (op.regions[0][0].arguments[0], *op.operands[:BOUNDS]))
-        if len(op.results) == 1 and (hint := op.get("tt.divisibility")):
-            yield from _multiples(op.results, [f"tt.divisibility = {hint}"])
         for block in op.blocks():
             if conditions := [inner.operands[0] for inner in block.ops if inner.name == _ASSUME]:
                 is_covered = _coverage(function, block, pure)
@@ -35,7 +33,7 @@ def promises(function: Op, floating: Set[Op]) -> Iterator[Term]:
 
 
 def _multiples(values: list[Value], attributes: list[str]) -> Iterator[Term]:
-    """On a tensor the hint speaks only of where runs start, and kernels overstate it, so it is left out."""
+    """A launch tests what it says of a parameter. Nothing tests a `tl.multiple_of`, so that is left out."""
     for value, text in zip(values, attributes, strict=False):
         found = _DIVISIBILITY.search(text)
         if found and (multiple := int(found[1])) and isinstance(value.type, Scalar | Pointer):

@@ -44,6 +44,12 @@ class Op:
     location: str = ""
     line: int = 0
     """The line of the input text that holds the op, or 0."""
+    copied_from: Op | None = field(default=None, repr=False)
+
+    @property
+    def origin(self) -> Op:
+        """The op of the input that this one is, or is a copy of."""
+        return self.copied_from or self
 
     @property
     def result(self) -> Value:
@@ -120,7 +126,7 @@ def clone(root: Op) -> Op:
         regions = [[blocks[block] for block in region] for region in op.regions]
         return Op(
             op.name, op.operands, fresh(op.results), dict(op.properties), dict(op.attributes),
-            regions, op.successors, op.location, op.line,
+            regions, op.successors, op.location, op.line, op.origin,
         )  # fmt: skip
 
     copied = copy(root)

@@ -88,7 +88,7 @@ def measure(subject: Subject, ways: Sequence[Activation | None], standard: Stand
         builds, launches, effects = [], [], Effects()
         for way in ways:
             builds.append(build := Build())
-            with using(way), _noting_failure(build):
+            with using(way), noting_failure(build):
                 kernel = subject.compile()
                 build.rules = getattr(kernel.metadata, "egg_triton_rules", [])
                 build.notes = list(getattr(kernel.metadata, "egg_triton_notes", []))
@@ -111,7 +111,7 @@ def _launch(run: Callable[[], object], way: Activation | None) -> None:
 
 
 @contextmanager
-def _noting_failure(build: Build) -> Iterator[None]:
+def noting_failure(build: Build) -> Iterator[None]:
     """Triton's passes write their error to descriptor 2, with a whole module, and raise a bare one."""
     sys.stderr.flush()
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:

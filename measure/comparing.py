@@ -3,8 +3,8 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -133,11 +133,20 @@ def _file(path: Path, activation: Activation, options: dict[str, Any]) -> Compar
 
 
 def _text(text: str, source: str, activation: Activation, options: Mapping[str, Any]) -> Comparison:
+    with subject_in(text, source, activation, options) as subject:
+        return _visit(activation, Standard(), subject)
+
+
+@contextmanager
+def subject_in(
+    text: str, source: str, activation: Activation, options: Mapping[str, Any]
+) -> Iterator[Subject]:
+    """The one kernel of some TTIR, ready to be compiled."""
     origin = origin_of(Path(source), text)
     name, text = _kernel_in(text, source)
     with tempfile.TemporaryDirectory(prefix="egg-triton-") as folder:
         (path := Path(folder, "kernel.ttir")).write_text(text, encoding="utf-8")
-        return _visit(activation, Standard(), _unlaunched(name, str(path), activation, options, origin))
+        yield _unlaunched(name, str(path), activation, options, origin)
 
 
 def _kernel_in(text: str, source: str) -> tuple[str, str]:

@@ -22,11 +22,12 @@ _ALL_REGISTERS, _REGISTER_AND_DESCRIPTOR = 1, 6
 _ZERO_REGISTER = 255
 _NO_SCOREBOARD = 7
 _UNIFORM_DATAPATH, _CONTROL, _MEMORY = range(0x80, 0xC0), range(0x140, 0x160), range(0x180, 0x200)
-_R2UR, _ISETP, _STSM = 0x0CA, 0x00C, 0x044
+_R2UR, _ISETP, _STSM, _S2UR, _REDUX = 0x0CA, 0x00C, 0x044, 0x1C3, 0x1C4
+_UNIFORM_SUMS, _UNIFORM_ZERO = (0x090, 0x097), 63
 # LD, LDG, LDC, LDL, LDS, LDGSTS and LDSM.
 _LOADS = (0x180, 0x181, 0x182, 0x183, 0x184, 0x1AE, 0x03B)
 # The rest are PLOP3, ELECT, UTMALDG, UTMACCTL, S2UR and USETMAXREG.
-_WITHOUT_REGISTERS = {*_MMAS, *_UNIFORM_DATAPATH, *_CONTROL, 0x01C, 0x02F, 0x1B4, 0x1B9, 0x1C3, 0x1C8}
+_WITHOUT_REGISTERS = {*_MMAS, *_UNIFORM_DATAPATH, *_CONTROL, 0x01C, 0x02F, 0x1B4, 0x1B9, _S2UR, 0x1C8}
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +89,17 @@ class Instruction:
             return result, first, self.field(32, 8)
         second = self.field(32, 8) if self.field(9, 3) == _ALL_REGISTERS else _ZERO_REGISTER
         return result, first, second, _ZERO_REGISTER if opcode == _ISETP else self.field(64, 8)
+
+    @property
+    def uniform_result(self) -> int | None:
+        """The uniform register that it may write; the first, if it writes a pair."""
+        return self.field(16, 6) if self.opcode in (*_UNIFORM_DATAPATH, _R2UR, _S2UR, _REDUX) else None
+
+    @property
+    def uniform_addend(self) -> int | None:
+        """The uniform register that a uniform addition starts from."""
+        is_sum = self.opcode in _UNIFORM_SUMS and self.field(24, 6) != _UNIFORM_ZERO
+        return self.field(24, 6) if is_sum else None
 
     def successors(self, at: int, count: int) -> list[int]:
         """Of instruction `at` among `count`. A call both enters its function and goes on after it."""

@@ -1,7 +1,9 @@
-"""Find instructions that race with an unfinished Hopper MMA: they write its lhs, or touch its accumulator.
+"""Find the instructions that make a Hopper MMA go wrong.
 
-From each warp-group MMA, every path is followed until a wait has finished that MMA. A wide operand is aligned
-to its width, so it overlaps an MMA's registers only if it begins among them.
+Some race with an unfinished MMA: they write its lhs, or touch its accumulator. From each warp-group MMA,
+every path is followed until a wait has finished that MMA. A wide operand is aligned to its width, so it
+overlaps an MMA's registers only if it begins among them. Others build a descriptor from a register that
+nothing has written.
 """
 
 import re
@@ -27,17 +29,31 @@ def hazards_of(kernel: Any) -> list[str]:
 def hazards(cubin: bytes) -> list[str]:
     """The offending instructions of a Hopper binary, each with its address."""
     lhs, accumulators = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
+    unset: set[int] = set()
     for code in cubins.functions(cubin):
+        unset.update(at * INSTRUCTION_BYTES for at in unset_addends(code))
         for at, register, is_lhs in suspects(code):
             (lhs if is_lhs else accumulators)[at * INSTRUCTION_BYTES].add(register)
     # Only the disassembler knows which fields of every instruction are registers.
-    lines = _LINE.findall(cubins.listing(cubin)) if lhs or accumulators else []
+    lines = _LINE.findall(cubins.listing(cubin)) if lhs or accumulators or unset else []
     return [
         f"{address}: {text}"
         for address, text in lines
-        if ((result := _RESULT.match(text)) and int(result[1]) in lhs[int(address, 16)])
+        if int(address, 16) in unset
+        or ((result := _RESULT.match(text)) and int(result[1]) in lhs[int(address, 16)])
         or accumulators[int(address, 16)].intersection(map(int, _REGISTER.findall(text)))
     ]
+
+
+def unset_addends(code: list[Instruction]) -> Iterator[int]:
+    """In code with a warp-group MMA, the additions to a uniform register that nothing before has written."""
+    written: set[int] = set()
+    for at, each in enumerate(code if any(each.accumulator for each in code) else ()):
+        # An odd register may be the upper half of a pair. A descriptor begins at an even one.
+        if (addend := each.uniform_addend) is not None and addend % 2 == 0 and addend not in written:
+            yield at
+        if (result := each.uniform_result) is not None:
+            written.add(result)
 
 
 def suspects(code: list[Instruction]) -> Iterator[tuple[int, int, bool]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from egg_triton.driver.settings import Settings
+from egg_triton.driver.settings import Settings, constraints_for
 from egg_triton.extract.emit.assignment import Threads
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.extract.targets.back_ends import as_compiled
@@ -52,8 +52,6 @@ class Compilation:
     options: Any
     constraints: dict[str, Constraints] = field(default_factory=dict)
     """By stage, in place of the settings' own."""
-    left_out: frozenset[str] = frozenset()
-    """Passes of Triton's that must not run, beside those that a rule set replaces."""
     stages: dict[str, "Rewritten"] = field(default_factory=dict)
     last_input: str = ""
     rules_used: list[str] = field(default_factory=list)
@@ -119,6 +117,13 @@ class Compilation:
             for each in headers
         )
 
+    def plainest(self) -> Settings:
+        """For only the built-in rules that take over a job of Triton's, each in its reference form."""
+        built_in = [each for each in self.settings.named_sets if each.is_builtin]
+        kept = self.settings.only(s for s in built_in if s.header.preempts or s.header.replaces)
+        names = [each.name for each in kept.named_sets if each.leads]
+        return replace(kept, constraints=constraints_for(names, kept.rule_sets))
+
     def make_ttgir(self, stock: Callable[..., Any], module: Any, metadata: dict[str, Any]) -> Any:
         """`stock` is the pipeline's own stage. `module` is left as it was unless no rule can apply."""
         if not self.applies(text := module.str()):
@@ -146,7 +151,7 @@ class Compilation:
     def _replaced_passes(self) -> set[str]:
         places = {SOURCE, TTIR, _LATER_PLACES[self.backend.target.backend][0]}
         running = (each for each in self.settings.rule_sets if not places.isdisjoint(each.places))
-        return {name for each in running for name in each.header.replaces} | self.left_out
+        return {name for each in running for name in each.header.replaces}
 
     def _rule_sets(self, stage: str) -> list[RuleSet]:
         return [each for each in self.settings.named_sets if stage in each.places]

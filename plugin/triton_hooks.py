@@ -191,8 +191,8 @@ def _refuse_as_stock(module: Any, backend: Any, reason: str) -> None:
 
 def _announce(metadata: Any, activation: Activation) -> None:
     """From the metadata, so that a kernel from the cache on disk says the same as a new one."""
-    failure = metadata.egg_triton_failure and f"{metadata.egg_triton_failure}. It is compiled as stock."
-    warning = failure or getattr(metadata, "egg_triton_warning", "")
+    way = "with only the plainest rules" if metadata.egg_triton_rules else "as stock"
+    warning = metadata.egg_triton_failure and f"{metadata.egg_triton_failure}. It is compiled {way}."
     if warning and (once := (metadata.name, activation.key)) not in _warned:
         _warned.add(once)
         warnings.warn(warning, RuntimeWarning, stacklevel=1)

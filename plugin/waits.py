@@ -17,6 +17,7 @@ from egg_triton.ir.mma import ACCUMULATOR, WARP_GROUP_DOT
 from egg_triton.ir.nodes import Block, Module, Op, Value
 from egg_triton.ir.printer import print_generic
 from egg_triton.ir.types import Tensor
+from egg_triton.plugin.buffers import may_share_an_address, separate_buffers
 
 _WAIT, _YIELD = "ttng.warp_group_dot_wait", "scf.yield"
 _VIEWS = ("tt.trans", "tt.reshape")
@@ -24,18 +25,23 @@ _READS_REGISTERS = re.compile(rf"{WARP_GROUP_DOT} .*isAsync = true.*\}} : tensor
 
 
 def cured(ttgir: Any) -> Any:
-    """Triton's pipelined module, with the waits that it lacks. It is the same object if it lacks none."""
-    return _edited(ttgir, add_missing_waits) if _READS_REGISTERS.search(ttgir.str()) else ttgir
+    """Triton's pipelined module, with the waits and buffers that it lacks; the same object if none."""
+    text = ttgir.str()
+    edits = [add_missing_waits] * bool(_READS_REGISTERS.search(text))
+    return _edited(ttgir, *edits, *[separate_buffers] * may_share_an_address(text))
 
 
 def serialized(ttgir: Any) -> Any:
     """The slow and certain way: nothing at all runs beside an MMA."""
-    return _edited(ttgir, _wait_after_each)
+    return _edited(ttgir, _wait_after_each, separate_buffers)
 
 
-def _edited(ttgir: Any, edit: Callable[[Module], bool]) -> Any:
+def _edited(ttgir: Any, *edits: Callable[[Module], bool]) -> Any:
+    if not edits:
+        return ttgir
     module = from_generic_form(mlir.generic_form(ttgir.str(), ttgir.context), "<ttgir>")
-    return mlir.parse(print_generic(module), ttgir.context) if edit(module) else ttgir
+    are_edited = [edit(module) for edit in edits]
+    return mlir.parse(print_generic(module), ttgir.context) if any(are_edited) else ttgir
 
 
 def add_missing_waits(module: Module) -> bool:

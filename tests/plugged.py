@@ -49,6 +49,18 @@ def product_source(precision="tf32x3", size=16):
     return source_of(product, ["*fp32"] * 3, N=size, PRECISION=precision)
 
 
+@triton.jit
+def cast_up(A, B, C, N: tl.constexpr):
+    at = tl.arange(0, N)[:, None] * N + tl.arange(0, N)[None, :]
+    a, b = tl.load(A + at).to(tl.float32), tl.load(B + at).to(tl.float32)
+    tl.store(C + at, tl.dot(a, b, input_precision="tf32"))
+
+
+def narrowed_source(size=64):
+    """The rules change it, and stock gets it right."""
+    return source_of(cast_up, ["*fp16", "*fp16", "*fp32"], N=size)
+
+
 def rules_of(kernel):
     """None for a kernel that did not go through the plug-in."""
     return getattr(kernel.metadata, "egg_triton_rules", None)

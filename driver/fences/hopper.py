@@ -1,63 +1,126 @@
-"""Warn of a result that Triton would compile into Hopper's race, where no plug-in is there to end it."""
+"""Make TTIR safe on Hopper under plain Triton, where no plug-in is there to mend the TTGIR.
+
+Triton leaves a wgmma running into the next trip, and ptxas then reuses the registers of its lhs
+(triton-lang/triton#9433). Any other use of the sum makes Triton wait for it in full.
+"""
 
 from collections.abc import Iterator
 
+from egg_triton.driver.fences.fencing import has_layouts
+from egg_triton.driver.fences.pins import pinned
+from egg_triton.driver.loops.anatomy import (
+    DOTS,
+    Definitions,
+    definitions_in,
+    depends,
+    is_plain_load,
+    pure_spec,
+)
+from egg_triton.driver.loops.building import substitute
 from egg_triton.extract.targets.target import Target
-from egg_triton.ir.liveness import FOR, IF
-from egg_triton.ir.mma import ACCUMULATOR, WARP_GROUP_DOT
-from egg_triton.ir.nodes import Module, Op, Value
-from egg_triton.ir.types import Tensor
+from egg_triton.ir.liveness import FOR, IF, WHILE
+from egg_triton.ir.mma import ACCUMULATOR
+from egg_triton.ir.nodes import Block, Module, Op, Value
+from egg_triton.ir.types import bits_of, shape_of
 
-_DOTS = ("tt.dot", WARP_GROUP_DOT)
-_VIEWS = ("tt.trans", "tt.reshape", "ttg.convert_layout")
+WARP_SPECIALIZE = "tt.warp_specialize"
+NOT_SPECIALISED = "not warp-specialised, since Triton's pass for Hopper gives wrong results on some kernels"
+"""It moves pointers twice that share an offset with a descriptor, and some tiles change from run to run."""
+
+_VIEWS = ("tt.trans", "tt.reshape")
 _LOADS = ("tt.load", "tt.descriptor_load")
 _WARP_GROUP_ROWS = 64
-_WARNING = (
-    "on Hopper, Triton alone may compile this result into a race that gives wrong numbers, because a loop "
-    "computes a dot's lhs in registers. Compile the original kernel under egg_triton.enable(), which adds "
-    "the missing waits, or this result with num_stages=1"
-)
+_WIDEST_SWIZZLE = 1024
+"""In bits. A tile that is this wide along both axes has it in either order."""
 
 
-def race_notes(module: Module, target: Target | None) -> list[str]:
-    """For a module that the rules have changed."""
-    if not target or target.hardware.mma != "wgmma":
+def make_safe_on_hopper(module: Module, target: Target | None, *, is_changed: bool) -> list[str]:
+    """Edit the module in place. Returns a note on what may make it slower than stock."""
+    if not target or target.hardware.mma != "wgmma" or any(map(has_layouts, module.functions())):
         return []
-    loops = (op for op in module.root.walk() if op.name == FOR)
-    return [_WARNING] if any(map(_may_race, loops)) else []
+    for function in module.functions():
+        if is_changed:
+            gather_operands(function)
+        definitions = definitions_in(function)
+        for loop in [op for op in function.walk() if op.name == FOR]:
+            body = next(loop.blocks())
+            for dot in [dot for dot in _left_running(body, definitions) if _may_race(dot, loop, definitions)]:
+                block = next(block for op in loop.walk() for block in op.blocks() if dot in block.ops)
+                finished = pinned(dot.result, block, block.ops[block.ops.index(dot) + 1])
+                for user in block.ops[block.ops.index(dot) + 3 :]:
+                    substitute(user, {dot.result: finished})
+    return [NOT_SPECIALISED] * without_specialisation(module)
 
 
-def _may_race(loop: Op) -> bool:
-    body = next(loop.blocks())
-    definers = {value: op for op in body.ops for value in op.results}
-    return any(
-        isinstance(lhs := dot.operands[0].type, Tensor)
-        and lhs.shape[-2] >= _WARP_GROUP_ROWS
-        and _is_computed(dot.operands[0], definers)
-        for dot in _left_running(body.ops[-1], definers)
-    )
+def without_specialisation(module: Module) -> bool:
+    """Whether a loop asked for it. That is only a hint, so it can be dropped."""
+    asking = [op for op in module.root.walk() if WARP_SPECIALIZE in op.attributes]
+    for op in asking:
+        del op.attributes[WARP_SPECIALIZE]
+    return bool(asking)
 
 
-def _left_running(end: Op, definers: dict[Value, Op]) -> Iterator[Op]:
-    """Triton does not wait for a dot whose sum reaches the next trip with no arithmetic on the way."""
-    pending, seen = list(end.operands), set()
+def gather_operands(function: Op) -> None:
+    """Compute the operands of a trip's dots before its first dot, so that each gets an address of its own.
+
+    ptxas 12.8 may miscompile two wgmmas of one loop that read one address with different swizzles.
+    """
+    for body in (block for op in function.walk() if op.name in (FOR, WHILE) for block in op.blocks()):
+        dots = [op for op in body.ops if op.name in DOTS and shape_of(op.result.type)[-2] >= _WARP_GROUP_ROWS]
+        tiles = (operand.type for dot in dots for operand in dot.operands[:ACCUMULATOR])
+        if len(dots) < 2 or all(
+            min(shape_of(tile)[-2:]) * bits_of(tile) >= _WIDEST_SWIZZLE for tile in tiles
+        ):
+            continue
+        first, last = body.ops.index(dots[0]), body.ops.index(dots[-1])
+        early, late, waiting, may_load = [], [], set[Value](), True
+        for op in body.ops[first:last]:
+            can_move = (pure_spec(op) and not op.regions) or (is_plain_load(op) and may_load)
+            if can_move and op not in dots and waiting.isdisjoint(op.operands):
+                early.append(op)
+            else:
+                late.append(op)
+                waiting.update(op.results)
+                may_load &= pure_spec(op) is not None or is_plain_load(op)
+        body.ops[first:last] = [*early, *late]
+
+
+def _left_running(body: Block, definitions: Definitions) -> Iterator[Op]:
+    """The dots whose sums reach the next trip with no arithmetic on the way."""
+    inside = {inner for op in body.ops for inner in op.walk()}
+    pending, seen = list(body.ops[-1].operands), set()
     while pending:
-        if (op := definers.get(pending.pop())) is None or op in seen:
+        if (op := definitions.get(pending.pop())) not in inside or not op or op in seen:
             continue
         seen.add(op)
-        if op.name in _DOTS:
+        if op.name in DOTS:
             yield op
-            pending.append(op.operands[ACCUMULATOR])
         elif op.name == IF:
             pending += [value for block in op.blocks() for value in block.ops[-1].operands]
-        elif op.name in (*_VIEWS, "ttng.warp_group_dot_wait") or (
-            op.name == "arith.select" and not isinstance(op.operands[0].type, Tensor)
-        ):
+        elif op.name in _VIEWS or (op.name == "arith.select" and not shape_of(op.operands[0].type)):
             pending += op.operands
 
 
-def _is_computed(value: Value, definers: dict[Value, Op]) -> bool:
-    """A loaded tile stays in shared memory, unless it is reshaped on the way."""
-    while (op := definers.get(value)) and op.name in _VIEWS and op.name != "tt.reshape":
+def _may_race(last: Op, loop: Op, definitions: Definitions) -> bool:
+    """`last` ends a chain of dots, each of which adds to the one before."""
+    chain, dots = [last], [op for op in loop.walk() if op.name in DOTS]
+    while (earlier := definitions.get(chain[-1].operands[ACCUMULATOR])) in dots and earlier:
+        chain.append(earlier)
+    in_registers = [dot for dot in chain if _is_computed(dot, definitions)]
+    if shape_of(last.result.type)[-2] < _WARP_GROUP_ROWS or not in_registers:
+        return False
+    # In attention, a trip waits in full for its first dot before it computes any lhs.
+    first = dots[0]
+    waits_first = first not in chain and not _is_computed(first, definitions)
+    is_straight = not any(op.name == IF for op in loop.walk())
+    follows = all(depends(dot.operands[0], first, definitions) for dot in in_registers)
+    has_same_rows = shape_of(first.result.type)[:-1] == shape_of(last.result.type)[:-1]
+    return not (waits_first and is_straight and follows and has_same_rows)
+
+
+def _is_computed(dot: Op, definitions: Definitions) -> bool:
+    """A loaded lhs stays in shared memory, unless it is reshaped or decoded on the way."""
+    value = dot.operands[0]
+    while (op := definitions.get(value)) and op.name == "tt.trans":
         value = op.operands[0]
-    return op is not None and op.name not in _LOADS
+    return dot.name == "tt.dot_scaled" or (op is not None and op.name not in _LOADS)

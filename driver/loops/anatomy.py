@@ -30,6 +30,16 @@ def definitions_in(function: Op) -> Definitions:
     return {result: op for op in function.walk() for result in op.results}
 
 
+def depends(value: Value, source: Op, definitions: Definitions) -> bool:
+    pending, seen = [value], {value}
+    while pending:
+        if (op := definitions.get(pending.pop())) is source:
+            return True
+        pending += (new := [each for each in (op.operands if op else ()) if each not in seen])
+        seen.update(new)
+    return False
+
+
 def pure_spec(op: Op) -> PureOp | None:
     """The op's entry in the table of pure ops. Hints on its values do not make it impure."""
     found = read_op(replace(op, attributes={k: v for k, v in op.attributes.items() if k not in HINTS}))

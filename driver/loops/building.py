@@ -53,7 +53,7 @@ class Builder:
 
     def copy(self, op: Op, operands: Sequence[Value], shape: Shape | None = None) -> Op:
         """The op on other operands, and with results of another shape if one is given."""
-        new = clone(replace(op, operands=list(operands)))
+        new = clone(replace(op, operands=list(operands), copied_from=op.origin))
         for result in new.results if shape is not None else ():
             result.type = shaped(shape or (), result.type)
         return self.append(new)

@@ -7,6 +7,7 @@ from egg_triton.driver.loops.editing import edited
 from egg_triton.driver.loops.proposals import GROUPINGS, Plan, Proposal
 from egg_triton.driver.loops.screening import unsaturated, without_decided_masks
 from egg_triton.extract.cost.model import CostModel, Usage
+from egg_triton.extract.emit.reach import READS_BACK
 from egg_triton.ir.nodes import Op
 from egg_triton.ir.terms import EGraph
 
@@ -16,6 +17,7 @@ type Plans = dict[Op, Plan]
 class Drafts:
     def __init__(self, model: CostModel, priced: Callable[[EGraph], CostModel], loops: Iterable[Op]) -> None:
         self.terms, self.priced = model.graph.terms, priced
+        self._frozen = model.frozen
         self.trips = {loop: model.analysis.loops.trip_count(loop) for loop in loops}
         self.misfits: dict[tuple[Op, str], str] = {}
         """Why a loop did not take a rule's proposal."""
@@ -26,6 +28,8 @@ class Drafts:
     def function(self, plans: Plans) -> Op:
         key = tuple((loop, plan) for loop, plan in plans.items() if plan)
         if key not in self._functions:
+            if any(op.origin in self._frozen for loop, _ in key for op in loop.walk()):
+                raise CannotEditError(READS_BACK)
             self._functions[key] = edited(self.terms, plans, self.trips)
         return self._functions[key]
 

@@ -41,7 +41,9 @@ class Linearizer:
         op = loop.definitions.get(value)
         if not shape and value not in loop.varying:
             return Linear(self.before.first(value))
-        return self._of_op(op, shape) if op and pure_spec(op) and not op.attributes else None
+        # A hint may tell Triton more than the form does, but not of a range.
+        is_plain = op and pure_spec(op) and (not op.attributes or op.name == "tt.make_range")
+        return self._of_op(op, shape) if op and is_plain else None
 
     def _of_op(self, op: Op, shape: tuple[int, ...]) -> Linear | None:
         build = self.build

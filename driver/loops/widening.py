@@ -131,7 +131,8 @@ class Widener:
                 f"{op.properties['value'].rpartition(' : ')[0]} : {constant.result.type}"
             )
             return constant.results
-        if op.integer("packed_element", 1) > 1 and spread.extent(shape_of(op.result.type)) == 1:
+        is_packed = op.integer("packed_element", 1) > 1 and spread.extent(shape_of(op.result.type)) == 1
+        if is_packed or not op.operands:
             return None
         is_beside_the_pair = spread.axis < len(shape) - 1
         if spec.elementwise or op.name == "tt.split" or (op.name == "tt.join" and is_beside_the_pair):

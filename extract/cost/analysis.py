@@ -259,7 +259,8 @@ class Analysis:
             multiple = max(multiple // _pointee_bytes(type_), 1)
             if "counts" in known:
                 multiple = gcd(*(each.axes[0].divisibility for each in known["counts"][::2]))
-            return Traits(scope, axes.uniform((), multiple))
+            along = axes.uniform((), multiple)
+            return Traits(scope, _hinted(op, along, type_) if op else along)
         if (op and "load" not in op.name) or not tiles.is_regular(shape):
             return Traits(scope, axes.unknown(shape))
         # An argument, or a load through a descriptor, lies by rows unless its layout says otherwise.

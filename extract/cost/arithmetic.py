@@ -21,7 +21,13 @@ _SEQUENCES: dict[str, Usage] = {
 }
 """Instructions for each element, where the op's cost class alone would mislead."""
 _DIVISIONS = ("divsi", "divui", "remsi", "remui", "ceildivsi", "ceildivui", "floordivsi")
-_PTX: dict[str, Usage] = {"cvt.rn.tf32.f32": {"ptx_sm90": 1}, "cvt.rna.tf32.f32": {"ptx": 3}}
+_PTX: dict[str, Usage] = {
+    "cvt.rn.tf32.f32": {"ptx_sm90": 1},
+    "cvt.rna.tf32.f32": {"ptx": 3},
+    # The first becomes a flag on its reader, and the second mostly a guard on the instruction before it.
+    "abs.f32": {"ptx": 1e-3},
+    "selp.b32": {"ptx": 1e-3},
+}
 _SPECIAL_PTX = ("ex2", "lg2", "rcp", "rsqrt", "sqrt", "sin", "cos", "tanh", "div")
 _FP8 = ("f8E4M3FN", "f8E5M2")
 

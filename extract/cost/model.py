@@ -18,7 +18,7 @@ from egg_triton.extract.cost.machine import NO_INSTRUCTION, Machine, Work, times
 from egg_triton.extract.cost.machine import Usage as Usage
 from egg_triton.extract.cost.nodes import CYCLES, NodeWork
 from egg_triton.extract.cost.program import program_usage, usage_alone
-from egg_triton.extract.emit.reach import unplaceable
+from egg_triton.extract.emit.reach import disturbing, unplaceable
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir.nodes import Op
 from egg_triton.ir.terms import APPROX, Choice, EGraph, Node
@@ -66,6 +66,7 @@ class CostModel:
         free: Set[Op],
         *,
         stages: int = DEFAULT_STAGES,
+        frozen: Set[Op] = frozenset(),
         op_costs: Mapping[str, float] | None = None,
         steps: Mapping[str, str] | None = None,
         reference: frozenset[str] = frozenset(),
@@ -73,11 +74,13 @@ class CostModel:
         """`free` are the ops that the target's back end erases, and `op_costs` the rule files' own prices.
 
         `steps` has the constructor that each rule lowers, and `reference` the rules that do as Triton does.
+        `frozen` are the accesses that must keep their addresses and masks.
         """
         self.graph, self.target, self.warps, self.tolerance = graph, target, warps, tolerance
         self.reference, self.prices = reference, target.costs | {CYCLES: 1.0}
         self.machine = Machine(target.hardware, warps, stages)
         self.unplaceable = unplaceable(graph)
+        self.frozen, self.disturbing = frozen, disturbing(graph, frozen)
         self.analysis = Analysis(graph, self.machine)
         op_costs = {**(op_costs or {}), **target.op_costs}
         self._work = NodeWork(self.analysis, target, op_costs)

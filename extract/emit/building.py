@@ -199,7 +199,7 @@ class Builder:
         op = Op(
             old.name, [self.exactly(child, at, layout) for child in present],
             [Value(replace(type_, layout=layout) if isinstance(type_, Tensor) else type_)],
-            old.properties | {"operandSegmentSizes": sizes},
+            old.properties | {"operandSegmentSizes": sizes}, copied_from=old.origin,
         )  # fmt: skip
         return self._place(op, at, hoist=False).result
 

@@ -5,13 +5,14 @@ span of gaps, and an op can be written only where the spans of its operands meet
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from egg_triton.extract.emit.well_formed import is_well_formed
 from egg_triton.ir.liveness import FOR
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.terms import BRANCH, CARRIED, FINAL, RELOADED, SITE, START, STORED, EGraph, Node
+from egg_triton.ir.types import Scalar, element_of
 
 _OP_OF = {CARRIED: FOR, FINAL: FOR, RELOADED: "tt.load", STORED: "tt.store"}
 
@@ -108,3 +109,30 @@ class _Reach:
         return all(
             self.spans.get(child, _NOWHERE).holds(gap) for child, gap in zip(node.children, gaps, strict=True)
         )
+
+
+READS_BACK = "a load in its loop may read what the loop stores, and Triton may prefetch it past the store"
+
+
+def disturbing(graph: EGraph, frozen: Set[Op]) -> frozenset[tuple[int, Node]]:
+    """The new nodes that would change the address or the mask of a frozen access."""
+    if not frozen:
+        return frozenset()
+    terms = graph.terms
+    accesses = [op for op in terms.function.walk() if op.origin in frozen]
+    pending = [graph.class_of[value] for op in accesses for value in op.operands if value in graph.class_of]
+    indices: set[int] = set()
+    while pending:
+        e_class = graph.classes[index := pending.pop()]
+        element = e_class.type and element_of(e_class.type)
+        if index not in indices and not (isinstance(element, Scalar) and element.is_float):
+            indices.add(index)
+            pending += [child for value in e_class.values for child in graph.written[value].children]
+    numbers = {number for number, op in enumerate(terms.structures) if op.origin in frozen}
+    nodes = (
+        (index, node)
+        for index, e_class in enumerate(graph.classes)
+        for node in e_class.nodes
+        if index in indices or (node.head in (RELOADED, STORED) and node.integer(0) in numbers)
+    )
+    return frozenset(nodes) - graph.originals

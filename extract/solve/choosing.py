@@ -6,7 +6,6 @@ from weakref import WeakKeyDictionary
 
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.cost.model import CostModel
-from egg_triton.extract.solve.carrying import refused_slots
 from egg_triton.extract.solve.checker import validate
 from egg_triton.extract.solve.constraints import Constraints, constrain
 from egg_triton.extract.solve.errors import exceeding
@@ -21,6 +20,7 @@ from egg_triton.extract.solve.problem import (
     repriced,
     tie_break,
 )
+from egg_triton.extract.solve.refusals import refused_forms
 from egg_triton.ir.terms import FINAL, RELOADED, Choice, EGraph, Node
 
 _MOST_TRIALS = 12
@@ -42,7 +42,7 @@ def choose(
 ) -> Choice:
     while True:
         choice = _cheapest(model, constraints, banned)
-        if not (refused := exceeding(model, choice) or refused_slots(model, choice)):
+        if not (refused := exceeding(model, choice) or refused_forms(model, choice)):
             return choice
         banned |= refused
 

@@ -48,7 +48,7 @@ class Problem:
 def build_problem(graph: EGraph, model: CostModel, banned: Set[tuple[int, Node]]) -> Problem:
     """What the target cannot run is left out, unless the input has it: then it is the last resort."""
     candidates: dict[int, list[Candidate]] = {}
-    pending, banned = list(graph.roots), banned | model.unplaceable
+    pending, banned = list(graph.roots), banned | model.unplaceable | model.disturbing
     while pending:
         if (index := pending.pop()) in candidates:
             continue

@@ -1,22 +1,24 @@
-"""The ways of carrying a value round a loop that Triton cannot compile."""
+"""The forms that Triton cannot compile, or compiles wrongly."""
 
 from collections.abc import Iterator
 
 from egg_triton.extract.cost.matrices import arrangement
 from egg_triton.extract.cost.model import CostModel
-from egg_triton.ir.terms import APPROX, CARRIED, FINAL, REFINED, Choice, EGraph, Node
-from egg_triton.ir.types import shape_of
+from egg_triton.ir.terms import APPROX, CARRIED, FINAL, REFINED, RELOADED, SITE, Choice, EGraph, Node
+from egg_triton.ir.types import bits_of, shape_of
 
 type Chosen = tuple[int, Node]
 
 _VIEWS = ("tt.trans", "tt.reshape")
+_DEEPEST_SPAN = 32
 
 
-def refused_slots(model: CostModel, choice: Choice) -> frozenset[Chosen]:
-    """For each such slot, one of the new nodes that it rests on."""
+def refused_forms(model: CostModel, choice: Choice) -> frozenset[Chosen]:
+    """For each such form, one of the new nodes that it rests on."""
     graph, found = model.graph, set[Chosen]()
     slots = [(index, node) for index, node in choice.items() if node.head in (CARRIED, FINAL)]
-    for nodes in (*_carried_both_ways(slots, choice), *_sums_through_views(model, slots, choice)):
+    carried = (*_carried_both_ways(slots, choice), *_sums_through_views(model, slots, choice))
+    for nodes in (*carried, *_shallow_dots(model, choice)):
         found.update([each for each in nodes if each not in graph.originals][:1])
     return frozenset(found)
 
@@ -51,6 +53,42 @@ def _sums_through_views(model: CostModel, slots: list[Chosen], choice: Choice) -
         cancel = shape == _shape(graph, index) and all(node.head == "tt.reshape" for _, node in views)
         if len(shape) == 2 and arrangement(shape, model.machine).is_warp_group and not cancel:
             yield views
+
+
+def _shallow_dots(model: CostModel, choice: Choice) -> Iterator[list[Chosen]]:
+    """mma.sync operands that span more than the dot's K. Triton counts half of K twice, and drops half.
+
+    Four threads share K, and each takes 32 bits of the narrowest load behind the operand, or 64 behind a
+    join.
+    """
+    graph = model.graph
+    dots = [(index, node) for index, node in choice.items() if node.head == "tt.dot"]
+    for index, dot in dots if model.machine.chip.has("ptx") else ():
+        depth = _shape(graph, dot.children[0])[-1]
+        if depth >= _DEEPEST_SPAN or (dot.fields[0] == "ieee" and _bits(graph, dot.children[0]) >= 32):
+            continue
+        behind = _behind_operands(choice, dot)
+        joins = [(at, node) for at, node in behind if node.head == "tt.join"]
+        loads = [(at, node) for at, node in behind if node.head in (SITE, RELOADED) and _shape(graph, at)]
+        narrowest = min((max(_bits(graph, at), 8) for at, _ in loads), default=32)
+        if depth < 4 * (64 if joins else 32) // narrowest:
+            yield [*joins, (index, dot), *behind]
+
+
+def _behind_operands(choice: Choice, dot: Node) -> list[Chosen]:
+    """What Triton looks through for the narrowest load: all but loops, reductions and other dots."""
+    found = list(dict.fromkeys(dot.children[:2]))
+    for index in found:
+        if choice[index].head not in (CARRIED, FINAL) and not choice[index].head.startswith(
+            ("tt.dot", "tt.reduce")
+        ):
+            found += [child for child in dict.fromkeys(choice[index].children) if child not in found]
+    return [(index, choice[index]) for index in found]
+
+
+def _bits(graph: EGraph, index: int) -> int:
+    type_ = graph.classes[index].type
+    return bits_of(type_) if type_ else 0
 
 
 def _behind_views(choice: Choice, index: int) -> tuple[list[Chosen], int]:

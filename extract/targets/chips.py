@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from egg_triton.extract.targets.scaled_dots import Family, ScaledDot, format_of, of_formats
+from egg_triton.extract.targets.scaled_dots import Family, ScaledDot, format_of, of_formats, scale_of
 from egg_triton.ir.ops import FORMATS
 from egg_triton.ir.terms import Term
 
@@ -24,6 +24,11 @@ ARITHMETIC = tuple(map(" ".join, product(("f16", "bf16", "f32"), ("multiply", "d
 """What may flush subnormals."""
 _CONDITIONS = ("names", "since", "before")
 """The keys that say when an entry or a family applies."""
+
+
+def loses_smallest_scale() -> bool:
+    """Whether Triton's own arithmetic reads the scale byte 0 as 0."""
+    return triton_version() < (3, 9)
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,9 @@ class Chip:
         return any(family.has(dot, self.ctas) for family in self._launchable(self.native))
 
     def decodes(self, dot: ScaledDot) -> bool:
+        """Rightly, that is. Only the chips with scaled MMAs have an instruction that reads a scale byte."""
+        if not self.native and loses_smallest_scale() and "i8" in (scale_of(dot.lhs), scale_of(dot.rhs)):
+            return False
         return any(family.has(dot, self.ctas) for family in self._launchable(self.decoded))
 
     def _launchable(self, families: tuple[Family, ...]) -> list[Family]:

@@ -1,22 +1,28 @@
 """Where Triton's own lowering compiles but gives wrong values, so that a slower form of ours must stand."""
 
-from egg_triton.extract.targets.chips import Chip, triton_version
+from egg_triton.extract.targets.chips import Chip, loses_smallest_scale
 from egg_triton.extract.targets.scaled_dots import NO_SCALE, ScaledDot, format_of, scale_of, scaled_dot
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir.nodes import Module
 from egg_triton.ir.translation import read_op
+from egg_triton.ir.types import Tensor
 
-_FIRST_TO_READ_BYTE_ZERO = (3, 9)
+_DOTS = ("tt.dot", "tt.dot_scaled")
 
 
 def stock_is_wrong(module: Module, target: Target) -> str:
     """Why stock gets a TTIR module's values wrong on the target's chip, or "" if it is not known to."""
     for op in module.root.walk():
+        is_split = op.name == "tt.dot" and (term := read_op(op)) and term[2][0] == "tf32x3"
+        if is_split and target.hardware.has("cvt.rna.tf32.f32"):
+            return "Triton's tf32x3 overflows near the largest f32, and can give an overflow the wrong sign"
         if op.name == "tt.dot_scaled" and (term := read_op(op)):
             _, operands, fields = term
             dot = scaled_dot(fields, [value.type if value else None for value in operands])
             if fault := stock_fault(dot, target.hardware):
                 return fault
+    if target.hardware.mma == "tcgen05" and _misleads_accumulator_init(module):
+        return "Triton drops the clearing of an accumulator that something else still reads"
     return ""
 
 
@@ -37,7 +43,22 @@ def stock_fault(dot: ScaledDot, chip: Chip) -> str:
         return "Triton may give such scales to an MMA that reads another type"
     if chip.mma == "mma.sync" and chip.native and any(" mn " in side for side in sides):
         return "Triton may give fp4 that is not packed along K to an MMA that reads it along K"
-    # With one scale, only values below 2^-111 are lost. With two, the other scale can make up for it.
-    if scales == {"i8"} and triton_version() < _FIRST_TO_READ_BYTE_ZERO:
+    if formats == {"fp16", "bf16"}:
+        return "Triton converts bf16 to f16, which may not hold it"
+    if "i8" in scales and loses_smallest_scale():
         return "Triton's decomposition reads scale byte 0 as 0, and not as 2^-127"
     return ""
+
+
+def _misleads_accumulator_init(module: Module) -> bool:
+    """Triton's pass is right for one dot on an accumulator that no condition clears."""
+    ops = list(module.root.walk())
+    dots = [op for op in ops if op.name in _DOTS]
+    sums = {dot.result for dot in dots}
+    choices = [
+        op
+        for op in ops
+        if op.name in ("scf.if", "arith.select") and not isinstance(op.operands[0].type, Tensor)
+    ]
+    chosen = {value.type for op in choices for value in op.results}
+    return any(dot.operands[2] in sums or dot.result.type in chosen for dot in dots)

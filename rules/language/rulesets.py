@@ -230,11 +230,15 @@ def read_rule_set(text: str, source: str, *, shorthand: bool = True) -> RuleSet:
         )
     declarations: list[Expr] = []
     rules: list[Rule] = []
+    stray: list[str] = []
     for form, comment in read_forms(text[:end], source):
         if form.head in RULE_FORMS:
-            rules += _read_rules(form, comment, source, text)
-        elif form.head != "ruleset":
-            declarations.append(form)
+            rules += _read_rules(form, [*stray, *comment], source, text)
+            stray = []
+            continue
+        # A tag above a declaration is meant for the rule that uses it.
+        stray += [line for line in comment if line.startswith(tuple(f"@{tag}" for tag in _TAGS))]
+        declarations += [form] * (form.head != "ruleset")
     rules = list(map(_spelled_out, rules)) if shorthand else rules
     header = read_header(text[:end], source)
     declared = [form.items[1].atom for form in declarations if form.head in DECLARING and form.arguments]

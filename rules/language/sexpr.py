@@ -105,17 +105,22 @@ def place(source: str, text: str, at: int) -> str:
 
 
 def read_forms(text: str, source: str) -> list[tuple[Expr, list[str]]]:
-    """Each top-level form, with the lines of the comment that stands right above it."""
+    """Each top-level form, with the lines of the comment that stands right above it.
+
+    A line of tags is never lost: it counts past a blank line, inside its form, and at the end of its last
+    line.
+    """
     forms: list[tuple[Expr, list[str]]] = []
     comment: list[str] = []
     open_lists: list[tuple[int, list[Expr]]] = []
     end = 0
     for token in _TOKEN.finditer(text):
         if not open_lists and text.count("\n", end, token.start()) > 1:
-            comment = []
-        end = token.end()
+            comment = [line for line in comment if line.startswith("@")]
+        is_trailing, end = forms and not open_lists and "\n" not in text[end : token.start()], token.end()
         if token.lastgroup == "comment":
-            comment += [] if open_lists else [token.group().lstrip(";").strip()]
+            if (line := token.group().lstrip(";").strip()).startswith("@") or not (open_lists or is_trailing):
+                (forms[-1][1] if is_trailing else comment).append(line)
             continue
         if token.lastgroup == "open" and len(open_lists) < MAX_DEPTH:
             open_lists.append((token.start(), []))

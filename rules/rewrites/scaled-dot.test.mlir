@@ -62,3 +62,14 @@ tt.func @one_scale_along_k(%a: !a, %b: !b, %sa: !sa, %sb: !sb, %c: !c) -> !c {
   %d = tt.dot_scaled %a scale %sa, %b scale %sb, %c lhs = e4m3 rhs = e4m3 {fastMath = false} : !a, !sa * !b, !sb -> !c
   tt.return %d : !c
 }
+
+// -----
+// @fires decompose-mixed-dot mixed-dot-in-f16
+// @assume-range 1e-4:6e4
+!a = tensor<16x32xbf16>
+!b = tensor<32x16xf16>
+!c = tensor<16x16xf32>
+tt.func @bf16_by_f16(%a: !a, %b: !b, %c: !c) -> !c {
+  %d = tt.dot_scaled %a, %b, %c lhs = bf16 rhs = fp16 {fastMath = false} : !a * !b -> !c
+  tt.return %d : !c
+}

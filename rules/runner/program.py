@@ -93,12 +93,12 @@ class Program:
             found |= dict(map(_typing, sorted(built.intersection(TERM_OPS))))
         return found
 
-    def relevant_to(self, terms: Iterable[Term]) -> "Program":
-        """Without the rules that cannot fire on these terms, or whose facts no goal asks for."""
+    def relevant_to(self, terms: Iterable[Term], *wanted: str) -> "Program":
+        """Without the rules that cannot fire on these terms, or that lead to no goal and no wanted table."""
         live = [self.rules[at] for at in can_fire([rule.flow for rule in self.rules], self.given, terms)]
         # A user's rule runs even if nothing asks for its facts, so that its faults show.
         goals = [rule.is_goal or not rule.is_builtin for rule in live]
-        kept = feeding([rule.flow for rule in live], goals, {*_TYPES, *self.given.reads})
+        kept = feeding([rule.flow for rule in live], goals, {*_TYPES, *self.given.reads, *wanted})
         return replace(self, rules=tuple(live[at] for at in kept))
 
 

@@ -1,11 +1,12 @@
 """Saturate a function's terms. The schedule is here, and nowhere else."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 from egglog.bindings import EggSmolError
 
@@ -81,6 +82,23 @@ def saturate_if_led(
         if leading.isdisjoint(run.matches) and not run.stopped:
             return None
         return run.saturated(partial(_complete, terms, rule_sets, facts, budget))
+
+
+def derive(
+    terms: Terms, rule_sets: Sequence[RuleSet], facts: Sequence[Term], table: str
+) -> list[tuple[Any, ...]]:
+    """The rows that some analyses give a table. An e-class is given as the list of its values."""
+    facts = [*terms.facts, *facts]
+    program = assemble(tuple(rule_sets)).relevant_to([*terms.definitions.values(), *facts], table)
+    with _running(program, terms, facts, Budget(), prunes=True) as run:
+        snapshot, values = run.session.database.snapshot(), defaultdict(list)
+        for site, e_class in snapshot.rows(SITE):
+            values[e_class].append(terms.values[site])
+        columns = [sort == "Value" for sort in (*snapshot.tables[table].input_sorts, "")]
+        return [
+            tuple(values[cell] if is_value else cell for cell, is_value in zip(row, columns, strict=True))
+            for row in snapshot.rows(table)
+        ]
 
 
 def _complete(terms: Terms, rule_sets: Sequence[RuleSet], facts: Sequence[Term], budget: Budget) -> Database:

@@ -50,7 +50,7 @@ def _emptying(table: str, arity: int) -> str:
     return f"(ruleset %empty.{table}) (rule ({row}) ((delete {row})) :ruleset %empty.{table})"
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=6)
 def _idle(rule_sets: tuple[RuleSet, ...]) -> list[Session]:
     return []
 

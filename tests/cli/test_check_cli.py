@@ -5,6 +5,9 @@ import re
 import numpy as np
 import pytest
 from corpus import CASES, ROOT, case, run_cli
+from fuzz.machines import stage_of
+from miscompiles import statistic
+from plugged import needs_plugin
 from stock import stock
 
 LIVE_OUT = CASES / "acc_reset_after_mma_live_out.mlir"
@@ -85,3 +88,15 @@ def test_bad_input(arguments, message):
     finished = run_cli("check", LIVE_OUT, *arguments)
     assert finished.returncode == 2
     assert message in finished.stderr
+
+
+@needs_plugin
+@pytest.mark.parametrize("target", ["sm90", "gfx942"])
+def test_compiled_checks_the_last_ttgir_of_both_sides(target, tmp_path):
+    (path := tmp_path / "kernel.ttir").write_text(stage_of(statistic(True).source(), target, {}, "ttir")[0])
+    done = run_cli("check", path, "--compiled", "--target", target, "--effort", "0.2", "--arg", "n=512")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.findall(r"(?m)^(\w+): row_statistic: (\w+)", done.stdout) == [
+        ("ours", "equal"),
+        ("stock", "equal"),
+    ]

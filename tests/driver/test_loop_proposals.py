@@ -66,7 +66,7 @@ def test_a_users_rule_can_propose_each_edit(tmp_path, text, proposal, condition,
 @pytest.mark.parametrize(
     ("text", "proposal", "reason"),
     [
-        (FEEDS_ITSELF, "(Joined loop 2)", "its loads cannot move"),
+        (FEEDS_ITSELF, "(Joined loop 2)", "may read what the loop stores"),
         (PRODUCT, "(Joined loop 3)", "powers of two"),
         (PRODUCT, "(Unrolled loop 1000000)", "grouped by 2 to 16"),
         (PRODUCT, "(Unrolled loop -2)", "grouped by 2 to 16"),

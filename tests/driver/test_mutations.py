@@ -12,7 +12,7 @@ from properties import costly
 from egg_triton import InputError, check, optimize
 from egg_triton.frontends.parser.text import normalized
 
-_LIMITS = ("tf32x3_near_flt_max", "scaled_opposite_scales", "scaled_fp16_with_bf16")
+_LIMITS = ("scaled_opposite_scales",)
 SOURCES = [
     *(path for path in sorted(CASES.iterdir()) if not path.stem.startswith(("use_", *_LIMITS))),
     ROOT / "examples/mxfp4_matmul.ttir",

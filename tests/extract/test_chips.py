@@ -175,7 +175,9 @@ def test_shared_memory_is_never_guessed(name, kib):
     [
         ("sm120", MXFP8, MXFP8, False),
         ("sm100", MXFP8, MXFP8, triton_version() < (3, 9)),
-        ("sm80", MXFP4, "bf16 k none", False),
+        ("sm80", MXFP4, "bf16 k none", triton_version() < (3, 9)),
+        ("sm80", "e2m1 k none", "bf16 k none", False),
+        ("sm80", "fp16 k none", "bf16 k none", True),
         ("gfx942", "bf16 k i8", "e2m1 k none", True),
         ("sm120", "e4m3 k f8E4M3FN", "e4m3 k f8E4M3FN", True),
         ("sm120", "e2m1 mn i8", "e2m1 mn i8", True),

@@ -28,7 +28,7 @@ def test_targets_get_different_programs():
         for target in ("sm80", "sm90", "gfx942", "gfx950", "cuda:75")
     }
     assert rounding == {
-        "sm80": ["round-by-ptx"],
+        "sm80": ["round-by-addition"],
         "sm90": ["round-to-even"],
         "gfx942": ["round-by-integers"],
         "gfx950": ["tf32x3-as-ieee"],

@@ -9,8 +9,8 @@ import pytest
 import triton
 import triton.language as tl
 from corpus import ROOT
+from drawn import Drawn
 from plugged import isolated, needs_plugin, rules_of, source_of  # noqa: F401
-from sweep.cases import Case, Matmul
 from triton.backends.compiler import GPUTarget
 
 import egg_triton
@@ -133,9 +133,9 @@ def test_a_forked_child_compiles_after_its_parent_has():
     assert child.exitcode == 0
 
 
-SHORT = Case(Matmul("plain", "bf16", "bf16", 32, 64, precision="tf32"), 4)
-ALONG_N = Case(Matmul("plain", "f32", "f32", 64, 64, 32, order="n", precision="tf32"), 4)
-BATCHED = Case(Matmul("plain", "bf16", "bf16", 64, 64, batched=True), 4)
+SHORT = Drawn("f32", 32, 64, 64, a__stored_as="bf16", b__stored_as="bf16", b__order="columns")
+ALONG_N = Drawn("f32", 64, 64, 32)
+BATCHED = Drawn("plain", 64, 64, element="bf16", batched=True)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import triton
 from corpus import run_cli
-from plugged import GFX942, SM80, is_split, isolated, needs_plugin, product_source, rules_of  # noqa: F401
-from sweep.cases import Case, Matmul
+from drawn import Drawn
+from plugged import GFX942, SM80, is_split, isolated, narrowed_source, needs_plugin, product_source, rules_of  # noqa: F401
 from triton.backends.nvidia.compiler import CUDABackend
 
 import egg_triton
@@ -55,13 +55,13 @@ def break_ptxas_for_our_ir(monkeypatch):
 
 @pytest.mark.parametrize("damage", [break_the_optimiser, break_a_pass_of_ours, break_ptxas_for_our_ir])
 def test_a_failure_warns_once_and_gives_stocks_kernel(damage, monkeypatch):
-    stock = triton.compile(product_source(), SM80)
+    stock = triton.compile(narrowed_source(), SM80)
     damage(monkeypatch)
     with (
         egg_triton.enable(),
-        pytest.warns(RuntimeWarning, match="failed on product .*out of order") as caught,
+        pytest.warns(RuntimeWarning, match="failed on cast_up .*out of order") as caught,
     ):
-        kernels = [triton.compile(product_source(), SM80) for _ in range(2)]
+        kernels = [triton.compile(narrowed_source(), SM80) for _ in range(2)]
     assert len(caught) == 1
     for kernel in kernels:
         assert rules_of(kernel) == []
@@ -115,11 +115,11 @@ def test_a_home_that_cannot_be_written_costs_only_the_reproducer(monkeypatch, tm
     (tmp_path / "home").write_text("")
     break_the_optimiser(monkeypatch)
     with egg_triton.enable(), pytest.warns(RuntimeWarning, match="no reproducer could be saved"):
-        assert rules_of(triton.compile(product_source(), SM80)) == []
+        assert rules_of(triton.compile(narrowed_source(), SM80)) == []
 
 
 def test_a_form_too_large_for_the_chip_gives_way_to_stock_unless_it_is_forced(monkeypatch):
-    stock = triton.compile(product_source(), SM80)
+    stock = triton.compile(narrowed_source(), SM80)
     as_compiled = stages.as_compiled
 
     def without_memory(*arguments):
@@ -128,11 +128,34 @@ def test_a_form_too_large_for_the_chip_gives_way_to_stock_unless_it_is_forced(mo
 
     monkeypatch.setattr(stages, "as_compiled", without_memory)
     with egg_triton.enable(strict=True):
-        ours = triton.compile(product_source(), SM80)
+        ours = triton.compile(narrowed_source(), SM80)
     assert ours.asm["ptx"] == stock.asm["ptx"]
     assert "too much on-chip memory" in ours.metadata.egg_triton_notes[0]
-    with egg_triton.enable(force="tf32x3"):
+    with egg_triton.enable(force="narrow-dot"):
+        assert rules_of(triton.compile(narrowed_source(), SM80))
+    with egg_triton.enable(strict=True):
+        assert is_split(plain := triton.compile(product_source(), SM80))
+    assert plain.metadata.num_stages == 1
+
+
+def test_where_stock_is_wrong_a_failure_gives_the_plainest_rules(tmp_path):
+    (rules := tmp_path / "broken.egg").write_text(
+        '(rule ((= v (tt.dot a b c p n))) ((union v (tt.get_program_id 0))) :name "broken")'
+    )
+    with egg_triton.enable(rule_files=[rules]), pytest.warns(RuntimeWarning, match="only the plainest rules"):
         assert is_split(triton.compile(product_source(), SM80))
+
+
+def test_with_no_rules_at_all_a_tf32x3_dot_runs_in_full_f32(monkeypatch):
+    break_the_optimiser(monkeypatch)
+    with egg_triton.enable(), pytest.warns(RuntimeWarning, match="out of order"):
+        assert "mma" not in triton.compile(product_source(), SM80).asm["ptx"].replace("pragma", "")
+
+
+def test_with_no_rules_at_all_a_scaled_dot_that_stock_gets_wrong_is_an_error(monkeypatch):
+    break_the_optimiser(monkeypatch)
+    with egg_triton.enable(), pytest.raises(RuntimeError, match="Stock cannot stand in"):
+        Drawn("scaled", 32, 32, 32, formats="bf16 fp16").compile(SM80)
 
 
 @pytest.mark.parametrize("stage", ["make_ttgir", "make_llir"])
@@ -160,6 +183,6 @@ def test_a_failure_under_warp_specialisation_says_that_stock_may_fail_too(monkey
         raise RuntimeError("PassManager::run failed")
 
     monkeypatch.setattr(stages.Compilation, "make_ttgir", failing)
-    case = Case(Matmul("plain", "f32", "f32", 16, 16, 16, precision="tf32x3", loop="specialised"), 4)
+    case = Drawn("plain", 16, 16, 16, walk="specialised")
     with egg_triton.enable(), pytest.warns(RuntimeWarning, match="fails at random, so stock may fail too"):
         assert rules_of(case.compile(SM80)) == []

@@ -53,7 +53,7 @@ def test_a_kernel_compiles_through_its_rules(name, target, tile, rule):
     ("name", "target", "tile"),
     [
         ("layer_norm", SM100, {}),
-        ("mxfp4_bf16", GFX942, SMALL),
+        ("mxfp4_bf16", GFX950, SMALL),
         ("attention_bwd", GFX942, {"BN": 64}),
         ("matmul_f16", SM80, SMALL),
         ("matmul_f16", SM90, SMALL),

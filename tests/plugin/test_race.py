@@ -2,28 +2,27 @@
 
 import re
 import warnings
-from dataclasses import replace
+from unittest import mock
 
 import pytest
 import triton
+from drawn import Drawn
 from plugged import SM90, isolated, needs_plugin, rules_of  # noqa: F401
-from sweep.cases import Attention, Case, Matmul
 
 import egg_triton
+from egg_triton.driver.fences import hopper
 from egg_triton.plugin import cubins, fallback, triton_hooks
 from egg_triton.plugin.cubins import Instruction
-from egg_triton.plugin.hazards import hazards, hazards_of, suspects
+from egg_triton.plugin.hazards import hazards_of, suspects
 
 pytestmark = needs_plugin
 has_the_race = pytest.mark.skipif(
     not triton.__version__.startswith("3.6."), reason="it is about 3.6's pipeliner"
 )
-PERSISTENT = Case(
-    Matmul("scaled", "e2m1", "bf16", 64, 64, loop="cleared", style="indices"), 4, force="share-words"
-)
+PERSISTENT = Drawn("scaled", 64, 64, walk="flattened", force="share-words")
 
 
-class Headline(Case):
+class Headline(Drawn):
     """The README's kernel. Its forced form has the lhs in registers, whatever the costs prefer."""
 
     def compile(self, target):
@@ -32,7 +31,7 @@ class Headline(Case):
         return triton.compile(kernels.source("mxfp4_bf16", BK=64), target, {"num_warps": 8})
 
 
-HEADLINE = Headline(Matmul("scaled", "e2m1", "bf16"), force="share-words")
+HEADLINE = Headline("scaled", force="share-words")
 
 
 @pytest.fixture(autouse=True)
@@ -148,29 +147,27 @@ def test_without_the_cure_and_the_guard_the_race_is_found(case, offence, monkeyp
 GRID = [
     HEADLINE,
     PERSISTENT,
-    Case(Matmul("scaled", "bf16", "e2m1", 64, 128, 128, loop="flattened"), 4, 4),
-    Case(Matmul("scaled", "bf16", "e4m3", 128, 64, 32, loop="nested", order="n"), 4, 2),
-    Case(Matmul("scaled", "e2m1", "e2m1", 64, 64, 64, loop="two-sums", masks="bounds", k=4000), 4),
-    Case(Matmul("scaled", "e2m1", "fp16", 128, 64, 128, loop="persistent", style="descriptors")),
-    Case(Matmul("scaled", "bf16", "e2m1", 32, 64, 64, loop="unrolled", style="indices", order="n"), 4),
-    Case(Matmul("scaled", "e2m1", "bf16", 128, 64, loop="specialised", style="descriptors"), 4),
-    Case(Matmul("plain", "f32", "f32", 128, 64, 32, precision="tf32x3", order="n")),
-    Case(Matmul("plain", "f32", "f32", 64, 128, 32, precision="tf32", order="n", loop="by-trip"), 4),
-    Case(Matmul("plain", "int8", "int8", 128, 128, 64, order="n")),
-    Case(Matmul("quantized", "fp16", "int4", 16, 64, 128, m=16, style="indices"), 4),
-    Case(Matmul("quantized", "bf16", "int4-along-n", 64, 128, 32, order="n", scales="row", zeros=True), 4),
-    Case(Attention("bf16", 64, 64, causal=True), 4, 2),
+    Drawn("scaled", 64, 128, formats="bf16 e2m1", walk="flattened", stages=4),
+    Drawn("scaled", 128, 64, 32, formats="e5m2 bf16", loop__style="nested", loop__masked=True, stages=2),
+    Drawn("scaled", 64, 64, formats="e2m1 e2m1", dots=2, loop__masked=True),
+    Drawn("scaled", 128, 64, formats="fp16 e2m1", walk="persistent", a__values__style="descriptor", warps=8),
+    Drawn("scaled", 32, 64, formats="bf16 e2m1", loop__hints="loop_unroll_factor=2"),
+    Drawn("scaled", 128, 64, walk="specialised", b__values__style="descriptor"),
+    Drawn("f32", 128, 64, 32, precision="tf32x3", warps=8),
+    Drawn("f32", 64, 128, 32, loop__style="trips"),
+    Drawn("plain", element="i8", warps=8),
+    Drawn("quantized", 16, 64, 128),
+    Drawn("quantized", 64, 128, 32, element="bf16", b__packing="words", b__packed_along=1, b__bias="zeros"),
+    Drawn("attention", 64, 64, element="bf16", d=64, softmax=True, stages=2),
 ]
 
 
-@pytest.mark.parametrize(
-    "case", GRID, ids=lambda case: "-".join(map(str, list(vars(case.program).values())[:6]))
-)
+@pytest.mark.parametrize("case", GRID, ids=lambda case: case.name)
 def test_no_built_in_rule_leads_to_the_race(case, monkeypatch):
-    """With the guard off, which would hide it. A binary that no rule changes is not ours to mend."""
+    """With the guard off, which would hide it."""
     monkeypatch.setattr(fallback, "hazards", lambda cubin: [])
     kernel = compiled(case)
-    assert rules_of(kernel) or case.program.family != "scaled"
+    assert rules_of(kernel) or not case.name.startswith("scaled")
     assert not (rules_of(kernel) and hazards_of(kernel))
 
 
@@ -189,50 +186,52 @@ def test_a_race_that_the_cure_misses_gets_a_wait_after_each_mma(monkeypatch):
 
 
 @has_the_race
-def test_a_race_that_no_wait_ends_gives_stocks_binary_and_a_warning(monkeypatch):
+def test_a_race_that_no_wait_ends_never_reaches_the_card(monkeypatch):
     monkeypatch.setattr(fallback, "cured", as_it_is)
     monkeypatch.setattr(fallback, "serialized", as_it_is)
-    with pytest.warns(RuntimeWarning, match="compiled matmul_mx as stock: .* an unfinished MMA .*\\)\\.$"):
-        kernel = compiled(HEADLINE)
-    stock = HEADLINE.compile(SM90)
-    assert rules_of(kernel) == []
-    assert all(kernel.asm[form] == stock.asm[form] for form in ("ttgir", "ptx", "cubin"))
-    assert kernel.metadata.shared == stock.metadata.shared
+    kernel = compiled(HEADLINE)
+    assert not hazards_of(kernel) and "only the plainest rules" in kernel.metadata.egg_triton_notes[0]
+    monkeypatch.setattr(fallback, "hazards", lambda cubin: ["0010: anything"])
+    with pytest.raises(RuntimeError, match=r"every binary of kernel would misuse a register of an MMA"):
+        compiled(Drawn("plain", 64, 16, 16))
 
 
-def test_a_kernel_that_no_rule_changes_is_not_inspected(monkeypatch):
-    monkeypatch.setattr(fallback, "cured", None)
-    monkeypatch.setattr(fallback, "hazards", None)
-    with egg_triton.enable(rules="tf32x3", strict=True):
-        assert rules_of(Case(Matmul("plain", "fp16", "fp16", 64, 16, 16), 4).compile(SM90)) == []
+@has_the_race
+def test_a_kernel_that_no_rule_changes_is_cured_too(tmp_path):
+    (path := tmp_path / "racing.ttir").write_text(racing_ttir())
+    assert hazards_of(triton.compile(str(path), SM90, {"num_warps": 8}))
+    with egg_triton.enable(rules="none", strict=True):
+        kernel = triton.compile(str(path), SM90, {"num_warps": 8})
+    assert (rules_of(kernel), hazards_of(kernel)) == ([], [])
+    assert "is mended" in kernel.metadata.egg_triton_notes[-1]
+
+
+def racing_ttir():
+    """What the rules make of the README's kernel, without the casts that make Triton wait."""
+    with mock.patch.object(hopper, "make_safe_on_hopper", lambda *_, **__: []):
+        return egg_triton.optimize(HEADLINE.compile(SM90).asm["ttir"], force="share-words", num_warps=8).text
 
 
 # ---- Results of opt
 
 
-@has_the_race
-def test_opt_warns_of_the_race_and_its_advice_holds(tmp_path):
-    ttir = HEADLINE.compile(SM90).asm["ttir"]
-    result = egg_triton.optimize(ttir, target="sm90", force=HEADLINE.force, num_warps=8)
-    assert [note for note in result.notes if "race" in note and "num_stages=1" in note]
+@pytest.mark.parametrize("case", [HEADLINE, PERSISTENT, *GRID[4:6], GRID[-2]], ids=lambda case: case.name)
+def test_plain_triton_compiles_a_result_of_opt_with_no_race(case, tmp_path):
+    result = egg_triton.optimize(case.compile(SM90).asm["ttir"], "sm90", **case.kernel.settings)
+    assert result.rules_used and not result.notes
     (path := tmp_path / "result.ttir").write_text(result.text)
-    binaries = [triton.compile(str(path), SM90, {"num_warps": 8, "num_stages": each}) for each in (3, 1)]
-    assert [bool(hazards(each.asm["cubin"])) for each in binaries] == [True, False]
-    assert not any("race" in note for note in egg_triton.optimize(ttir, target="sm80").notes)
+    for warps, stages in ((4, 2), (8, 4)):
+        assert not hazards_of(triton.compile(str(path), SM90, {"num_warps": warps, "num_stages": stages}))
 
 
 # ---- Warp specialisation
 
 
-def specialised(stores_by_descriptor):
-    program = Matmul(
-        "plain", "f32", "f32", 128, 32, 32, precision="tf32x3", style="descriptors", loop="specialised"
-    )
-    return Case(replace(program, stores_by_descriptor=stores_by_descriptor), 4, force="split-tf32x3")
-
-
-@pytest.mark.parametrize("stores_by_descriptor", [False, True])
-def test_a_kernel_that_we_change_is_not_specialised(stores_by_descriptor):
-    kernel = compiled(specialised(stores_by_descriptor))
-    assert (kernel.metadata.num_warps, bool(rules_of(kernel))) == (4, True)
-    assert "not warp-specialised" in kernel.metadata.egg_triton_notes[-1]
+@pytest.mark.parametrize("rules", ["none", None])
+def test_no_kernel_is_specialised_on_hopper(rules):
+    case = Drawn("f32", 128, 32, 32, precision="tf32x3", a__style="descriptor", walk="specialised")
+    with egg_triton.enable(strict=True, rules=rules):
+        kernel = case.compile(SM90)
+    assert (kernel.metadata.num_warps, bool(rules_of(kernel))) == (4, rules is None)
+    assert "not warp-specialised" in kernel.metadata.egg_triton_notes[0]
+    assert "warp_specialize" not in egg_triton.optimize(kernel.asm["ttir"], "sm90").text

@@ -13,13 +13,14 @@ from plugged import (  # noqa: F401
     SM90,
     SM100,
     cleared_after,
+    is_split,
     isolated,
+    narrowed_source,
     needs_plugin,
     product_source,
     rules_of,
     source_of,
 )
-from sweep.cases import Case, Matmul
 
 import egg_triton
 from egg_triton.plugin import baseline, fallback, regressions, stages
@@ -72,20 +73,25 @@ def test_a_form_that_only_the_costs_like_gives_way_to_stock(tmp_path, monkeypatc
     assert "instructions in its loop where stock has" in kernel.metadata.egg_triton_notes[0]
 
 
-def test_a_narrow_tf32x3_dot_is_no_worse_than_stocks():
-    case = Case(Matmul("plain", "f32", "f32", 16, 32, 32, precision="tf32x3", order="n"), 4)
-    stock = demands(case.compile(SM80))
-    with egg_triton.enable(strict=True):
-        own = demands(case.compile(SM80))
-    assert own.mmas <= stock.mmas
-    assert own.spills <= stock.spills
-    assert own.loop_instructions <= stock.loop_instructions
+def test_where_stock_is_wrong_a_worse_form_gives_way_to_the_plainest_rules(stock_has, monkeypatch):
+    stock_has(replace(AMPLE, mmas=1))
+    monkeypatch.setattr(regressions.Comparison, "worse", lambda *_: "more of everything")
+    kernel = ours(product_source(), SM80)
+    assert rules_of(kernel) == ["round-by-ptx", "split-tf32x3", "zero-non-finite"]
+    assert "has only the plainest rules" in kernel.metadata.egg_triton_notes[0]
+
+
+def test_it_stands_if_the_plainest_rules_do_no_better(stock_has):
+    stock_has(replace(AMPLE, mmas=1))
+    kernel = ours(product_source(), SM80)
+    assert is_split(kernel) and "round-by-ptx" not in rules_of(kernel)
+    assert not kernel.metadata.egg_triton_notes
 
 
 @pytest.mark.parametrize(("stock", "is_ours"), [(AMPLE, True), (None, True), (replace(AMPLE, mmas=1), False)])
 def test_ours_stands_unless_stock_compiles_and_is_better(stock, is_ours, stock_has):
     stock_has(stock)
-    assert bool(rules_of(ours(product_source(), SM80))) == is_ours
+    assert bool(rules_of(ours(narrowed_source(), SM80))) == is_ours
 
 
 def test_where_a_chips_memory_is_unknown_stocks_use_is_the_limit(stock_has, monkeypatch):
@@ -96,10 +102,10 @@ def test_where_a_chips_memory_is_unknown_stocks_use_is_the_limit(stock_has, monk
         return replace(target, hardware=replace(target.hardware, shared_memory=None))
 
     stock_has(replace(AMPLE, shared=1))
-    assert rules_of(ours(product_source(), SM80))
+    assert rules_of(ours(narrowed_source(), SM80))
     monkeypatch.setattr(stages, "as_compiled", unknown)
     assert (
-        "shared memory where stock has 1" in ours(product_source(size=32), SM80).metadata.egg_triton_notes[0]
+        "shared memory where stock has 1" in ours(narrowed_source(size=32), SM80).metadata.egg_triton_notes[0]
     )
 
 
@@ -109,12 +115,16 @@ def test_where_a_chips_memory_is_unknown_stocks_use_is_the_limit(stock_has, monk
         (product_source(), SM90, {}),
         (product_source(), SM80, {"force": "tf32x3"}),
         (product_source(size=32), GFX942, {}),
-        (source_of(cleared_after, ["*fp16", "*fp16", "*fp32", "i32", "i32"]), SM100, {}),
     ],
-    ids=["fitted costs", "forced", "stock refuses", "stock drops the clear"],
+    ids=["fitted costs", "forced", "stock refuses"],
 )
 def test_stock_is_not_compiled_where_it_could_not_be_taken(source, chip, settings, never_compared):
     assert rules_of(ours(source, chip, **settings))
+
+
+def test_stocks_dropped_clear_is_never_taken(stock_has):
+    stock_has(replace(AMPLE, loop_instructions=1))
+    assert rules_of(ours(source_of(cleared_after, ["*fp16", "*fp16", "*fp32", "i32", "i32"]), SM100))
 
 
 def test_a_stock_compile_that_crashes_harms_nothing(tmp_path, monkeypatch, capfd):

@@ -14,12 +14,8 @@ F16, F32, BF16, BYTE = np.float16, np.float32, ml_dtypes.bfloat16, np.uint8
 RULE_SETS = {"acc": "accumulator-init", "amd": "shared-operand", "scaled": "scaled-dot", "tf32x3": "tf32x3"}
 NAMES = sorted(path.stem for path in CASES.iterdir() if path.stem.split("_")[0] in RULE_SETS)
 TARGETS = ["sm80", "sm90", "sm100", "gfx942", "gfx950", "ascend"]
-# The documented limits, and the lowerings that have them: these keep the range of Triton's, and overflow.
-LIMITS = {
-    "tf32x3_near_flt_max": lambda text: "tt.elementwise_inline_asm" in text,
-    "scaled_opposite_scales": lambda text: "tt.dot_scaled" not in text,
-    "scaled_fp16_with_bf16": lambda text: "tt.dot_scaled" not in text,
-}
+# `tl.dot_scaled` defines its emulation so: each operand is scaled alone, and this one is then beyond f32.
+LIMITS = {"scaled_opposite_scales": lambda text: "tt.dot_scaled" not in text}
 
 
 def accumulates(*runs, x=1.0):

@@ -3,6 +3,9 @@
 import pytest
 from integer_facts import facts_of
 
+from egg_triton.frontends.encoding import encode
+from egg_triton.frontends.parser.text import read_module
+
 V = "tensor<16xi32>"
 MAX = 2**31 - 1
 START = f"""
@@ -15,10 +18,14 @@ START = f"""
 """
 
 
-def facts(body, target="sm90"):
+def function_of(body):
     aligned = "{tt.divisibility = 16 : i32}"
     head = f"tt.func @f(%n: i32, %K: i32 {aligned}, %p: !tt.ptr<f32> {aligned}, %flag: i1) {{"
-    return facts_of(f"{head}{START}{body}\ntt.return\n}}", target)[0]
+    return f"{head}{START}{body}\ntt.return\n}}"
+
+
+def facts(body, target="sm90"):
+    return facts_of(function_of(body), target)[0]
 
 
 def tile_of(scalar):
@@ -57,10 +64,10 @@ def test_pointers_have_alignment_and_runs():
     assert found["%at"] == {("divisor", 4), ("consecutive-run", 0, 16), ("aligned-run", 0, 4)}
 
 
-def test_a_hint_on_a_scalar_is_a_fact_and_one_on_a_tensor_is_not():
+def test_a_hint_is_no_fact():
     hint = "{tt.divisibility = dense<8> : tensor<1xi32>}"
     found = facts(f"%hinted = arith.addi %n, %c1 {hint} : i32\n%loose = arith.addi %lane, %four {hint} : {V}")
-    assert ("divisor", 8) in found["%hinted"]
+    assert ("divisor", 1) in found["%hinted"]
     assert {("divisor", 1), ("lowest", 4), ("aligned-run", 0, 4)} <= found["%loose"]
 
 
@@ -69,13 +76,13 @@ USE = 'tt.print "n" {hex = false, isSigned = array<i32: 1>} : %n : i32\n'
 
 
 @pytest.mark.parametrize(
-    ("body", "lowest"),
+    ("body", "is_stated"),
     [
-        (USE + POSITIVE, 1),
-        (f"scf.if %flag {{\n{POSITIVE}{USE}}}", 1),
-        (f"cf.cond_br %flag, ^early, ^on\n^early:\ntt.return\n^on:\n{POSITIVE}{USE}", 1),
-        (f"scf.if %flag {{\n{POSITIVE}}}\n{USE}", -MAX - 1),
-        (f"scf.for %i = %c0 to %K step %c1 : i32 {{\n{POSITIVE}}}\n{USE}", -MAX - 1),
+        (USE + POSITIVE, True),
+        (f"scf.if %flag {{\n{POSITIVE}{USE}}}", True),
+        (f"cf.cond_br %flag, ^early, ^on\n^early:\ntt.return\n^on:\n{POSITIVE}{USE}", True),
+        (f"scf.if %flag {{\n{POSITIVE}}}\n{USE}", False),
+        (f"scf.for %i = %c0 to %K step %c1 : i32 {{\n{POSITIVE}}}\n{USE}", False),
     ],
     ids=[
         "always",
@@ -85,16 +92,16 @@ USE = 'tt.print "n" {hex = false, isSigned = array<i32: 1>} : %n : i32\n'
         "in a loop that may not run",
     ],
 )
-def test_an_assumption_counts_only_if_it_covers_every_use(body, lowest):
-    assert ("lowest", lowest) in facts(body)["%n"]
-
-
-def test_assumptions_that_contradict_each_other_end_the_analysis():
-    found = facts(
-        "%less = arith.subi %n, %c1 : i32\n%a = arith.cmpi slt, %n, %less : i32\n"
-        f"%b = arith.cmpi slt, %n, %c0 : i32\nllvm.intr.assume %a : i1\nllvm.intr.assume %b : i1\n{POSITIVE}"
+def test_an_assumption_is_stated_if_it_covers_every_use_and_bounds_nothing(body, is_stated):
+    assert ("lowest", -MAX - 1) in facts(body)["%n"]
+    terms = encode(read_module(function_of(body)).functions()[0])
+    assert (
+        any(
+            x.head == "assumed" and x.arguments[1] is terms.function.regions[0][0].arguments[0]
+            for x in terms.facts
+        )
+        == is_stated
     )
-    assert {("lowest", 15), ("highest", 15)} <= found["%c15"]
 
 
 @pytest.mark.parametrize(
@@ -105,7 +112,7 @@ def test_assumptions_that_contradict_each_other_end_the_analysis():
         (
             "%n",
             "%r = arith.remsi %n, %c16 : i32\n%z = arith.cmpi eq, %r, %c0 : i32\nllvm.intr.assume %z : i1",
-            True,
+            False,
         ),
     ],
     ids=["divisible", "ragged", "assumed divisible"],

@@ -244,3 +244,33 @@ def test_the_command_reports_a_mistake_although_no_rule_could_match(tmp_path):
     done = run_cli("opt", "-", "--rule-file", "mine.egg", input=kernel_ir("histogram.ttir"), cwd=tmp_path)
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.startswith("error: mine.egg:3:4: unknown name 'math.abs'; did you mean 'math.abs")
+
+
+CANCEL = '(rewrite (arith.subf (arith.addf x y) y) x {}:name "cancel")'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ";; @fast-math\n\n" + CANCEL.format(""),
+        ";; @fast-math\n\n;; (x + y) - y = x\n" + CANCEL.format(""),
+        ";; @fast-math\n(let $unused 1)\n" + CANCEL.format(""),
+        CANCEL.format("\n;; @fast-math\n"),
+        CANCEL.format("") + " ;; @fast-math\n",
+    ],
+    ids=[
+        "before a blank line",
+        "before a comment",
+        "before a declaration",
+        "inside",
+        "at the end of the line",
+    ],
+)
+def test_a_tag_is_never_lost(text, tmp_path):
+    (path := tmp_path / "cancel.egg").write_text(text)
+    kernel = (
+        "tt.func @f(%x: f32, %y: f32) -> f32 {\n"
+        "%s = arith.addf %x, %y : f32\n%d = arith.subf %s, %y : f32\ntt.return %d : f32\n}"
+    )
+    used = [egg_triton.optimize(kernel, rule_files=[path], fast_math=it).rules_used for it in (False, True)]
+    assert used == [[], ["cancel"]]

@@ -21,6 +21,7 @@ _ARITHMETIC = {
     "add": "arith.addf", "sub": "arith.subf", "mul": "arith.mulf", "fma": "math.fma",
     "neg": "arith.negf", "abs": "math.absf", "min": "arith.minnumf", "max": "arith.maxnumf",
 }  # fmt: skip
+_FLOAT_TESTS = {f"setp.{test}": f"o{test}" for test in ("lt", "le", "gt", "ge", "eq")}
 _INTEGER = {"and": "andi", "or": "ori", "xor": "xori", "add": "addi", "sub": "subi", "mul.lo": "muli"}
 
 
@@ -116,6 +117,11 @@ def _compute(instruction: Instruction, formats: list[Format], words: list[Term])
         return words[0]
     if instruction.opcode == "cvt":
         return _convert(format_, formats[-1], set(modifiers), words)
+    if key == "selp":
+        return select(compare("ne", words[2], _word(0)), *words[:2])
+    if key in _FLOAT_TESTS and format_.name == "f32":
+        x, y = (_parts(word, "f32", 1)[0] for word in words)
+        return resized(compare(_FLOAT_TESTS[key], x, y), "i32")
     if format_.is_float and set(modifiers) <= {"rn"}:
         lanes = zip(*(_parts(word, _FLOATS[format_.name], format_.lanes) for word in words), strict=True)
         return _floats([apply(_ARITHMETIC[instruction.opcode], *operands) for operands in lanes])

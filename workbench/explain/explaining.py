@@ -11,6 +11,7 @@ from egg_triton.driver.results import verified_text
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.emit.emission import emit
+from egg_triton.extract.emit.reach import READS_BACK
 from egg_triton.extract.extraction import Extraction, credits
 from egg_triton.frontends.parser.text import read_module, write_module
 from egg_triton.ir.nodes import Op, Value
@@ -187,6 +188,8 @@ class View:
             return self._option(index, node, "", {})
         if (index, node) in self.model.unplaceable and node.head in TERM_OPS:
             return self._option(index, node, f"could not be placed: {unplaced([(index, node)])}", {})
+        if (index, node) in self.model.disturbing:
+            return self._option(index, node, f"not offered: {READS_BACK}", {})
         unrunnable = f"{self.model.target.name} cannot run it"
         if not self.alternatives.is_candidate(index, node):
             return self._option(index, node, unrunnable, {}, math.inf)

@@ -1,4 +1,4 @@
-// @fires zero-non-finite clamp-non-finite round-by-ptx round-to-even round-by-integers
+// @fires zero-non-finite clamp-non-finite round-by-ptx round-to-even round-by-addition round-by-integers
 // @rules tf32x3
 // @target sm90
 !t = tensor<16x16xf32>

@@ -1,0 +1,101 @@
+"""Keep Triton from acting on a doubtful belief about an index where stock did not.
+
+It believes each hint wherever the hinted value goes, though the hint may be overstated, or be written inside
+a branch. It also takes `k % 16` for consecutive and `k / 16` for repeating, which they are not where k is
+negative. A ragged mask or a small tile can make such a belief harmless, and a rule can take either away.
+"""
+
+import math
+from collections.abc import Iterable
+
+from egg_triton.driver.facts import derived
+from egg_triton.driver.loops.anatomy import definitions_in
+from egg_triton.driver.loops.screening import unsaturated
+from egg_triton.extract.cost.analysis import Analysis, access
+from egg_triton.extract.cost.machine import Machine
+from egg_triton.frontends.encoding import encode
+from egg_triton.frontends.promises import HINTS
+from egg_triton.ir.liveness import FOR, IF, slots
+from egg_triton.ir.nodes import Op, Value, clone
+from egg_triton.ir.types import Pointer, Tensor, element_of, shape_of
+
+_SIGNED = ("arith.divsi", "arith.remsi")
+_MASK_AT = {"tt.load": 1, "tt.store": 2, "tt.atomic_rmw": 2}
+
+
+def drop_doubtful_beliefs(function: Op, given: Op, machine: Machine) -> None:
+    """A belief stays only if it makes no access wider than it was in `given`, before the rules."""
+    if not (doubtful := _doubtful(function, machine)):
+        return
+    twins = dict(zip(function.walk(), (sober := clone(function)).walk(), strict=True))
+    for op in doubtful:
+        _disbelieve(twins[op])
+    sure, before = _widths(sober, machine), dict[Op, float]()
+    for op, width in _widths(given, machine).items():
+        before[op.origin] = min(width, before.get(op.origin, math.inf))
+    believing = {op: width for op, width in _widths(function, machine).items() if width > sure[twins[op]]}
+    needed = _behind(believing, function)
+    overreaching = _behind(
+        (op for op, width in believing.items() if width > before.get(op.origin, 1)), function
+    )
+    for op in doubtful:
+        if op in overreaching or (op not in needed and HINTS.isdisjoint(op.attributes)):
+            _disbelieve(op)
+
+
+def _doubtful(function: Op, machine: Machine) -> list[Op]:
+    hinted = [op for op in function.walk() if not HINTS.isdisjoint(op.attributes)]
+    signed = [
+        op for op in function.walk() if op.name in _SIGNED and shape_of(op.result.type) and op not in hinted
+    ]
+    counting = _counting(function, hinted) if signed else set()
+    signed = [op for op in signed if op.operands[0] in counting]
+    rows = derived(encode(function), machine.chip, "integers", "lowest") if signed else []
+    not_negative = {value for values, lowest in rows if lowest >= 0 for value in values}
+    return [*hinted, *(op for op in signed if op.operands[0] not in not_negative)]
+
+
+def _counting(function: Op, hinted: list[Op]) -> set[Value]:
+    """The values in which Triton may see consecutive numbers. Any argument of a region may be one."""
+    found = {value for op in list(function.walk())[1:] for block in op.blocks() for value in block.arguments}
+    for op in function.walk():
+        if op.name in ("tt.make_range", FOR, IF) or op in hinted or not found.isdisjoint(op.operands):
+            found.update(op.results if op.name != "tt.load" or op in hinted else ())
+    return found
+
+
+def _disbelieve(op: Op) -> None:
+    """A hint overrides what Triton works out for itself."""
+    op.attributes = {key: text for key, text in op.attributes.items() if key not in HINTS}
+    if op.name in _SIGNED and (rank := len(shape_of(op.result.type))):
+        op.attributes |= dict.fromkeys(sorted(HINTS), f"dense<1> : tensor<{rank}xi32>")
+
+
+def _widths(function: Op, machine: Machine) -> dict[Op, int]:
+    """How many elements one instruction of each access moves, as the cost model estimates it."""
+    analysis, found = Analysis(graph := unsaturated(function), machine), {}
+    for op in function.walk():
+        pointers = op.operands[0].type if op.name in _MASK_AT else None
+        if isinstance(pointers, Tensor) and isinstance(pointers.element, Pointer):
+            parts = [op.operands[0], *op.operands[_MASK_AT[op.name] :][:1]]
+            axes = [analysis.written.get(graph.class_of.get(v, -1), analysis.nothing).axes for v in parts]
+            moved = Tensor(pointers.shape, pointers.element.pointee)
+            found[op] = access(moved, axes[0], axes[1] if axes[1:] else None, machine.threads).vector
+    return found
+
+
+def _behind(accesses: Iterable[Op], function: Op) -> set[Op]:
+    """The ops that compute the addresses and masks of some accesses."""
+    definitions = definitions_in(function)
+    sources: dict[Value, Iterable[Value]] = {value: op.operands for value, op in definitions.items()}
+    for op in (op for op in function.walk() if op.name in (FOR, IF)):
+        sources |= {value: slot.needs for slot in slots(op) for value in slot.defines}
+        if op.name == FOR:
+            sources[op.regions[0][0].arguments[0]] = op.operands[0:3:2]
+    pending = [v for op in accesses for v in (op.operands[0], *op.operands[_MASK_AT[op.name] :][:1])]
+    seen: set[Value] = set()
+    while pending:
+        if (value := pending.pop()) not in seen and not getattr(element_of(value.type), "is_float", False):
+            seen.add(value)
+            pending += sources.get(value, ())
+    return {definitions[value] for value in seen if value in definitions}

@@ -1,0 +1,34 @@
+"""Put the fences into a function that rules have changed."""
+
+from egg_triton.driver.fences.beliefs import drop_doubtful_beliefs
+from egg_triton.driver.fences.memory import ReadBacks, add_barriers
+from egg_triton.driver.fences.pins import (
+    avoid_chained_schedule,
+    drop_assumptions,
+    pin_reductions,
+    pin_trip_counts,
+)
+from egg_triton.extract.cost.machine import Machine
+from egg_triton.ir.nodes import Op
+from egg_triton.ir.types import layout_of
+
+
+def fence(function: Op, given: Op, read_backs: ReadBacks, machine: Machine, *, is_launch_known: bool) -> None:
+    """`function` is a changed copy of `given`, and is edited in place."""
+    if not machine.chip.name:
+        # No back end of Triton's compiles for it.
+        return
+    drop_doubtful_beliefs(function, given, machine)
+    if has_layouts(function):
+        return
+    add_barriers(function, read_backs)
+    drop_assumptions(function)
+    pin_reductions(function, given)
+    if machine.chip.name.startswith("hip:"):
+        pin_trip_counts(function)
+        avoid_chained_schedule(function, machine.stages if is_launch_known else None)
+
+
+def has_layouts(function: Op) -> bool:
+    """Such a function is past the passes that most fences are for."""
+    return any(layout_of(value.type) for op in function.walk() for value in op.results)

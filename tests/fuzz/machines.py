@@ -1,0 +1,133 @@
+"""Where a kernel runs: on the card, or as its last TTGIR on the interpreter."""
+
+import importlib.util
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import triton
+from triton.backends.compiler import GPUTarget, Language
+
+import egg_triton
+from egg_triton.plugin.hazards import hazards_of
+from fuzz.drafts import POISON
+
+_MARGIN = 1 << 16
+"""Bytes of poison on either side of each tensor."""
+_MOST_COPIES, _MOST_BYTES = 1056, 1 << 25
+"""Races show only on a busy card, so many copies of the problem run at once."""
+
+
+class CannotRunError(Exception):
+    """The machine cannot run the binary, through no fault of either compiler."""
+
+
+def target_of(chip):
+    return GPUTarget("cuda", int(chip[2:]), 32) if chip.startswith("sm") else GPUTarget("hip", chip, 64)
+
+
+@contextmanager
+def source_of(kernel):
+    """Specialised as a launch would do it."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "drawn.py")).write_text(kernel.source)
+        spec = importlib.util.spec_from_file_location("drawn", path)
+        spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+        types = {name: f"*{buffer.element}" for name, buffer in kernel.pointers.items()}
+        types |= dict.fromkeys(kernel.scalars, "i32")
+        aligned = [at for at, name in enumerate(types) if kernel.scalars.get(name, 0) % 16 == 0]
+        yield triton.compiler.ASTSource(
+            module.kernel, types, {}, {(at,): [["tt.divisibility", 16]] for at in aligned}
+        )
+
+
+def stage_of(source, chip, options, last):
+    """The text after a stage, and the metadata so far. The later stages take most of a compile's time.
+
+    `source` is a kernel, or the path of its TTIR.
+    """
+    from triton._C.libtriton import ir
+
+    backend = triton.compiler.compiler.make_backend(target := target_of(chip))
+    options, stages, context = backend.parse_options(dict(options)), {}, ir.context()
+    backend.add_stages(stages, options, Language.TRITON)
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    metadata = {"hash": "00", "target": target, **vars(options)}
+    if isinstance(source, str):
+        module = ir.parse_mlir_module(source, context)
+        module.context = context
+    else:
+        functions = backend.get_codegen_implementation(options), backend.get_module_map()
+        module = stages["ttir"](source.make_ir(target, options, *functions, context), metadata)
+    return (module if last == "ttir" else stages["ttgir"](module, metadata)).str(), metadata
+
+
+class Interpreter:
+    runs = 1
+
+    def __init__(self, chip):
+        self.chip = chip
+
+    def compile(self, source, options):
+        """The binary, its metadata, and the signs of a fault that it shows."""
+        return *stage_of(source, self.chip, options, "ttgir"), []
+
+    def run(self, kernel, ttgir):
+        memory = {id(buffer): buffer.data.copy() for buffer in kernel.buffers}
+        arguments = [memory[id(buffer)] for buffer in kernel.pointers.values()]
+        try:
+            egg_triton.interpret(ttgir, [*arguments, *kernel.scalars.values()], (kernel.programs,))
+        except egg_triton.InputError as error:
+            if "the interpreter does not know" in str(error):
+                raise CannotRunError(str(error).split(": ", 1)[1]) from None
+            raise RuntimeError(str(error)) from None
+        return list(memory.values())
+
+
+class Compiler:
+    """It only reads the machine code, and fills Triton's cache for a card."""
+
+    runs = 0
+
+    def __init__(self, chip):
+        self.chip = chip
+
+    def compile(self, source, options):
+        binary = triton.compile(source, target_of(self.chip), options)
+        return binary, binary.metadata._asdict(), hazards_of(binary)
+
+
+class Card(Compiler):
+    runs = 3
+
+    def __init__(self):
+        target = triton.runtime.driver.active.get_current_target()
+        super().__init__(f"sm{target.arch}" if target.backend == "cuda" else target.arch)
+
+    def run(self, kernel, binary):
+        import torch
+
+        triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
+        written = sum(buffer.data.nbytes for buffer in kernel.buffers if buffer.is_written)
+        copies, memory = max(min(_MOST_COPIES, _MOST_BYTES // written), 1), {}
+        for buffer in kernel.buffers:
+            data = (
+                torch.from_numpy(buffer.data.view(np.uint8)).cuda().repeat(copies if buffer.is_written else 1)
+            )
+            memory[id(buffer)] = torch.nn.functional.pad(data, (_MARGIN, _MARGIN), value=POISON)
+        arguments = [memory[id(buffer)][_MARGIN:] for buffer in kernel.pointers.values()]
+        try:
+            binary[kernel.programs, copies, 1](*arguments, *kernel.scalars.values())
+        except triton.OutOfResources as error:
+            raise CannotRunError(f"too little {error.name}") from None
+        results = []
+        for buffer, whole in zip(kernel.buffers, memory.values(), strict=True):
+            if (whole[:_MARGIN] != POISON).any() or (whole[-_MARGIN:] != POISON).any():
+                raise RuntimeError("it writes outside a tensor")
+            rows = whole[_MARGIN:-_MARGIN].view(-1, buffer.data.nbytes)
+            # Copies with the first one's bytes need no judging of their own.
+            distinct = torch.cat([rows[:1], rows[(rows != rows[0]).any(1)]])
+            results.append(distinct.cpu().numpy().view(buffer.data.dtype))
+        return results

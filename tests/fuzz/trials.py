@@ -1,0 +1,91 @@
+"""Compile one kernel through egg-triton, run it, and judge its results."""
+
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import egg_triton
+from fuzz.judge import difference, expected
+from fuzz.machines import CannotRunError, source_of, stage_of
+
+_STOCK_RUNS = 10
+"""On a card, a kernel that stock gets right only by luck must not count against us."""
+
+
+@dataclass
+class Outcome:
+    verdict: str
+    """`right`, `unchanged`, `compiled`, `skipped`, or one of `FAULTS`."""
+    detail: str = ""
+    rules: list[str] = field(default_factory=list)
+
+
+FAULTS = ("wrong", "hazard", "fails", "falls back", "crashes")
+
+
+def trial(kernel, machine):
+    with source_of(kernel) as source:
+        try:
+            binary, metadata, hazards = _ours(kernel, source, machine)
+        except Exception as error:
+            return _unless_stock_is_bad(kernel, source, machine, Outcome("fails", _said(error)), runs=0)
+        rules = metadata["egg_triton_rules"]
+        if reasons := [note for note in metadata["egg_triton_notes"] if note.startswith("left as stock")]:
+            is_too_large = "on-chip memory" in reasons[0] or "no fitted costs" in reasons[0]
+            return Outcome("unchanged" if is_too_large else "falls back", reasons[0])
+        if hazards:
+            return Outcome("hazard", hazards[0], rules)
+        if not rules or not machine.runs:
+            return Outcome("compiled" if rules else "unchanged", rules=rules)
+        try:
+            fault = _fault(kernel, binary, machine, machine.runs)
+        except CannotRunError as error:
+            return Outcome("skipped", str(error), rules)
+        if not fault:
+            return Outcome("right", rules=rules)
+        runs = _STOCK_RUNS if machine.runs > 1 else 1
+        return _unless_stock_is_bad(kernel, source, machine, Outcome("wrong", fault, rules), runs)
+
+
+def _ours(kernel, source, machine):
+    if kernel.route == "enable":
+        with egg_triton.enable(strict=True, tuning="none", **kernel.settings):
+            return machine.compile(source, kernel.options)
+    # `opt` is not told the launch options, and its result must be right at all of them.
+    result = egg_triton.optimize(
+        stage_of(source, machine.chip, {}, "ttir")[0], machine.chip, **kernel.settings
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "optimised.ttir")).write_text(result.text)
+        binary, metadata, hazards = machine.compile(str(path), kernel.options)
+    return binary, metadata | {"egg_triton_rules": result.rules_used, "egg_triton_notes": []}, hazards
+
+
+def _fault(kernel, binary, machine, runs):
+    wanted = expected(kernel)
+    try:
+        faults = (difference(kernel, machine.run(kernel, binary), wanted) for _ in range(runs))
+        return next(filter(None, faults), "")
+    except RuntimeError as error:
+        if "CUDA" in str(error):
+            # The process cannot use the card again.
+            raise
+        return _said(error)
+
+
+def _unless_stock_is_bad(kernel, source, machine, outcome, runs):
+    try:
+        binary = machine.compile(source, kernel.options)[0]
+    except Exception as error:
+        return Outcome("skipped", f"stock does not compile it: {_said(error)[:60]}")
+    try:
+        is_wrong = runs and _fault(kernel, binary, machine, runs)
+    except CannotRunError:
+        return outcome
+    return Outcome("skipped", "stock is wrong too", outcome.rules) if is_wrong else outcome
+
+
+def _said(error):
+    return (
+        f"{type(error).__name__}: {str(error).strip().splitlines()[-1][:300] if str(error).strip() else ''}"
+    )

@@ -1,0 +1,332 @@
+"""Kernels that stock Triton gets right, and that a careless rewrite turns into a wrong binary."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import ml_dtypes
+import numpy as np
+import triton
+import triton.language as tl
+from fuzz.machines import target_of
+
+import egg_triton
+
+TYPES = {
+    "uint8": "u8",
+    "int8": "i8",
+    "int32": "i32",
+    "float16": "fp16",
+    "bfloat16": "bf16",
+    "float32": "fp32",
+}
+
+
+@dataclass
+class Case:
+    kernel: triton.JITFunction
+    arguments: tuple
+    output: int
+    """Which argument must end as `want`."""
+    want: np.ndarray
+    grid: tuple = (1,)
+    options: dict = field(default_factory=dict)
+    runs: int = 1
+
+    def source(self):
+        """Specialised as a launch would do it."""
+        types, constants, hints = {}, {}, {}
+        for at, (parameter, value) in enumerate(zip(self.kernel.params, self.arguments, strict=True)):
+            is_array = isinstance(value, np.ndarray)
+            if parameter.is_constexpr:
+                types[parameter.name], constants[parameter.name] = "constexpr", value
+                continue
+            types[parameter.name] = "*" + TYPES[value.dtype.name] if is_array else "i32"
+            if is_array or value % 16 == 0:
+                hints[at,] = [["tt.divisibility", 16]]
+        return triton.compiler.ASTSource(self.kernel, types, constants, hints)
+
+    def compiled(self, chip="sm90"):
+        return triton.compile(self.source(), target_of(chip), self.options)
+
+    def is_right(self, got):
+        return np.allclose(
+            np.asarray(got, np.float64).ravel(),
+            np.asarray(self.want, np.float64).ravel(),
+            rtol=2e-3,
+            atol=1e-2,
+        )
+
+    def holds_interpreted(self, text):
+        arguments = [
+            x.copy().ravel() if isinstance(x, np.ndarray) else x
+            for x, parameter in zip(self.arguments, self.kernel.params, strict=False)
+            if not parameter.is_constexpr
+        ]
+        egg_triton.interpret(text, arguments, grid=self.grid)
+        return self.is_right(arguments[self.output])
+
+    def holds_on_gpu(self):
+        import torch
+
+        def on_card(x):
+            return torch.from_numpy(x.copy().view(np.uint8)).cuda().view(getattr(torch, x.dtype.name))
+
+        for _ in range(self.runs):
+            arguments = [on_card(x) if isinstance(x, np.ndarray) else x for x in self.arguments]
+            self.kernel[self.grid](*arguments, **self.options)
+            if not self.is_right(arguments[self.output].float().cpu().numpy()):
+                return False
+        return True
+
+
+F16, F32 = np.float16, np.float32
+
+
+@triton.jit
+def row_statistic(X, OUT, n, MAXIMA: tl.constexpr):
+    r = tl.arange(0, 16)
+    total = tl.zeros([16], tl.float32)
+    for start in range(0, n, 256):
+        c = start + tl.arange(0, 256)[None, :]
+        x = tl.load(X + r[:, None] * n + c, mask=c < n)
+        if MAXIMA:
+            total += tl.max(tl.where(c < n, x, float("-inf")), 1)
+        else:
+            total -= tl.sum(tl.where(c < n, x, 0.0), 1)
+    tl.store(OUT + r, total)
+
+
+def statistic(maxima):
+    x = np.random.default_rng(0).standard_normal((16, 1024)).astype(F32)
+    return Case(
+        row_statistic,
+        (x, np.zeros(16, F32), 1024, maxima),
+        1,
+        x.reshape(16, 4, 256).max(2).sum(1) if maxima else -x.sum(1),
+    )
+
+
+@triton.jit
+def recurrence(H, W, steps, n):
+    i = tl.arange(0, 64)
+    at = i[:, None] * 64 + i
+    w = tl.load(W + at)
+    for t in range(steps):
+        h = tl.load(H + t * 4096 + at, mask=t * 4096 + at < n, other=0.0)
+        tl.store(H + (t + 1) * 4096 + at, tl.dot(h, w).to(tl.float16))
+
+
+def recurring():
+    h = np.zeros((13, 4096), F16)
+    h[0] = 1
+    return Case(recurrence, (h, np.eye(64, dtype=F16), 12, 12 * 4096 + 1), 0, np.ones_like(h))
+
+
+@triton.jit
+def write_then_multiply(X, SCRATCH, W, C, K):
+    m, n, k = tl.program_id(0) * 64 + tl.arange(0, 64), tl.arange(0, 64), tl.arange(0, 32)
+    for s in range(0, K, 32):
+        tl.store(SCRATCH + m[:, None] * K + s + k, tl.maximum(tl.load(X + m[:, None] * K + s + k), 0.0))
+    total = tl.zeros([64, 64], tl.float32)
+    for s in range(0, K, 32):
+        total = tl.dot(
+            tl.load(SCRATCH + m[:, None] * K + s + k), tl.load(W + (s + k)[:, None] * 64 + n), total
+        )
+    tl.store(C + m[:, None] * 64 + n, total)
+
+
+def read_back(programs=2048):
+    shape = (64 * programs, 64)
+    arguments = (
+        np.ones(shape, F16),
+        np.full(shape, np.nan, F16),
+        np.ones((64, 64), F16),
+        np.zeros(shape, F32),
+        64,
+    )
+    return Case(write_then_multiply, arguments, 3, np.full(shape, 64, F32), (programs,), runs=5)
+
+
+@triton.jit
+def int4_matmul(A, W, OUT, K, stride):
+    m, n = tl.arange(0, 16), tl.arange(0, 64)
+    total = tl.zeros((16, 64), tl.float32)
+    for start in range(0, K, 16):
+        k = start + tl.arange(0, 16)
+        q = (tl.load(W + k[:, None] // 2 * stride + n[None, :]) >> (k[:, None] % 2 * 4)) & 15
+        total = tl.dot(tl.load(A + m[:, None] * K + k[None, :]), q.to(tl.float16), total)
+    tl.store(OUT + m[:, None] * 64 + n[None, :], total)
+
+
+def shallow_int4():
+    a = np.tile(np.arange(256) % 8 >= 4, (16, 1)).astype(F16)
+    return Case(
+        int4_matmul, (a, np.full((128, 64), 0x11, np.uint8), np.zeros((16, 64), F32), 256, 64), 2, 128
+    )
+
+
+@triton.jit
+def two_products(A, B, C, OUT, K, stride):
+    m, n = tl.arange(0, 64), tl.arange(0, 16)
+    x, y = tl.zeros((64, 16), tl.float32), tl.zeros((64, 16), tl.float32)
+    for start in range(0, K, 64):
+        k = start + tl.arange(0, 64)
+        a = tl.load(A + m[:, None] * stride + k[None, :])
+        x = tl.dot(a, tl.load(B + n[None, :] * stride + k[:, None]), x)
+        y = tl.dot(a, tl.load(C + n[None, :] * stride + (k // 2)[:, None]), y)
+    tl.store(OUT + m[:, None] * 16 + n[None, :], x + 2 * y)
+
+
+def unset_descriptor():
+    arguments = (
+        np.ones((64, 256), F16),
+        np.zeros((16, 256), F16),
+        np.full((16, 256), 3, F16),
+        np.zeros((64, 16), F32),
+        256,
+        256,
+    )
+    return Case(two_products, arguments, 3, 1536, options={"num_stages": 1})
+
+
+@triton.jit
+def periodic_sum(X, OUT, n):
+    i = tl.arange(0, 1024)
+    total = tl.zeros((1024,), tl.float32)
+    for start in tl.range(-2048, n, 1024, num_stages=3):
+        k = start + i
+        total += tl.load(X + 16 + k % 16, mask=k < n, other=0.0)
+    tl.store(OUT + i, total.to(tl.float16), mask=i < n)
+
+
+def negative_remainder():
+    k = np.arange(-2048, 1024).reshape(3, 1024)
+    want = np.where(k < 1000, 16 + np.fmod(k, 16), 0).sum(0) * (np.arange(1024) < 1000)
+    return Case(periodic_sum, (np.arange(64).astype(F16), np.zeros(1024, F16), 1000), 1, want)
+
+
+@triton.jit
+def biased_nibbles(X, OUT, BIAS: tl.constexpr):
+    i = tl.arange(0, 1024)
+    tl.store(OUT + i, ((tl.load(X + i).to(tl.int32) & 15) - BIAS).to(tl.bfloat16))
+
+
+def odd_bias(bias=129):
+    x = np.arange(1024).astype(np.uint8)
+    return Case(biased_nibbles, (x, np.zeros(1024, ml_dtypes.bfloat16), bias), 1, (x & 15).astype(int) - bias)
+
+
+@triton.jit
+def whole_or_ragged(A, B, LENGTH, OUT):
+    n, r = tl.load(LENGTH), tl.arange(0, 64)
+    at = r[:, None] * 64 + r[None, :]
+    total = tl.zeros((64, 64), tl.float32)
+    if n % 64 == 0:
+        for k in range(0, tl.multiple_of(n, 64), 64):
+            total = tl.dot(tl.trans(tl.load(A + k * 64 + at)), tl.load(B + k * 64 + at).to(tl.float16), total)
+    else:
+        for k in range(0, n, 64):
+            live = (k + r <= n - 1)[:, None]
+            a = tl.load(A + k * 64 + at, mask=live, other=0.0)
+            total = tl.dot(tl.trans(a), tl.load(B + k * 64 + at, mask=live, other=0).to(tl.float16), total)
+    tl.store(OUT + at, total)
+
+
+def guarded_hint():
+    arguments = (
+        np.ones((128, 64), F16),
+        np.ones((128, 64), np.int8),
+        np.array([77], np.int32),
+        np.zeros((64, 64), F32),
+    )
+    return Case(whole_or_ragged, arguments, 3, 77)
+
+
+@triton.jit
+def rows_up_to_a_limit(X, OUT, n, BLOCK: tl.constexpr, TRIPS: tl.constexpr, LIMIT: tl.constexpr):
+    i, total, at = tl.arange(0, BLOCK), tl.zeros([BLOCK], tl.float32), 0
+    for _ in range(4):
+        for t in range(TRIPS):
+            total += tl.where(at + i < LIMIT, tl.load(X + at + i, mask=t * BLOCK + i < n, other=0.0), 0.0)
+            at += BLOCK
+    tl.store(OUT + i, total)
+
+
+def loop_nest(block=64, trips=100):
+    limit = 3 * block * trips + 10
+    arguments = (
+        np.ones(4 * block * trips, F32),
+        np.zeros(block, F32),
+        block * trips + 1,
+        block,
+        trips,
+        limit,
+    )
+    return Case(rows_up_to_a_limit, arguments, 1, 3 * trips + (np.arange(block) < 10))
+
+
+@triton.jit
+def hinted(A, B, OUT, K):
+    r, depth = tl.arange(0, 64), tl.max_contiguous(tl.multiple_of(tl.arange(0, 32), 32), 32)
+    total = tl.zeros((64, 64), tl.float32)
+    for start in range(0, K, 32):
+        k = start + depth
+        total = tl.dot(
+            tl.load(A + r[:, None] * K + k[None, :]), tl.load(B + r[None, :] * K + k[:, None]), total
+        )
+    tl.store(OUT + r[:, None] * 64 + r[None, :], total)
+
+
+def hinted_arange():
+    return Case(
+        hinted, (np.ones((64, 256), F16), np.ones((64, 256), F16), np.zeros((64, 64), F32), 256), 2, 256
+    )
+
+
+@triton.jit
+def sum_and_mean(X, OUT, n):
+    r, total = tl.arange(0, 16), tl.zeros([16], tl.float32)
+    for start in range(0, n, 256):
+        c = start + tl.arange(0, 256)[None, :]
+        total += tl.sum(tl.where(c < n, tl.load(X + r[:, None] * n + c, mask=c < n, other=0.0), 0.0), 1)
+    tl.store(OUT + r, total)
+    tl.store(OUT + 16 + r, total / n)
+
+
+def sum_used_twice():
+    return Case(
+        sum_and_mean, (np.ones((16, 1040), F32), np.zeros(32, F32), 1040), 1, np.repeat([1040, 1], 16)
+    )
+
+
+@triton.jit
+def ragged_rows(X, OUT, n, K):
+    """Its promises are false: `n` is no multiple of 64, and `K` is not above 0."""
+    tl.assume(K > 0)
+    i, total = tl.arange(0, 1024), tl.zeros((1024,), tl.float32)
+    for start in range(0, K, 1024):
+        total += tl.load(X + start + i, mask=start + i < K, other=0.0)
+    length = tl.multiple_of(n + tl.program_id(0), 1024)
+    for start in range(0, length, 1024):
+        total += tl.load(X + start + i, mask=start + i < length, other=0.0)
+    tl.store(OUT + i, total)
+
+
+def overstated_hints():
+    return Case(
+        ragged_rows, (np.ones(1040, F32), np.zeros(1024, F32), 1040, 0), 1, 1 + (np.arange(1024) < 16)
+    )
+
+
+CASES = {
+    "sum_of_maxima": partial(statistic, True),
+    "minus_sums": partial(statistic, False),
+    "recurrence": recurring,
+    **{
+        make.__name__: make
+        for make in (
+            read_back, shallow_int4, unset_descriptor, negative_remainder, odd_bias, guarded_hint, loop_nest,
+            hinted_arange, sum_used_twice, overstated_hints,
+        )
+    },
+}  # fmt: skip

@@ -1,0 +1,136 @@
+"""Each kind of wrong binary that rules can lead to, as far as it shows with no GPU."""
+
+import re
+from functools import partial
+
+import numpy as np
+import pytest
+import triton
+import triton.language as tl
+from fuzz.machines import stage_of, target_of
+from miscompiles import CASES, Case, odd_bias, read_back
+from plugged import SM80, SM90, isolated, needs_plugin, rules_of, source_of  # noqa: F401
+
+import egg_triton
+from egg_triton.plugin import fallback
+from egg_triton.plugin.hazards import hazards_of
+
+pytestmark = needs_plugin
+SMALL = CASES | {"read_back": partial(read_back, 2)}
+ours = partial(egg_triton.enable, tuning="none", strict=True)
+
+
+def last_ttgir(case, chip, route, tmp_path):
+    if route == "enable":
+        with ours():
+            return stage_of(case.source(), chip, case.options, "ttgir")[0]
+    ttir = stage_of(case.source(), chip, case.options, "ttir")[0]
+    (path := tmp_path / "optimised.ttir").write_text(egg_triton.optimize(ttir, chip).text)
+    return stage_of(str(path), chip, case.options, "ttgir")[0]
+
+
+@pytest.mark.parametrize("route", ["enable", "opt"])
+@pytest.mark.parametrize("chip", ["sm90", "gfx942"])
+@pytest.mark.parametrize("name", sorted(SMALL.keys() - {"overstated_hints"}))
+def test_the_last_ttgir_gives_the_right_values(name, chip, route, tmp_path):
+    assert (case := SMALL[name]()).holds_interpreted(last_ttgir(case, chip, route, tmp_path))
+
+
+@pytest.mark.parametrize("bias", [127, 128, 129, 131, 255])
+def test_a_bias_is_exact_in_bf16(bias, tmp_path):
+    case = odd_bias(bias)
+    text = egg_triton.optimize(
+        stage_of(case.source(), "sm80", {}, "ttir")[0], "sm80", force="integers-by-bits"
+    )
+    assert case.holds_interpreted(text.text)
+
+
+@pytest.mark.parametrize("route", ["enable", "opt"])
+@pytest.mark.parametrize("chip", ["sm80", "sm90"])
+def test_no_operand_spans_more_than_its_dots_depth(chip, route, tmp_path):
+    ttgir = last_ttgir(CASES["shallow_int4"](), chip, route, tmp_path)
+    dots = re.findall(r"tt\.dot .*? : tensor<\d+x(\d+)x\w+, #ttg.dot_op<.*?kWidth = (\d+)", ttgir)
+    assert dots and all(int(depth) >= 4 * int(width) for depth, width in dots)
+
+
+def test_two_wgmmas_never_read_one_address_with_two_swizzles(monkeypatch, tmp_path):
+    case, guard = CASES["unset_descriptor"](), fallback.hazards
+    monkeypatch.setattr(fallback, "hazards", lambda cubin: [])
+    with ours():
+        kernel = case.compiled()
+    assert rules_of(kernel) and not guard(kernel.asm["cubin"])
+    (path := tmp_path / "optimised.ttir").write_text(egg_triton.optimize(kernel.asm["ttir"]).text)
+    assert not hazards_of(triton.compile(str(path), SM90, case.options))
+
+
+@pytest.mark.skipif(not triton.__version__.startswith("3.6."), reason="it is about 3.6's ptxas")
+def test_the_guard_sees_a_descriptor_that_is_built_from_nothing(monkeypatch):
+    monkeypatch.setattr(fallback, "hazards", lambda cubin: [])
+    monkeypatch.setattr(fallback, "cured", lambda ttgir: ttgir)
+    with ours():
+        assert "UIADD3" in hazards_of(CASES["unset_descriptor"]().compiled())[0]
+
+
+@triton.jit
+def from_an_offset(X, OUT, offset, n):
+    i, total = tl.arange(0, 1024), tl.zeros((1024,), tl.float32)
+    base = X + tl.multiple_of(offset + tl.program_id(0), 16)
+    for start in tl.range(0, n, 1024, num_stages=3):
+        total += tl.load(base + start + i, mask=start + i < n, other=0.0)
+    tl.store(OUT + i, total.to(tl.float16), mask=i < n)
+
+
+def overstated_alignment():
+    return Case(from_an_offset, (np.ones(9, np.float16), np.ones(9, np.float16), 3, 1001), 1, 0)
+
+
+@pytest.mark.parametrize("make", [CASES["negative_remainder"], overstated_alignment])
+def test_a_belief_that_stock_did_not_act_on_widens_no_load(make):
+    wide = r"ld\.global\S*\.(v\d|b32|b64)|cp\.async\.c"
+    assert not re.search(wide, make().compiled().asm["ptx"])
+    with ours(force="split-whole-tiles"):
+        assert rules_of(kernel := make().compiled()) and not re.search(wide, kernel.asm["ptx"])
+
+
+def test_no_mask_and_no_test_goes_on_a_hints_word():
+    ttir = stage_of(CASES["overstated_hints"]().source(), "sm90", {}, "ttir")[0]
+    result = egg_triton.optimize(ttir, force="loads,split-whole-tiles")
+    assert "split-whole-tiles" in result.rules_used
+    assert "llvm.intr.assume" not in result.text
+    assert CASES["overstated_hints"]().holds_interpreted(result.text)
+
+
+@pytest.mark.parametrize("route", ["enable", "opt"])
+def test_a_barrier_stands_between_a_store_and_the_load_that_reads_it_back(route, tmp_path):
+    ttgir = last_ttgir(read_back(2), "sm90", route, tmp_path)
+    assert "tt.expected_trips" in ttgir
+    after_store = ttgir[ttgir.index("tt.store") :]
+    assert re.search(r"(gpu|ttg)\.barrier|tt\.load|async_copy", after_store)[0].endswith("barrier")
+
+
+@triton.jit
+def scaled(A, SCALES, B, C):
+    m, k = tl.arange(0, 128), tl.arange(0, 64)
+    a, scales = (
+        tl.load(A + m[:, None] * 32 + tl.arange(0, 32)),
+        tl.load(SCALES + m[:, None] * 2 + tl.arange(0, 2)),
+    )
+    b = tl.load(B + k[:, None] * 128 + m)
+    tl.store(C + m[:, None] * 128 + m, tl.dot_scaled(a, scales, "e2m1", b, None, "bf16"))
+
+
+@pytest.mark.parametrize(
+    ("chip", "options"), [("sm80", {}), ("sm90", {"num_ctas": 2}), ("sm100", {}), ("gfx942", {})], ids=str
+)
+def test_the_smallest_scale_is_never_read_as_zero(chip, options):
+    with ours():
+        kernel = triton.compile(source_of(scaled, ["*u8", "*u8", "*bf16", "*fp32"]), target_of(chip), options)
+    b, c = (
+        np.full(64 * 128, 2.0**120, CASES["odd_bias"]().arguments[1].dtype),
+        np.zeros(128 * 128, np.float32),
+    )
+    egg_triton.interpret(
+        kernel.asm["ttgir"], [np.full(128 * 32, 0x66, np.uint8), np.zeros(256, np.uint8), b, c]
+    )
+    assert (c == 2).all()
+    assert rules_of(kernel) or triton.__version__ >= "3.9"
