@@ -29,12 +29,12 @@ def optimize_text(text: str, source: str, settings: Settings, schedule: str | No
     worker.start()
     # Importing egglog takes about as long as the worker takes to import Triton.
     from egg_triton.driver.engine import rewrite
-    from egg_triton.driver.fences.hopper import make_safe_on_hopper
+    from egg_triton.driver.fences.unguarded import make_safe_unguarded
 
     module = read_module(text, source)
     names = written_names(module, text) if _tags_uses(text, settings) else {}
     done = rewrite(module, settings)
-    cures = make_safe_on_hopper(module, done.target if done.functions else None, is_changed=done.changed)
+    cures = make_safe_unguarded(module, done.target if done.functions else None, is_changed=done.changed)
     before = sum(found.cost_before() for found, _ in done.functions)
     return Result(
         write_with_names(module, names)

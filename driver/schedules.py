@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from egg_triton.driver.engine import Rewritten, rewrite
-from egg_triton.driver.fences.hopper import make_safe_on_hopper
+from egg_triton.driver.fences.unguarded import make_safe_unguarded
 from egg_triton.driver.results import Result, verified_text
 from egg_triton.driver.settings import Settings, constraints_for
 from egg_triton.extract.solve.constraints import Constraints
@@ -106,7 +106,7 @@ def optimize_in_stages(text: str, source: str, settings: Settings, schedule: str
     stages = [rewrite(module, stage) for stage in read_schedule(schedule, settings, start.target)]
     rules = sorted({rule for done in stages for rule in done.rules_used})
     end = estimate(module, settings)
-    cures = make_safe_on_hopper(module, end.target, is_changed=bool(rules))
+    cures = make_safe_unguarded(module, end.target, is_changed=bool(rules))
     finish(module, settings)
     # That an op cannot run is news only after the last stage.
     budgets = [note for done in stages for note in done.notes if "budget" in note]

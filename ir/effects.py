@@ -30,7 +30,8 @@ def writes(op: Op) -> bool:
 def _may_access(op: Op) -> bool:
     """An op that we do not know may do either, if it is handed a pointer or a descriptor."""
     if op.name in _CALLS:
-        return bool(op.operands) and op.get("pure") != "true"
+        # Even with no operand: it may be a wait for another kernel's writes.
+        return op.get("pure") != "true"
     if op.name in _NEITHER or op.name.startswith(("scf.", "cf.")):
         return False
     types = (element_of(value.type) for value in op.operands)

@@ -39,12 +39,12 @@ def moe(x):
 
 
 def awq(x):
-    """Each of the eight parts of the result sums every eighth run of 32 along K."""
-    order = (0, 4, 1, 5, 2, 6, 3, 7)
+    """Each of the eight parts of the result sums every eighth tile along K."""
+    order, run = (0, 4, 1, 5, 2, 6, 3, 7), x["BLOCK_SIZE_K"]
     zeros = spread(nibbles(x["zeros_ptr"], order), 128)
     weights = (nibbles(x["b_ptr"], order) - zeros) * spread(x["scales_ptr"], 128)
     return torch.einsum(
-        "mtpk,tpkn->pmn", x["a_ptr"].double().view(x["M"], -1, 8, 32), weights.view(-1, 8, 32, N)
+        "mtpk,tpkn->pmn", x["a_ptr"].double().view(x["M"], -1, 8, run), weights.view(-1, 8, run, N)
     )
 
 

@@ -1,7 +1,7 @@
 """Time kernels of vLLM, FLA and FlagGems, unchanged, beside stock Triton. Needs torch and a GPU.
 
     benchmarks/real/fetch
-    python benchmarks/real/suite.py [WORD ...] [--tune] [--json FILE]
+    python benchmarks/real/suite.py [WORD ...] [--tune] [--tiles] [--json FILE]
 
 Only launches whose name has one of the words are run. It prints a Markdown table.
 """
@@ -13,7 +13,7 @@ import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +22,7 @@ import references
 import torch
 import triton
 from launches import PROBLEMS
+from tiles import TILES
 
 import egg_triton
 
@@ -40,24 +41,48 @@ def sides_of(name):
     return ["stock", "ours", *["max_error"] * ("ieee" in name), *["fast_math"] * ("attention" in name)]
 
 
-def prepared(name):
+def prepared(name, tile=None):
+    """At the suite's own tile, or at one of `TILES`."""
     torch.manual_seed(0)
-    launch = PROBLEMS[name]()
+    launch = PROBLEMS[name](**{"tile": tile[0]} if tile and tile[0] else {})
+    launch.arguments |= {"num_warps": tile[1], "num_stages": tile[2]} if tile else {}
     return launch, loader.kernel(launch.module, launch.function, list(launch.edits)), launch.bound().keywords
 
 
 def precompile(job):
-    name, side = job
-    launch, kernel, keywords = prepared(name)
+    name, side, tile = job
+    launch, kernel, keywords = prepared(name, tile)
     with SIDES[side]():
         kernel.warmup(grid=launch.grid, **keywords)
 
 
-def measure(name, record):
+def runner(binary, launch, kernel, keywords):
+    arguments = [keywords.get(each.name, each.default) for each in kernel.params]
+    return partial(binary[(*launch.grid, 1, 1)[:3]], *arguments)
+
+
+def error_of(launch, exact):
+    return ((launch.output - exact).norm() / exact.norm()).item()
+
+
+def at_best_tile(name, side, most_error):
+    """The fastest tile at which the side is right, and its launch."""
+    timed = []
+    for tile in [None, *TILES[name]]:
+        launch, kernel, keywords = prepared(name, tile)
+        with SIDES[side](), suppress(triton.OutOfResources):
+            run = runner(kernel[launch.grid](**keywords), launch, kernel, keywords)
+            timed.append((references.bench(run), tile, launch, run))
+    for _, tile, launch, run in sorted(timed, key=lambda each: each[0]):
+        if error_of(launch, references.exact(name, launch.arguments)) <= most_error:
+            return tile, run
+    raise RuntimeError(f"{name} is wrong at every tile as {side}")
+
+
+def measure(name, record, tries_tiles):
     """`record` is where tuning keeps its winners, or None for no tuning."""
     launch, kernel, keywords = prepared(name)
     exact = references.exact(name, launch.arguments)
-    arguments = [keywords.get(each.name, each.default) for each in kernel.params]
     ways = {side: SIDES[side] for side in sides_of(name)}
     ways |= {"tuned": partial(egg_triton.enable, tune=True, tuning=record)} if record else {}
     row, runs = {"name": name}, {}
@@ -68,11 +93,14 @@ def measure(name, record):
             binary = kernel[launch.grid](**keywords)
         row[side] = {
             "first_launch_s": time.perf_counter() - start,
-            "error": ((launch.output - exact).norm() / exact.norm()).item(),
+            "error": error_of(launch, exact),
             "rules": getattr(binary.metadata, "egg_triton_rules", []),
             "options": [binary.metadata.num_warps, binary.metadata.num_stages],
         }
-        runs[side] = partial(binary[(*launch.grid, 1, 1)[:3]], *arguments)
+        runs[side] = runner(binary, launch, kernel, keywords)
+    for side in ("stock", "ours") if tries_tiles and name in TILES else ():
+        tile, runs[f"best_{side}"] = at_best_tile(name, side, 1.1 * row["stock"]["error"])
+        row[f"best_{side}"] = {"tile": tile}
     times = {side: [] for side in runs}
     for turn in range(ROUNDS):
         for side in sorted(runs, reverse=turn % 2):
@@ -87,11 +115,16 @@ def speed_up(row, side):
     return row["stock"]["ms"] / row[side]["ms"]
 
 
+def at_best_tiles(row):
+    return row["best_stock"]["ms"] / row["best_ours"]["ms"]
+
+
 def line(row):
     tuned = f"{speed_up(row, 'tuned'):.2f}x" if "tuned" in row else ""
+    best = f"{at_best_tiles(row):.2f}x" if "best_ours" in row else ""
     cells = [
         f"`{row['name']}`", f"{row['stock']['ms']:.4f}", f"{row['ours']['ms']:.4f}",
-        f"**{speed_up(row, 'ours'):.2f}x**", tuned, "{1:.4f} ({0})".format(*row["limit"]),
+        f"**{speed_up(row, 'ours'):.2f}x**", tuned, best, "{1:.4f} ({0})".format(*row["limit"]),
         f"{row['stock']['error']:.2e}, {row['ours']['error']:.2e}",
     ]  # fmt: skip
     return f"| {' | '.join(cells)} |"
@@ -99,10 +132,12 @@ def line(row):
 
 def summary(rows):
     counted = [row for row in rows if not row["name"].startswith("control")]
-    for side in ("ours", "tuned"):
+    for side in ("ours", "tuned", "best_stock"):
         if ratios := [speed_up(row, side) for row in counted if side in row]:
             mean = statistics.geometric_mean(ratios)
             yield f"{side}: geometric mean of {len(ratios)} {mean:.3f}x, least {min(ratios):.3f}x"
+    if ratios := [at_best_tiles(row) for row in counted if "best_ours" in row]:
+        yield f"both at their best tiles: {statistics.geometric_mean(ratios):.3f}x, least {min(ratios):.2f}x"
     if seconds := [row["tuned"]["first_launch_s"] for row in rows if "tuned" in row]:
         yield f"tuning takes {statistics.median(seconds):.1f} s at the median, {max(seconds):.1f} s at most"
     for row in rows:
@@ -115,18 +150,25 @@ def main():
     parser.add_argument("words", nargs="*")
     parser.add_argument("--json", type=Path)
     parser.add_argument("--tune", action="store_true", help="also time what enable(tune=True) picks")
+    parser.add_argument("--tiles", action="store_true", help="also time each side at its own best tile")
     options = parser.parse_args()
     if not loader.ROOT.is_dir():
         parser.error(f"{loader.ROOT} is missing: run benchmarks/real/fetch, or set REAL_KERNELS")
     names = [name for name in PROBLEMS if not options.words or any(word in name for word in options.words)]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(precompile, [(name, side) for name in names for side in sides_of(name)]))
-    print("| launch | stock | ours | speed-up | with `tune` | limit | error: stock, ours |")
-    print("|---|--:|--:|--:|--:|--:|---|")
+        jobs = [(name, side, None) for name in names for side in sides_of(name)]
+        others = [(name, tile) for name in names if options.tiles for tile in TILES.get(name, ())]
+        list(
+            pool.map(
+                precompile, jobs + [(name, side, tile) for name, tile in others for side in ("ours", "stock")]
+            )
+        )
+    print("| launch | stock | ours | speed-up | with `tune` | at best tiles | limit | error: stock, ours |")
+    print("|---|--:|--:|--:|--:|--:|--:|---|")
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
-            rows.append(measure(name, Path(folder, "tuning.json") if options.tune else None))
+            rows.append(measure(name, Path(folder, "tuning.json") if options.tune else None, options.tiles))
             print(line(rows[-1]), flush=True)
             if options.json:
                 report = {"gpu": torch.cuda.get_device_name(), "triton": triton.__version__, "rows": rows}

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable
 
 from egg_triton.driver.facts import derived
-from egg_triton.driver.loops.anatomy import definitions_in
+from egg_triton.driver.loops.anatomy import definitions_in, integer_of
 from egg_triton.driver.loops.screening import unsaturated
 from egg_triton.extract.cost.analysis import Analysis, access
 from egg_triton.extract.cost.machine import Machine
@@ -20,6 +20,7 @@ from egg_triton.ir.nodes import Op, Value, clone
 from egg_triton.ir.types import Pointer, Tensor, element_of, shape_of
 
 _SIGNED = ("arith.divsi", "arith.remsi")
+_BY_AMOUNTS = ("arith.remsi", "arith.remui", "arith.shrsi", "arith.shrui")
 _MASK_AT = {"tt.load": 1, "tt.store": 2, "tt.atomic_rmw": 2}
 
 
@@ -52,7 +53,20 @@ def _doubtful(function: Op, machine: Machine) -> list[Op]:
     signed = [op for op in signed if op.operands[0] in counting]
     rows = derived(encode(function), machine.chip, "integers", "lowest") if signed else []
     not_negative = {value for values, lowest in rows if lowest >= 0 for value in values}
-    return [*hinted, *(op for op in signed if op.operands[0] not in not_negative)]
+    return [*hinted, *(op for op in signed if op.operands[0] not in not_negative), *_uneven(function)]
+
+
+def _uneven(function: Op) -> list[Op]:
+    """Triton overstates what divides a remainder or a shift by unlike amounts (its issue 11544)."""
+    definitions = definitions_in(function)
+    behind = _behind((op for op in function.walk() if op.name in _MASK_AT), function)
+    return [
+        op
+        for op in function.walk()
+        if op in behind and op.name in _BY_AMOUNTS and shape_of(op.result.type)
+        if integer_of(op.operands[1], definitions) is None
+        if "shr" in op.name or getattr(definitions.get(op.operands[1]), "name", "") != "tt.splat"
+    ]
 
 
 def _counting(function: Op, hinted: list[Op]) -> set[Value]:
@@ -67,7 +81,7 @@ def _counting(function: Op, hinted: list[Op]) -> set[Value]:
 def _disbelieve(op: Op) -> None:
     """A hint overrides what Triton works out for itself."""
     op.attributes = {key: text for key, text in op.attributes.items() if key not in HINTS}
-    if op.name in _SIGNED and (rank := len(shape_of(op.result.type))):
+    if op.name in (*_SIGNED, *_BY_AMOUNTS) and (rank := len(shape_of(op.result.type))):
         op.attributes |= dict.fromkeys(sorted(HINTS), f"dense<1> : tensor<{rank}xi32>")
 
 

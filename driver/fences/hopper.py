@@ -1,12 +1,7 @@
-"""Make TTIR safe on Hopper under plain Triton, where no plug-in is there to mend the TTGIR.
-
-Triton leaves a wgmma running into the next trip, and ptxas then reuses the registers of its lhs
-(triton-lang/triton#9433). Any other use of the sum makes Triton wait for it in full.
-"""
+"""What keeps the wgmmas of some TTIR right under plain Triton."""
 
 from collections.abc import Iterator
 
-from egg_triton.driver.fences.fencing import has_layouts
 from egg_triton.driver.fences.pins import pinned
 from egg_triton.driver.loops.anatomy import (
     DOTS,
@@ -17,7 +12,6 @@ from egg_triton.driver.loops.anatomy import (
     pure_spec,
 )
 from egg_triton.driver.loops.building import substitute
-from egg_triton.extract.targets.target import Target
 from egg_triton.ir.liveness import FOR, IF, WHILE
 from egg_triton.ir.mma import ACCUMULATOR
 from egg_triton.ir.nodes import Block, Module, Op, Value
@@ -34,22 +28,19 @@ _WIDEST_SWIZZLE = 1024
 """In bits. A tile that is this wide along both axes has it in either order."""
 
 
-def make_safe_on_hopper(module: Module, target: Target | None, *, is_changed: bool) -> list[str]:
-    """Edit the module in place. Returns a note on what may make it slower than stock."""
-    if not target or target.hardware.mma != "wgmma" or any(map(has_layouts, module.functions())):
-        return []
-    for function in module.functions():
-        if is_changed:
-            gather_operands(function)
-        definitions = definitions_in(function)
-        for loop in [op for op in function.walk() if op.name == FOR]:
-            body = next(loop.blocks())
-            for dot in [dot for dot in _left_running(body, definitions) if _may_race(dot, loop, definitions)]:
-                block = next(block for op in loop.walk() for block in op.blocks() if dot in block.ops)
-                finished = pinned(dot.result, block, block.ops[block.ops.index(dot) + 1])
-                for user in block.ops[block.ops.index(dot) + 3 :]:
-                    substitute(user, {dot.result: finished})
-    return [NOT_SPECIALISED] * without_specialisation(module)
+def wait_for_sums(function: Op) -> None:
+    """Triton leaves a wgmma running into the next trip, and ptxas then reuses the registers of its lhs.
+
+    That is triton-lang/triton#9433. Any other use of the sum makes Triton wait for it in full.
+    """
+    definitions = definitions_in(function)
+    for loop in [op for op in function.walk() if op.name == FOR]:
+        running = _left_running(next(loop.blocks()), definitions)
+        for dot in [dot for dot in running if _may_race(dot, loop, definitions)]:
+            block = next(block for op in loop.walk() for block in op.blocks() if dot in block.ops)
+            finished = pinned(dot.result, block, block.ops[block.ops.index(dot) + 1])
+            for user in block.ops[block.ops.index(dot) + 3 :]:
+                substitute(user, {dot.result: finished})
 
 
 def without_specialisation(module: Module) -> bool:

@@ -3,7 +3,15 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from egg_triton.driver.loops.anatomy import ASSUME, DOTS, definitions_in, depends, is_integer, loops_of
+from egg_triton.driver.loops.anatomy import (
+    ASSUME,
+    DOTS,
+    definitions_in,
+    depends,
+    is_integer,
+    is_zeros,
+    loops_of,
+)
 from egg_triton.driver.loops.building import shaped
 from egg_triton.extract.cost.loops import EXPECTED_TRIPS
 from egg_triton.ir.liveness import BOUNDS, FOR, IF
@@ -76,6 +84,22 @@ def _is_movable(reduction: Op, function: Op) -> bool:
     definitions = definitions_in(function)
     source, [user] = definitions.get(reduction.operands[0]), _users(function)[reduction.result]
     return source is not None and source.name == "tt.load" and not definitions.keys() >= set(user.operands)
+
+
+def pin_zeros(function: Op) -> None:
+    """Hide the zeros that an accumulator may start from, so that Triton does not swap them for a flag.
+
+    It does so wrongly where two dots share the accumulator (triton-lang/triton#10821), or another op reads
+    them.
+    """
+    definitions = definitions_in(function)
+    sums = {op.result.type for op in function.walk() if op.name in DOTS}
+    for block in [block for op in function.walk() for block in op.blocks()]:
+        for op in [op for op in block.ops if op.name in (FOR, _YIELD, "arith.select")]:
+            is_zero = [value.type in sums and is_zeros(value, definitions) for value in op.operands]
+            op.operands = [
+                pinned(x, block, op) if it else x for x, it in zip(op.operands, is_zero, strict=True)
+            ]
 
 
 def pin_trip_counts(function: Op) -> None:

@@ -58,6 +58,15 @@ def is_integer(value: Value) -> bool:
     return isinstance(element, Scalar) and not element.is_float and element.name != "index"
 
 
+def is_zeros(value: Value, definitions: Definitions) -> bool:
+    op = definitions.get(value)
+    return (
+        op is not None
+        and op.name == "arith.constant"
+        and read_constant(op.get("value") or "", value.type) == 0
+    )
+
+
 def integer_of(value: Value, definitions: Definitions) -> int | None:
     """The signed number in every element of an integer constant."""
     op, element = definitions.get(value), element_of(value.type)

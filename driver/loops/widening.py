@@ -15,14 +15,13 @@ from functools import cache
 from egg_triton.driver.loops.anatomy import (
     DOTS,
     CannotEditError,
-    Definitions,
     Stride,
     is_plain_load,
+    is_zeros,
     pure_spec,
 )
 from egg_triton.driver.loops.building import I32, I64, Builder, Shape, shaped
 from egg_triton.driver.loops.linear import Linear, Linearizer
-from egg_triton.ir.constants import read_constant
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.translation import write_array
 from egg_triton.ir.types import bits_of, shape_of
@@ -81,7 +80,7 @@ class Widener:
             return self.body.copy(op, [self._along_k(x, back) if back else total for x, back in pairs]).result
         for rest, product in (op.operands, op.operands[::-1]) if op.name == "arith.addf" else ():
             dot = self.loop.definitions.get(product)
-            if dot and dot.name in DOTS and _is_zero(dot.operands[2], self.loop.definitions):
+            if dot and dot.name in DOTS and is_zeros(dot.operands[2], self.loop.definitions):
                 zeros = self.linear.before.first(dot.operands[2])
                 total, products = (
                     self._onto(rest, start, instead),
@@ -268,15 +267,6 @@ def advanced(build: Builder, value: Value, stride: Stride, trips: Value, most: i
         amount = build.resized(amount, I64, signed=True)
     times = build.filled(build.resized(trips, amount.type), shape_of(amount.type))
     return build.pure(stride.name, value.type, value, build.arith("muli", times, amount))
-
-
-def _is_zero(value: Value, definitions: Definitions) -> bool:
-    op = definitions.get(value)
-    return (
-        op is not None
-        and op.name == "arith.constant"
-        and read_constant(op.get("value") or "", value.type) == 0
-    )
 
 
 def _hints(op: Op, spread: Spread) -> list[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from egg_triton.extract.targets.chips import Chip, loses_smallest_scale
 from egg_triton.extract.targets.scaled_dots import NO_SCALE, ScaledDot, format_of, scale_of, scaled_dot
 from egg_triton.extract.targets.target import Target
-from egg_triton.ir.nodes import Module
+from egg_triton.ir.nodes import Module, Op
 from egg_triton.ir.translation import read_op
 from egg_triton.ir.types import Tensor
 
@@ -21,7 +21,7 @@ def stock_is_wrong(module: Module, target: Target) -> str:
             dot = scaled_dot(fields, [value.type if value else None for value in operands])
             if fault := stock_fault(dot, target.hardware):
                 return fault
-    if target.hardware.mma == "tcgen05" and _misleads_accumulator_init(module):
+    if target.hardware.mma == "tcgen05" and misleads_accumulator_init(module.root):
         return "Triton drops the clearing of an accumulator that something else still reads"
     return ""
 
@@ -50,9 +50,9 @@ def stock_fault(dot: ScaledDot, chip: Chip) -> str:
     return ""
 
 
-def _misleads_accumulator_init(module: Module) -> bool:
+def misleads_accumulator_init(root: Op) -> bool:
     """Triton's pass is right for one dot on an accumulator that no condition clears."""
-    ops = list(module.root.walk())
+    ops = list(root.walk())
     dots = [op for op in ops if op.name in _DOTS]
     sums = {dot.result for dot in dots}
     choices = [

@@ -219,9 +219,11 @@ def _mapped(draft, at, axis, divisor):
     if count > 1:
         index = f"{axis.index} // {name}"
     else:
-        odd = ["remainder"] * 4 * bool(axis.first) + ["half", "remainder", "gathered"]
+        odd = ["remainder"] * 4 * bool(axis.first) + ["half", "remainder", "gathered", "uneven"]
         how = draft.choose(f"index {at}", *["plain"] * 12, *odd)
         index = {"half": f"{axis.index} // 2", "remainder": f"{axis.index} % 16"}.get(how, axis.index)
+        if how == "uneven" and not axis.first:
+            index = f"{axis.index} % (2 << ({axis.index} // 16 % 2))"
         if how == "gathered" and not axis.loop:
             order = draft.random().permutation(axis.end).astype(np.int32)
             table = draft.pointer("order", Buffer("i32", order))

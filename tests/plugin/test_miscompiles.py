@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from drawn import Drawn
 from fuzz.machines import stage_of, target_of
 from miscompiles import CASES, Case, odd_bias, read_back
-from plugged import SM80, SM90, isolated, needs_plugin, rules_of, source_of  # noqa: F401
+from plugged import SM90, cleared_after, isolated, needs_plugin, rules_of, source_of  # noqa: F401
 
 import egg_triton
 from egg_triton.plugin import fallback
@@ -134,3 +135,16 @@ def test_the_smallest_scale_is_never_read_as_zero(chip, options):
     )
     assert (c == 2).all()
     assert rules_of(kernel) or triton.__version__ >= "3.9"
+
+
+def test_a_loop_of_dots_is_not_unrolled_on_blackwell():
+    ttir = Drawn("plain", 128, 64, 32).compile(SM90).asm["ttir"]
+    used = [egg_triton.optimize(ttir, chip, force="unroll-2-trips").rules_used for chip in ("sm90", "sm100")]
+    assert ["unroll-2-trips" in each for each in used] == [True, False]
+
+
+@pytest.mark.parametrize("route", ["enable", "opt"])
+def test_an_accumulator_that_is_cleared_last_stays_cleared_on_blackwell(route, tmp_path):
+    ones = np.ones(4 * 4096, np.float16)
+    case = Case(cleared_after, (ones, ones, np.ones(4096, np.float32), 4, 2), 2, 0)
+    assert case.holds_interpreted(last_ttgir(case, "sm100", route, tmp_path))

@@ -208,7 +208,7 @@ def test_a_kernel_that_no_rule_changes_is_cured_too(tmp_path):
 
 def racing_ttir():
     """What the rules make of the README's kernel, without the casts that make Triton wait."""
-    with mock.patch.object(hopper, "make_safe_on_hopper", lambda *_, **__: []):
+    with mock.patch.object(hopper, "wait_for_sums", lambda function: None):
         return egg_triton.optimize(HEADLINE.compile(SM90).asm["ttir"], force="share-words", num_warps=8).text
 
 
