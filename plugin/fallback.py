@@ -219,7 +219,7 @@ class Guard:
         self._ttir = mlir.parse(print_generic(module), self._context).str()
         fault, self._stock_fault = stock_is_wrong(module, self._compilation.target), ""
         self._give_way(name, metadata, "" if fault else "in full f32, since the rules failed")
-        if fault:
+        if fault and self._is_plain:
             raise RuntimeError(f"{describe()}. Stock cannot stand in: {fault}") from failure
 
     def _check(self, name: str, metadata: Metadata) -> None:

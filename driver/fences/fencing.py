@@ -6,6 +6,7 @@ from egg_triton.driver.fences.pins import (
     avoid_chained_schedule,
     drop_assumptions,
     pin_reductions,
+    pin_reshapes,
     pin_trip_counts,
 )
 from egg_triton.extract.cost.machine import Machine
@@ -24,6 +25,8 @@ def fence(function: Op, given: Op, read_backs: ReadBacks, machine: Machine, *, i
     add_barriers(function, read_backs)
     drop_assumptions(function)
     pin_reductions(function, given)
+    if machine.chip.mma in ("wgmma", "tcgen05"):
+        pin_reshapes(function, given)
     if machine.chip.name.startswith("hip:"):
         pin_trip_counts(function)
         avoid_chained_schedule(function, machine.stages if is_launch_known else None)

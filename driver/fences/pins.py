@@ -23,7 +23,8 @@ _YIELD, _STAGES, _CHAINED = "scf.yield", "tt.num_stages", 4
 
 def pinned(value: Value, block: Block, user: Op) -> Value:
     """A stand-in for the value, made right before its user."""
-    other = Scalar(f"{'f' if is_integer(value) else 'i'}{bits_of(value.type)}")
+    bits = bits_of(value.type)
+    other = Scalar(f"i{bits}" if not is_integer(value) else "f8E5M2" if bits == 8 else f"f{bits}")
     there = Op("tt.bitcast", [value], [Value(shaped(shape_of(value.type), other))])
     back = Op("tt.bitcast", [there.result], [Value(value.type)])
     at = block.ops.index(user)
@@ -84,6 +85,26 @@ def _is_movable(reduction: Op, function: Op) -> bool:
     definitions = definitions_in(function)
     source, [user] = definitions.get(reduction.operands[0]), _users(function)[reduction.result]
     return source is not None and source.name == "tt.load" and not definitions.keys() >= set(user.operands)
+
+
+def pin_reshapes(function: Op, given: Op) -> None:
+    """Triton moves a reshape of a dot's operand into shared memory, and then fails on two kinds of them.
+
+    It finds no legal layout for a repeated tile, and its pipeliner loses a reshaped buffer that two dots
+    read.
+    """
+    own, users, definitions = {op.origin for op in given.walk()}, _users(function), definitions_in(function)
+    for block in [block for op in function.walk() for block in op.blocks()]:
+        for op in [op for op in block.ops if op.name == "tt.reshape" and op.origin not in own]:
+            views = [op.result, *(user.result for user in users[op.result] if user.name == "tt.trans")]
+            dots = [
+                dot for view in views for dot in users[view] if dot.name in DOTS and view in dot.operands[:2]
+            ]
+            source = definitions.get(op.operands[0])
+            if len(dots) > 1 or (dots and source and source.name == "tt.broadcast"):
+                hidden = pinned(op.result, block, block.ops[block.ops.index(op) + 1])
+                for user in users[op.result]:
+                    user.operands = [hidden if each is op.result else each for each in user.operands]
 
 
 def pin_zeros(function: Op) -> None:
