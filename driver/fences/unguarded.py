@@ -16,6 +16,7 @@ def make_safe_unguarded(module: Module, target: Target | None, *, is_changed: bo
             pin_zeros(function)
         if mma == "wgmma" and is_changed:
             hopper.gather_operands(function)
-        if mma == "wgmma":
+        # The casts cost nothing under mma.sync, and make a result for Ampere safe on Hopper too.
+        if mma in ("wgmma", "mma.sync"):
             hopper.wait_for_sums(function)
     return [hopper.NOT_SPECIALISED] if mma == "wgmma" and hopper.without_specialisation(module) else []
