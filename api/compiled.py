@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from egg_triton.ir.errors import InputError
-from egg_triton.measure.builds import Build, noting_failure
-from egg_triton.measure.comparing import subject_in
+from egg_triton.launch.compare.builds import Build, noting_failure
+from egg_triton.launch.comparing import subject_in
 from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.switching import require_triton, using
+from egg_triton.plugin.switch import require_triton, using
 
 
 def last_ttgirs(text: str, source: str, activation: Activation, options: dict[str, Any]) -> dict[str, str]:

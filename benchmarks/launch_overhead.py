@@ -13,7 +13,7 @@ import triton
 import triton.language as tl
 
 import egg_triton
-from egg_triton.measure.timing import has_gpu
+from egg_triton.launch.timer import has_gpu
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import pretended

@@ -20,13 +20,11 @@ def calibrate(
     """Fit a target file to this machine's GPU. It takes a few minutes."""
     from rich.progress import Progress
 
-    from egg_triton.measure.calibration import calibrating
+    from egg_triton.launch.calibration import fit
 
     with Progress(console=err, transient=True, disable=not err.is_terminal) as bar:
         task = bar.add_task("Compiling and timing", total=None)
-        result = calibrating.calibrate(
-            target, lambda done, total: bar.update(task, completed=done, total=total)
-        )
+        result = fit.calibrate(target, lambda done, total: bar.update(task, completed=done, total=total))
     err.print(result.report)
     deliver(result.text, output)
     if samples:

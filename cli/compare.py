@@ -40,7 +40,8 @@ def compare(
 
     Exits with 1 if ours fails or gives other numbers.
     """  # noqa: E501
-    from egg_triton.measure import comparing, reports
+    from egg_triton.launch import comparing
+    from egg_triton.launch.compare import reports
     from egg_triton.plugin import scripts
 
     subject: Any

@@ -66,9 +66,9 @@ def exec_(
 
 def _become(script: str, arguments: Sequence[str], is_module: bool, **options: Any) -> NoReturn:
     """Become `python script arguments`, under `enable(**options)`. Its Python children are enabled too."""
-    from egg_triton.measure.racing.tuner import activation_of
+    from egg_triton.launch.racing.tuner import activation_of
     from egg_triton.plugin.scripts import existing
-    from egg_triton.plugin.switching import require_triton
+    from egg_triton.plugin.switch import require_triton
 
     if not is_module:
         existing(script)

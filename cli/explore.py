@@ -16,7 +16,7 @@ from egg_triton.cli.exec import ScriptArguments
 from egg_triton.cli.options import Input, Launch, Rules, grouped
 
 if TYPE_CHECKING:
-    from egg_triton.measure.builds import Build
+    from egg_triton.launch.compare.builds import Build
     from egg_triton.workbench.explore.exploring import Exploration
 
 _JSON_VERSION = 1
@@ -118,6 +118,6 @@ def _show(found: "Exploration", builds: "dict[str, Build]") -> None:
     if found.idle:
         out.print(plain(f"In no order do these change anything: {', '.join(found.idle)}"))
     if builds:
-        from egg_triton.measure.tables import table_of
+        from egg_triton.launch.compare.tables import table_of
 
         out.print(plain("\n" + table_of("Compiled by Triton", builds)))

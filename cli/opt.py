@@ -37,7 +37,7 @@ def opt(
 def _only_seems_better(text: str, result: Result, settings: Settings) -> bool:
     if not result.rules_used or result.cost_after >= result.cost_before:
         return False
-    from egg_triton.measure.sameness import compiles_alike
+    from egg_triton.backend.sameness import compiles_alike
 
     return compiles_alike(text, result.text, settings)
 

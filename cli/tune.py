@@ -30,7 +30,7 @@ def tune(
 
     Exits with 1 if, for some kernel, none of our programs was found right.
     """
-    from egg_triton.measure import tuning as tuner
+    from egg_triton.launch import tune_command as tuner
     from egg_triton.plugin import scripts
 
     found = tuner.tune(

@@ -15,7 +15,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
-from egg_triton.plugin.resource_usage import Demands, demands_of
+from egg_triton.backend.resource_usage import Demands, demands_of
 
 
 def stock_demands(ttir: str, target: Any, options: Any) -> Future[Demands | None]:
@@ -52,7 +52,7 @@ def _answer(folder: Path) -> None:
     import triton
     from triton.backends.compiler import GPUTarget
 
-    from egg_triton.plugin.hazards import hazards_of
+    from egg_triton.backend.hazards import hazards_of
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     (source := folder / "kernel.ttir").write_text(ttir, encoding="utf-8")

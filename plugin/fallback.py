@@ -8,6 +8,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from egg_triton.backend.hazards import HOPPER, hazards
+from egg_triton.backend.waits import cured, serialized
 from egg_triton.driver.fences.hopper import NOT_SPECIALISED, WARP_SPECIALIZE, without_specialisation
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.targets.stock import stock_is_wrong
@@ -16,12 +18,10 @@ from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.nodes import Module
 from egg_triton.ir.printer import print_generic
 from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.hazards import HOPPER, hazards
 from egg_triton.plugin.head_start import goes_unnoticed
 from egg_triton.plugin.regressions import Comparison
 from egg_triton.plugin.reproducers import describe_failure
 from egg_triton.plugin.stages import Compilation
-from egg_triton.plugin.waits import cured, serialized
 
 type Metadata = dict[str, Any]
 type Stages = dict[str, Callable[[Any, Metadata], Any]]

@@ -13,8 +13,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from egg_triton.backend.pipeline import Cut, with_cuts
 from egg_triton.frontends.parser import mlir
-from egg_triton.plugin.pipeline import Cut, with_cuts
 
 _REPORTING = re.compile(r"(MLIR|LLVM|NVPTX|AMDGCN|TRITON)_.*(DUMP|TIMING|DEBUG|DIAGNOSTICS|REPRODUCER)")
 """Switches that make Triton's stages print or write, which must not happen twice."""

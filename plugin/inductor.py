@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+from egg_triton.backend.binaries import code_of
 from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.binaries import code_of
 from egg_triton.plugin.triton_hooks import offer
 
 OFFERED = "egg_triton_offered"

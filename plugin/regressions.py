@@ -5,9 +5,9 @@ from concurrent.futures import Future
 from functools import cached_property
 from typing import Any
 
+from egg_triton.backend.resource_usage import Demands, demands_of
 from egg_triton.extract.targets.target import Target
 from egg_triton.plugin.baseline import stock_demands
-from egg_triton.plugin.resource_usage import Demands, demands_of
 
 _FIGURES = {"mmas": "MMAs", "spills": "bytes of spills", "loop_instructions": "instructions in its loop"}
 

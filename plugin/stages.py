@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from egg_triton.backend.pipeline import Cut, with_cuts
 from egg_triton.driver.settings import Settings, constraints_for
 from egg_triton.extract.emit.assignment import Threads
 from egg_triton.extract.solve.constraints import Constraints
@@ -17,7 +18,6 @@ from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.printer import print_generic
 from egg_triton.plugin.head_start import HeadStart
-from egg_triton.plugin.pipeline import Cut, with_cuts
 from egg_triton.rules.language.header import ACCUMULATORS, OPERANDS, SOURCE, TTIR
 from egg_triton.rules.language.rulesets import RuleSet
 

@@ -11,8 +11,8 @@ import triton.language as tl
 from plugged import SM80
 from triton.runtime import driver
 
-from egg_triton.measure.racing import choosing
-from egg_triton.measure.verdicts import Distance
+from egg_triton.launch import chooser as choosing
+from egg_triton.launch.verdicts import Distance
 
 
 class Array(np.ndarray):

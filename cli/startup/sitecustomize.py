@@ -11,8 +11,8 @@ def _enable_later(options: str) -> None:
     from egg_triton.plugin.imports import AfterImport
 
     def enable(name: str) -> None:
-        from egg_triton.measure.racing.tuner import activation_of
-        from egg_triton.plugin.switching import Switch
+        from egg_triton.launch.racing.tuner import activation_of
+        from egg_triton.plugin.switch import Switch
 
         hook.remove()
         Switch(activation_of(**json.loads(options)))

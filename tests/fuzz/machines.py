@@ -10,7 +10,7 @@ import triton
 from triton.backends.compiler import GPUTarget, Language
 
 import egg_triton
-from egg_triton.plugin.hazards import hazards_of
+from egg_triton.backend.hazards import hazards_of
 from fuzz.drafts import POISON
 
 _MARGIN = 1 << 16

@@ -12,7 +12,7 @@ from corpus import ROOT
 from plugged import isolated, needs_plugin, product  # noqa: F401
 
 import egg_triton
-from egg_triton.measure.timing import has_gpu
+from egg_triton.launch.timer import has_gpu
 from egg_triton.plugin.record import read_record, record_path
 
 torch = pytest.importorskip("torch")
@@ -221,7 +221,7 @@ def test_the_warps_stay_where_a_kernel_depends_on_them(kernel, x, capsys):
 
 @pytest.mark.parametrize("kind", [KeyboardInterrupt, ZeroDivisionError])
 def test_ctrl_c_or_an_error_puts_everything_back(kind, x, monkeypatch):
-    from egg_triton.measure.racing import gpu
+    from egg_triton.launch.racing import gpu
 
     def interrupted(launches, *rest):
         launches[0]()

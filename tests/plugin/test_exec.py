@@ -42,7 +42,7 @@ def test_a_script_and_its_children_compile_through_the_plugin(tmp_path):
 def test_a_module_runs_and_the_users_sitecustomize_is_kept(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("MARK = 'theirs'")
     (tmp_path / "shown.py").write_text(
-        "import sitecustomize, triton, egg_triton.plugin.switching as p\n"
+        "import sitecustomize, triton, egg_triton.plugin.switch as p\n"
         "print(sitecustomize.MARK, p.current().strict)"
     )
     path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))

@@ -14,8 +14,8 @@ from plugged import isolated, needs_plugin, rules_of, source_of  # noqa: F401
 from triton.backends.compiler import GPUTarget
 
 import egg_triton
+from egg_triton.backend.hazards import hazards_of
 from egg_triton.extract.targets.chips import triton_version
-from egg_triton.plugin.hazards import hazards_of
 
 pytestmark = needs_plugin
 DATA = ROOT / "tests/data/compiles"

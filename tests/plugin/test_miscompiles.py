@@ -13,8 +13,8 @@ from miscompiles import CASES, Case, odd_bias, read_back
 from plugged import SM90, cleared_after, isolated, needs_plugin, rules_of, source_of  # noqa: F401
 
 import egg_triton
+from egg_triton.backend.hazards import hazards_of
 from egg_triton.plugin import fallback
-from egg_triton.plugin.hazards import hazards_of
 
 pytestmark = needs_plugin
 SMALL = CASES | {"read_back": partial(read_back, 2)}

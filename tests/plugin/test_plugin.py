@@ -25,7 +25,7 @@ from plugged import (
 
 import egg_triton
 from egg_triton.driver import engine
-from egg_triton.plugin import switching as plugin
+from egg_triton.plugin import switch as plugin
 
 
 def test_an_unsupported_triton_gets_a_message(monkeypatch):

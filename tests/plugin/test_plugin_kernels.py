@@ -17,8 +17,8 @@ from plugged import (
 )
 
 import egg_triton
+from egg_triton.backend.resource_usage import resource_usage_of
 from egg_triton.extract.targets.chips import triton_version
-from egg_triton.plugin.resource_usage import resource_usage_of
 
 import kernels  # isort: skip
 

@@ -10,10 +10,11 @@ from drawn import Drawn
 from plugged import SM90, isolated, needs_plugin, rules_of  # noqa: F401
 
 import egg_triton
+from egg_triton.backend import cubins
+from egg_triton.backend.cubins import Instruction
+from egg_triton.backend.hazards import hazards_of, suspects
 from egg_triton.driver.fences import hopper
-from egg_triton.plugin import cubins, fallback, triton_hooks
-from egg_triton.plugin.cubins import Instruction
-from egg_triton.plugin.hazards import hazards_of, suspects
+from egg_triton.plugin import fallback, triton_hooks
 
 pytestmark = needs_plugin
 has_the_race = pytest.mark.skipif(

@@ -23,8 +23,8 @@ from plugged import (  # noqa: F401
 )
 
 import egg_triton
+from egg_triton.backend.resource_usage import Demands, demands_of
 from egg_triton.plugin import baseline, fallback, regressions, stages
-from egg_triton.plugin.resource_usage import Demands, demands_of
 
 pytestmark = needs_plugin
 AMPLE = Demands(mmas=10**6, spills=10**6, loop_instructions=10**6, shared=10**6)

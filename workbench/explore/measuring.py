@@ -12,10 +12,10 @@ from typing import Any
 from egg_triton.extract.targets.target import named_target
 from egg_triton.frontends.kernel import gpu_target
 from egg_triton.ir.errors import InputError
-from egg_triton.measure.builds import Build, Standard, measure
-from egg_triton.measure.launches import Subject, for_each_launch
-from egg_triton.measure.timing import time_in_turn
-from egg_triton.plugin.switching import activation_for, require_triton, using
+from egg_triton.launch.compare.builds import Build, Standard, measure
+from egg_triton.launch.launches import Subject, for_each_launch
+from egg_triton.launch.timer import time_in_turn
+from egg_triton.plugin.switch import activation_for, require_triton, using
 from egg_triton.workbench.explore.exploring import Exploration, explore
 
 _WARPS = re.compile(r'"ttg\.num-(warps|ctas)" = (\d+)')
@@ -72,7 +72,7 @@ def explore_launch(
 
 def time_each(exploration: Exploration, subject: Subject) -> dict[str, Build]:
     """Triton's `ir_override` puts each program in the kernel's place. The tensors are left as they were."""
-    from egg_triton.measure.outputs import Memory
+    from egg_triton.launch.outputs import Memory
 
     assert subject.run
     # Both pass their keywords on to the launch.

@@ -1,0 +1,1 @@
+"""Stock Triton's binaries beside ours, measured and laid out for people."""

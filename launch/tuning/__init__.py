@@ -1,0 +1,1 @@
+"""Choose among many candidates by timing them."""
