@@ -140,7 +140,7 @@ def _difference(before: _Output, after: _Output, relative_error: float) -> Misma
         return None
     old, new, least, most = (number(np.ravel(x)[wrong[0]]) for x in (expected.data, found, low, high))
     allowed = (least, most) if bounded and least < most else None
-    index = wrong[0] if before.indices is None else before.indices[wrong[0]]
+    index = int(wrong[0] if before.indices is None else before.indices[wrong[0]])
     return Mismatch(
         element_name(before.name, index, before.shape or found.shape), old, new, allowed, wrong.size
     )

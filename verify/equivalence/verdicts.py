@@ -123,6 +123,6 @@ def describe(value: Array | Repeating) -> str:
     rest = np.flatnonzero(unsigned(flat) != unsigned(flat)[common])
     if rest.size > max(_SHOWN, flat.size // 2):
         return f"{size}: {', '.join(str(number(x)) for x in flat[:_SHOWN])}, ..."
-    listed = [f"{element_name('', i, value.shape)} = {number(flat[i])}" for i in rest[:_SHOWN]]
+    listed = [f"{element_name('', int(i), value.shape)} = {number(flat[i])}" for i in rest[:_SHOWN]]
     listed += [f"and {rest.size - _SHOWN} more"] * (rest.size > _SHOWN)
     return f"{size}, all {number(flat[common])}" + (f" but {', '.join(listed)}" if listed else "")

@@ -127,9 +127,8 @@ def parse_constant(text: str, type_: Type) -> Array:
     if literal.startswith('"0x'):
         raw = np.frombuffer(bytes.fromhex(literal[3:-1]), np.uint8)
         packed = dtype == np.bool_ and raw.size < np.prod(shape)
-        flat = (np.unpackbits(raw, count=int(np.prod(shape)), bitorder="little") if packed else raw).view(
-            dtype
-        )
+        bits = np.unpackbits(raw, count=int(np.prod(shape)), bitorder="little") if packed else raw
+        flat: Array = bits.view(dtype)
     else:
         flat = np.array([_number(word, dtype) for word in re.findall(r"[^\s,\[\]]+", literal)], dtype)
     return np.broadcast_to(flat.reshape(()), shape) if flat.size == 1 else flat.reshape(shape)

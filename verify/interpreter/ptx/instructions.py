@@ -166,13 +166,16 @@ def _compare(format_: Format, modifiers: set[str], words: list[Array]) -> Array:
 
 def _float(opcode: str, format_: Format, modifiers: set[str], words: list[Array]) -> Array:
     admit(modifiers, "rn", "approx", "full", "ftz", "sat", "relu", "NaN")
-    flush = format_.flushed if "ftz" in modifiers else np.asarray
+
+    def flush(x: Array) -> Array:
+        return format_.flushed(x) if "ftz" in modifiers else x
+
     operands = [flush(format_.read(word)) for word in words]
     # f64 has over twice the digits of the other types, so rounding there first changes nothing.
     wide = operands if _FLOAT.get(opcode) is fused_multiply_add else [x.astype(F64) for x in operands]
     result = _call(_FLOAT.get(opcode), wide)
     if "NaN" in modifiers:
-        result = np.where(np.isnan(wide).any(0), np.nan, result)
+        result = np.where(np.isnan(np.asarray(wide)).any(0), np.nan, result)
     return format_.write(clamped(flush(round_to(result, format_.dtype)), modifiers))
 
 
