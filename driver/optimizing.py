@@ -13,11 +13,7 @@ _OTHER_CHIP = re.compile(r'ttg\.target"? *= *"(?!cuda:|hip:)')
 
 
 def optimize_text(text: str, source: str, settings: Settings, schedule: str | None = None) -> Result:
-    if schedule is not None:
-        from egg_triton.driver.schedules import optimize_in_stages
-
-        return optimize_in_stages(text, source, settings, schedule)
-    if _cannot_change(text, settings):
+    if schedule is None and _cannot_change(text, settings):
         # Ask again of the text as Triton prints it, which is how `@needs` spells things.
         plain = normalized(text, source)
         if _cannot_change(plain, settings):
@@ -28,6 +24,21 @@ def optimize_text(text: str, source: str, settings: Settings, schedule: str | No
             )
     worker.start()
     # Importing egglog takes about as long as the worker takes to import Triton.
+    from egg_triton.driver.fences.unguarded import NoSafeForm, make_safe_unguarded
+    from egg_triton.driver.schedules import finish, optimize_in_stages
+
+    try:
+        if schedule is not None:
+            return optimize_in_stages(text, source, settings, schedule)
+        return _saturated(text, source, settings)
+    except NoSafeForm as refusal:
+        cures = make_safe_unguarded(module := read_module(text, source), refusal.target, is_changed=False)
+        finish(module, settings)
+        notes = [*settings.notes, str(refusal), *cures]
+        return Result(verified_text(module, []), target=refusal.target.name, notes=notes)
+
+
+def _saturated(text: str, source: str, settings: Settings) -> Result:
     from egg_triton.driver.engine import rewrite
     from egg_triton.driver.fences.unguarded import make_safe_unguarded
 

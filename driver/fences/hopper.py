@@ -25,7 +25,8 @@ _VIEWS = ("tt.trans", "tt.reshape")
 _LOADS = ("tt.load", "tt.descriptor_load")
 _WARP_GROUP_ROWS = 64
 _WIDEST_SWIZZLE = 1024
-"""In bits. A tile that is this wide along both axes has it in either order."""
+_IN_BF16 = (3, 4)
+"""Triton's numbers for the precisions bf16x3 and bf16x6."""
 
 
 def wait_for_sums(function: Op) -> None:
@@ -57,11 +58,7 @@ def gather_operands(function: Op) -> None:
     ptxas 12.8 may miscompile two wgmmas of one loop that read one address with different swizzles.
     """
     for body in (block for op in function.walk() if op.name in (FOR, WHILE) for block in op.blocks()):
-        dots = [op for op in body.ops if op.name in DOTS and shape_of(op.result.type)[-2] >= _WARP_GROUP_ROWS]
-        tiles = (operand.type for dot in dots for operand in dot.operands[:ACCUMULATOR])
-        if len(dots) < 2 or all(
-            min(shape_of(tile)[-2:]) * bits_of(tile) >= _WIDEST_SWIZZLE for tile in tiles
-        ):
+        if not _may_differ_in_swizzle(dots := [op for op in body.ops if _is_wgmma(op)]):
             continue
         first, last = body.ops.index(dots[0]), body.ops.index(dots[-1])
         early, late, waiting, may_load = [], [], set[Value](), True
@@ -74,6 +71,36 @@ def gather_operands(function: Op) -> None:
                 waiting.update(op.results)
                 may_load &= pure_spec(op) is not None or is_plain_load(op)
         body.ops[first:last] = [*early, *late]
+
+
+def may_share_an_address(function: Op) -> bool:
+    """Whether a loop has wgmmas that `gather_operands` could not keep apart, as in two loops inside it."""
+    definitions = definitions_in(function)
+    for loop in (op for op in function.walk() if op.name in (FOR, WHILE)):
+        if not _may_differ_in_swizzle(dots := [op for op in loop.walk() if _is_wgmma(op)]):
+            continue
+        body = next(block.ops for op in loop.walk() for block in op.blocks() if dots[0] in block.ops)
+        if any(dot not in body for dot in dots):
+            return True
+        later = {value for op in body[body.index(dots[0]) :] for value in op.results}
+        # An lhs that is made from a sum stays in registers.
+        sides = [dot.operands[any(depends(dot.operands[0], d, definitions) for d in dots) :] for dot in dots]
+        if any(not later.isdisjoint(operands[:-1]) for operands in sides):
+            return True
+    return False
+
+
+def _is_wgmma(op: Op) -> bool:
+    return op.name in DOTS and shape_of(op.result.type)[-2] >= _WARP_GROUP_ROWS
+
+
+def _may_differ_in_swizzle(dots: list[Op]) -> bool:
+    """A tile's swizzle is its width in bits, along whichever axis Triton makes contiguous."""
+    widths = set()
+    for dot, tile in ((dot, operand.type) for dot in dots for operand in dot.operands[:ACCUMULATOR]):
+        bits = 16 if dot.integer("inputPrecision") in _IN_BF16 else bits_of(tile)
+        widths |= {min(length * bits, _WIDEST_SWIZZLE) for length in shape_of(tile)[-2:]}
+    return len(dots) > 1 and len(widths) > 1
 
 
 def _left_running(body: Block, definitions: Definitions) -> Iterator[Op]:

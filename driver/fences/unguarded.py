@@ -8,14 +8,27 @@ from egg_triton.extract.targets.target import Target
 from egg_triton.ir.nodes import Module
 
 
+class NoSafeForm(Exception):
+    """No edit of the text makes the rules' result safe, so the input must stand."""
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(
+            "left as written, since plain Triton could miscompile the result on Hopper, where one loop has "
+            "several dots on narrow tiles; enable() can change this kernel"
+        )
+        self.target = target
+
+
 def make_safe_unguarded(module: Module, target: Target | None, *, is_changed: bool) -> list[str]:
     """Edit the module in place. Returns a note on what may make it slower than stock."""
     mma = target.hardware.mma if target and not any(map(has_layouts, module.functions())) else ""
     for function in module.functions():
         if mma == "tcgen05" and misleads_accumulator_init(function):
             pin_zeros(function)
-        if mma == "wgmma" and is_changed:
+        if target and mma == "wgmma" and is_changed:
             hopper.gather_operands(function)
+            if hopper.may_share_an_address(function):
+                raise NoSafeForm(target)
         # The casts cost nothing under mma.sync, and make a result for Ampere safe on Hopper too.
         if mma in ("wgmma", "mma.sync"):
             hopper.wait_for_sums(function)

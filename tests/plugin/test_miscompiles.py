@@ -73,6 +73,30 @@ def test_the_guard_sees_a_descriptor_that_is_built_from_nothing(monkeypatch):
 
 
 @triton.jit
+def two_products(A, B, C, OUT, tiles, depth):
+    rows, k, few = tl.arange(0, 64)[:, None], tl.arange(0, 64), tl.arange(0, 16)[None, :]
+    for tile in range(tiles):
+        wide, narrow = tl.zeros((64, 64), tl.float32), tl.zeros((64, 16), tl.float32)
+        for start in range(0, depth, 64):
+            a = tl.load(A + rows * depth + start + k[None, :]).to(tl.float32)
+            wide = tl.dot(a, tl.load(B + (start + rows) * 64 + k[None, :]).to(tl.float32), wide)
+        for start in range(0, depth, 64):
+            a = tl.load(A + rows * depth + start + k[None, :])
+            narrow = tl.dot(a, tl.load(C + (start + rows) * 16 + few), narrow)
+        tl.store(OUT + (tile * 64 + rows) * 16 + few, narrow + tl.sum(wide))
+
+
+def test_opt_leaves_alone_the_wgmmas_that_no_text_can_keep_apart():
+    source = source_of(two_products, ["*fp16"] * 3 + ["*fp32", "i32", "i32"])
+    with ours():
+        kernel = triton.compile(source, SM90)
+    assert rules_of(kernel) and not hazards_of(kernel)
+    result = egg_triton.optimize(kernel.asm["ttir"], "sm90")
+    assert not result.rules_used and "left as written" in result.notes[0]
+    assert egg_triton.optimize(kernel.asm["ttir"], "sm80").rules_used
+
+
+@triton.jit
 def from_an_offset(X, OUT, offset, n):
     i, total = tl.arange(0, 1024), tl.zeros((1024,), tl.float32)
     base = X + tl.multiple_of(offset + tl.program_id(0), 16)
