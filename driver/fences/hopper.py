@@ -97,7 +97,7 @@ def _is_wgmma(op: Op) -> bool:
 def _may_differ_in_swizzle(dots: list[Op]) -> bool:
     """A tile's swizzle is its width in bits, along whichever axis Triton makes contiguous."""
     widths = set()
-    for dot, tile in ((dot, operand.type) for dot in dots for operand in dot.operands[:ACCUMULATOR]):
+    for dot, tile in ((op, operand.type) for op in dots for operand in op.operands[:ACCUMULATOR]):
         bits = 16 if dot.integer("inputPrecision") in _IN_BF16 else bits_of(tile)
         widths |= {min(length * bits, _WIDEST_SWIZZLE) for length in shape_of(tile)[-2:]}
     return len(dots) > 1 and len(widths) > 1
