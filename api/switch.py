@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from egg_triton.driver.settings import Names, PathLike, Range
-from egg_triton.launch.racing.tuner import activation_of
-from egg_triton.plugin.switch import Switch, require_triton
+from egg_triton.plugin.activation import activation_for
+from egg_triton.plugin.switch import Switch, switched_on
 
 
 def enable(
@@ -21,6 +21,8 @@ def enable(
     fast_math: bool = False,
     only: Names | None = None,
     exclude: Names = (),
+    trial: bool = True,
+    bitwise: bool = False,
     tune: bool = False,
     tune_budget: float | None = None,
     tuning: PathLike | None = None,
@@ -33,7 +35,8 @@ def enable(
     already run is compiled again at its next launch; stock binaries and ours are cached apart. A function
     that `torch.compile` has already compiled keeps its kernels until `torch.compiler.reset()`.
 
-    If egg-triton fails on a kernel, it saves a reproducer, warns once, and compiles the kernel as stock.
+    A changed kernel's first launch tries our binary against stock's, on copies of its tensors. If their
+    numbers differ, or egg-triton fails on a kernel, it saves a reproducer, warns once, and runs stock.
     Each compiled kernel's `metadata.egg_triton_rules` lists the rules that built it.
 
     Args:
@@ -49,23 +52,25 @@ def enable(
         fast_math: Admit reassociation, reciprocals and `exp2` for `exp`.
         only: Glob patterns of kernel names. A kernel that matches none is compiled as stock.
         exclude: Glob patterns too. A kernel that matches one is compiled as stock, whatever `only` says.
-        tune: At a kernel's first launch in each class of sizes, time stock and rival binaries on the
-            launch's own tensors, and keep the fastest right one in the tuning record.
-        tune_budget: The seconds after which that stops compiling rivals; 15 by default.
+        trial: False takes the cost model's binary untried.
+        bitwise: Keep a binary only if it gives stock's bits in its trial.
+        tune: At a kernel's first launch in each class of sizes, time other programs, warps and stages
+            too, and keep the fastest right one in the tuning record.
+        tune_budget: The seconds after which that stops compiling candidates; 15 by default.
         tuning: The tuning record, or "none". By default, `~/.egg-triton/tuning.json`.
         strict: Raise `RuntimeError` instead of falling back to stock, and `InputError` for a bad record.
         verbose: Say on standard error what was done to each kernel.
 
     Raises:
-        InputError: For a bad argument, or a Triton other than 3.6 to 3.9.
+        InputError: For a bad argument; and under `strict`, for a Triton other than 3.6 to 3.9.
     """
-    require_triton()
-    return Switch(
-        activation_of(
+    return switched_on(
+        activation_for(
             target=target, rules=rules, force=force, rule_files=rule_files, max_error=max_error,
             assume_range=assume_range, max_nodes=max_nodes, max_iterations=max_iterations,
-            packs=packs or None, fast_math=fast_math or None, only=only, exclude=exclude, tune=tune,
-            tune_budget=tune_budget, tuning=tuning, strict=strict, verbose=verbose,
+            packs=packs or None, fast_math=fast_math or None, only=only, exclude=exclude, trial=trial,
+            bitwise=bitwise, tune=tune, tune_budget=tune_budget, tuning=tuning, strict=strict,
+            verbose=verbose,
         )
     )  # fmt: skip
 

@@ -22,6 +22,7 @@ from typing import Any
 
 _MOST_WORKERS = 16
 _PATIENCE_SECONDS = 1.0
+_SWITCHES = ("EGG_TRITON", "EGG_TRITON_EXEC")
 
 
 class Failure(str):
@@ -40,7 +41,7 @@ def stock_compiler() -> None:
 def compiler() -> None:
     """The same, for jobs that run our rules."""
     stock_compiler()
-    for name in ("driver.engine", "extract.variants", "plugin.switch"):
+    for name in ("driver.engine", "extract.variants", "backend.builds"):
         import_module(f"egg_triton.{name}")
 
 
@@ -49,7 +50,7 @@ class Workers[Key]:
 
     def __init__(self, warm_up: Callable[[], object]) -> None:
         """The server calls `warm_up` once. That must start no thread, as a fork keeps none."""
-        self._server, self._door = _server(warm_up, os.getpid())
+        self._server, self._socket = _server(warm_up, os.getpid())
         self._running: dict[Connection, Key] = {}
 
     def __enter__(self) -> "Workers[Key]":
@@ -69,7 +70,7 @@ class Workers[Key]:
         with theirs, tempfile.TemporaryFile() as file, suppress(ConnectionError):
             pickle.dump((dict(os.environ), job), file)
             file.seek(0)
-            socket.send_fds(self._door, [b"."], [theirs.fileno(), file.fileno()])
+            socket.send_fds(self._socket, [b"."], [theirs.fileno(), file.fileno()])
 
     def finished(self, seconds: float) -> list[tuple[Key, Any]]:
         """Wait this long for a job to end. Gives each that has ended, with its result or a `Failure`."""
@@ -84,7 +85,7 @@ class Workers[Key]:
                     results.append((key, Failure("the compiler crashed")))
         if (status := self._server.poll()) is not None:
             _server.cache_clear()
-            raise RuntimeError(f"the process that compiles rivals ended with status {status}")
+            raise RuntimeError(f"the process that compiles candidates ended with status {status}")
         return results
 
     def each(self, jobs: Mapping[Key, Callable[[], object]]) -> Iterator[tuple[Key, Any]]:
@@ -104,9 +105,9 @@ class Workers[Key]:
 
 @cache
 def _server(warm_up: Callable[[], object], parent: int) -> tuple["subprocess.Popen[bytes]", socket.socket]:
-    """One for each `parent`, as a forked child cannot watch its parent's. It ends when the door is closed."""
+    """One for each `parent`, as a forked child cannot watch its parent's. It exits when its socket closes."""
     ours, theirs = socket.socketpair()
-    environment = {name: value for name, value in os.environ.items() if name != "EGG_TRITON_EXEC"}
+    environment = {name: value for name, value in os.environ.items() if name not in _SWITCHES}
     environment |= {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     program = (
         f"from {__name__} import _serve; from {warm_up.__module__} import {warm_up.__name__} as warm_up; "
@@ -123,20 +124,20 @@ def _server(warm_up: Callable[[], object], parent: int) -> tuple["subprocess.Pop
     return server, ours
 
 
-def _close(server: "subprocess.Popen[bytes]", door: socket.socket, parent: int) -> None:
-    door.close()
+def _close(server: "subprocess.Popen[bytes]", control: socket.socket, parent: int) -> None:
+    control.close()
     if os.getpid() == parent:
         server.kill()
         server.wait()
 
 
 def _serve(descriptor: int) -> None:
-    door = socket.socket(fileno=descriptor)
+    control = socket.socket(fileno=descriptor)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while received := socket.recv_fds(door, 1, 2)[1]:
+    while received := socket.recv_fds(control, 1, 2)[1]:
         if not os.fork():
             try:
-                door.close()
+                control.close()
                 _work(Connection(received[0]), received[1])
             finally:
                 os._exit(0)

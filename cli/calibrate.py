@@ -20,7 +20,7 @@ def calibrate(
     """Fit a target file to this machine's GPU. It takes a few minutes."""
     from rich.progress import Progress
 
-    from egg_triton.launch.calibration import fit
+    from egg_triton.workbench.calibration import fit
 
     with Progress(console=err, transient=True, disable=not err.is_terminal) as bar:
         task = bar.add_task("Compiling and timing", total=None)

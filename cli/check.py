@@ -81,7 +81,7 @@ def check(
     sides: dict[str, str] = {}
     if compiled:
         from egg_triton.api.compiled import last_ttgirs
-        from egg_triton.plugin.switch import activation_for
+        from egg_triton.plugin.activation import activation_for
 
         sides = last_ttgirs(texts[0], source.name, activation_for(**options.arguments()), asdict(launch))
         others, other_name = [sides["ours"]], "<our last TTGIR>"

@@ -40,9 +40,9 @@ def compare(
 
     Exits with 1 if ours fails or gives other numbers.
     """  # noqa: E501
-    from egg_triton.launch import comparing
+    from egg_triton.api import compare as comparing
+    from egg_triton.cli import scripts
     from egg_triton.launch.compare import reports
-    from egg_triton.plugin import scripts
 
     subject: Any
     is_folder = source.file != "-" and Path(source.file).is_dir()

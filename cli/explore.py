@@ -50,7 +50,7 @@ def explore(
     """  # noqa: E501
     builds: dict[str, Build] = {}
     if measure and source.file.endswith(".py") and not (source.signature or source.constants):
-        from egg_triton.plugin import scripts
+        from egg_triton.cli import scripts
         from egg_triton.workbench.explore import measuring
 
         script = partial(scripts.run_script, scripts.existing(source.file), arguments or ())

@@ -64,7 +64,7 @@ def _watched(stream: TextIO | None, number: int) -> TextIO:
     return io.TextIOWrapper(
         io.BufferedWriter(_Descriptor(number, "w", closefd=False)),
         stream.encoding if stream else None,
-        stream.errors if stream else None,
+        "backslashreplace" if not stream or stream.errors == "strict" else stream.errors,
         line_buffering=not stream or stream.line_buffering or stream.write_through,
     )
 

@@ -30,8 +30,8 @@ def tune(
 
     Exits with 1 if, for some kernel, none of our programs was found right.
     """
-    from egg_triton.launch import tune_command as tuner
-    from egg_triton.plugin import scripts
+    from egg_triton.api import tune as tuner
+    from egg_triton.cli import scripts
 
     found = tuner.tune(
         partial(scripts.run_script, scripts.existing(script), arguments or ()), kernel=kernel, limit=limit,

@@ -95,15 +95,15 @@ def resolve(
 ) -> Settings:
     """Each argument takes the values of the `opt` option of its name."""
     builtin = rulesets.set_names()
-    wanted = builtin if rules is None else [name for name in _names(rules) if name != "none"]
+    wanted = builtin if rules is None else [name for name in names_in(rules) if name != "none"]
     paths = [rule_files] if isinstance(rule_files, str | os.PathLike) else rule_files
-    own = read_packs(_names(packs), [os.fspath(path) for path in paths])
+    own = read_packs(names_in(packs), [os.fspath(path) for path in paths])
     known = [*builtin, USE_ANALYSIS, *(rule_set.name for rule_set in own)]
     for name in wanted:
         if name not in known:
             raise InputError(f"--rules: {unknown_name('rule set', name, [*known, 'none'])}")
     rule_sets = together([rulesets.builtin(name) for name in builtin if name in wanted], own)
-    forced = _names(force)
+    forced = names_in(force)
     for name, limit in (("--max-nodes", max_nodes), ("--max-iterations", max_iterations)):
         if limit is not None and limit < 0:
             raise InputError(f"{name} {limit}: expected zero or more")
@@ -137,7 +137,7 @@ def read_rule_file(path: str) -> RuleSet:
     return read_rule_files([path])[0]
 
 
-def _names(names: Names) -> list[str]:
+def names_in(names: Names) -> list[str]:
     entries = [names] if isinstance(names, str) else names
     return [name.strip() for entry in entries for name in entry.split(",") if name.strip()]
 

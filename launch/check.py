@@ -1,51 +1,89 @@
-"""Judge a rival: whether its numbers are right, and whether its lead is more than noise."""
+"""The one check of a binary's numbers, against another binary's or against expected tensors."""
 
 import math
-from collections.abc import Sequence
-from statistics import median
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from egg_triton.launch.racing.device import Bench
-from egg_triton.launch.verdicts import NOISE, Declined
+from egg_triton.ir.errors import InputError
+from egg_triton.launch.device import Bench
+from egg_triton.launch.effects import Effects
+from egg_triton.launch.launches import Declined, Distance
+
+type Run = dict[str, Distance]
 
 RUNS = 3
+OTHER_BITS = "its low bits differ from stock's"
 _PEAK = 4
 """How much further than the whole an output's worst element may be."""
 _SPREAD, _WIDEST_SPREAD = 4, 1e-2
-_CHANCE = 0.04
+_WORSE_THAN_BEST = 1.1
+_ROUNDED_OTHERWISE = 1 / 16
+"""A sum that changes in its last bits rounds to another narrow value only now and then."""
+_TIPPED = 1e-3
+"""The share of integers that such a sum may tip."""
 
 
-class Referee:
-    def __init__(self, bench: Bench, reference: Any, allowance: float, has_atomics: bool) -> None:
-        """`allowance` is the error that the user admits beyond rounding."""
-        bench.keep_reference(reference)
-        runs = [bench.distances(reference) for _ in range(RUNS)]
-        if all(distance.is_empty for distance in runs[0].values()):
-            reason = "it writes only zeros or NaNs, or nothing, so no rival's numbers can be checked"
-            raise Declined(reason, for_now=True)
-        spread = {name: max(run[name].norm for run in runs) for name in runs[0]}
-        if max(spread.values()) > _WIDEST_SPREAD:
-            raise Declined("its own results differ from run to run, so no rival's numbers can be checked")
-        self._bench = bench
-        self._bounds = {name: bench.rounding(name) + allowance + _SPREAD * spread[name] for name in spread}
-        self._is_steady = not has_atomics and not any(spread.values())
+@dataclass(frozen=True)
+class Standard:
+    """What a binary's numbers are held to."""
 
-    def fault(self, kernel: Any, count: int = RUNS) -> str:
-        """What is wrong with its results over `count` runs, or ""."""
-        runs = []
-        for _ in range(count):
-            runs.append(run := self._bench.distances(kernel))
-            for name, distance in run.items():
-                if not (distance.norm <= self._bounds[name] and distance.peak <= _PEAK * self._bounds[name]):
-                    return f"wrong: {name} is off by {distance.norm:.1e}, and by {distance.peak:.1e} at worst"
-        # A race in a binary can be far smaller than rounding, on the day.
+    max_error: float = 0.0
+    """What the user admits beyond rounding."""
+    is_bitwise: bool = False
+    expected: Mapping[str, Any] | None = None
+    tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
+            raise InputError(f"--tolerance {self.tolerance}: expected a relative error of zero or more")
+
+
+class Check:
+    """It holds for as long as the bench keeps its data and this reference."""
+
+    def __init__(self, bench: Bench, reference: Any, effects: Effects, standard: Standard) -> None:
+        self._bench, self._effects, self._standard = bench, effects, standard
+        self._best: dict[str, float] = {}
+        """Each output's least error so far. Against expected tensors, it is what the arithmetic costs."""
+        bench.keep_reference(reference, standard.expected)
+        runs = self.runs(reference, RUNS - 1)
+        self.is_telling = not all(distance.is_empty for distance in runs[0].values())
+        self._spread = {
+            name: 0.0 if standard.expected else max(r[name].norm for r in runs) for name in runs[0]
+        }
+        if max(self._spread.values(), default=0) > _WIDEST_SPREAD:
+            raise Declined("its own results differ from run to run, so no other binary's can be checked")
+        self._is_steady = not effects.updated and not any(self._spread.values()) and runs[0] == runs[-1]
+        self._rounding = {name: bench.rounding(name) for name in runs[0]}
+
+    def runs(self, kernel: Any, count: int = RUNS) -> list[Run]:
+        runs = [self._bench.distances(kernel) for _ in range(count)]
+        self._best = {name: min(self._best.get(name, math.inf), each.norm) for name, each in runs[0].items()}
+        return runs
+
+    def fault(self, runs: list[Run]) -> str:
+        """What is wrong with those results, or ""."""
+        for name, distance in (item for run in runs for item in run.items()):
+            if not self._admits(name, distance):
+                if self._rounding[name] is None:
+                    return f"wrong: {distance.norm:.2%} of {name} differs"
+                return f"wrong: {name} is off by {distance.norm:.1e}, and by {distance.peak:.1e} at worst"
+        # A hazard's harm can be far smaller than rounding, on the day.
         if self._is_steady and any(run != runs[0] for run in runs):
             return "wrong: its results differ from run to run"
-        return ""
+        has_other_bits = not all(each.has_same_bits for run in runs for each in run.values())
+        return OTHER_BITS * (self._standard.is_bitwise and has_other_bits)
 
-
-def is_clearly_faster(own: Sequence[float], other: Sequence[float]) -> bool:
-    """From times taken in pairs: by more than the noise, and in more pairs than chance explains."""
-    wins = sum(a < b for a, b in zip(own, other, strict=True))
-    chance = sum(math.comb(len(own), count) for count in range(wins, len(own) + 1)) / 2 ** len(own)
-    return bool(median(own) * NOISE <= median(other) and chance <= _CHANCE)
+    def _admits(self, name: str, distance: Distance) -> bool:
+        standard, effects, rounding = self._standard, self._effects, self._rounding[name]
+        if standard.tolerance is not None:
+            return distance.norm <= standard.tolerance
+        bound = _SPREAD * self._spread[name] + (
+            _WORSE_THAN_BEST * self._best[name] if standard.expected else 0
+        )
+        if rounding is None:
+            return distance.norm <= bound + _TIPPED * (effects.decides_by_sums or standard.max_error > 0)
+        bound += rounding + standard.max_error + effects.rounds_sums * _ROUNDED_OTHERWISE
+        is_even = bool(standard.expected) or distance.peak <= _PEAK * bound + effects.rounds_sums
+        return distance.norm <= bound < math.inf and is_even

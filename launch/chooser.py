@@ -1,231 +1,212 @@
-"""Choose a kernel's binary for a class of sizes: from the record, by a race, or as the cost model did."""
+"""Choose a kernel's binary for a class of sizes: from the record, by tuning, or by a trial."""
 
 import threading
-import time
-import warnings
 from collections import namedtuple
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
-from triton import knobs
-
+from egg_triton.backend.builds import is_failure
 from egg_triton.ir.errors import InputError
-from egg_triton.launch.effects import Effects, effects_of_kernel
-from egg_triton.launch.racing.device import Device, Launch
-from egg_triton.launch.racing.recipes import Recipe
-from egg_triton.launch.sizes import SizeClass, describe, sizes_among
-from egg_triton.launch.tuning import progress
-from egg_triton.launch.tuning.candidates import Rival
-from egg_triton.launch.tuning.search import Outcome, Race
-from egg_triton.launch.verdicts import CardLost, Declined
-from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.record import LaunchWinner, Shape, keep_launch_winner, read_record, turn_to_tune
-from egg_triton.plugin.switch import current
+from egg_triton.launch import device, outcomes
+from egg_triton.launch.autotuning import current_timing
+from egg_triton.launch.check import OTHER_BITS
+from egg_triton.launch.launches import CardLost, Declined, Launch, SizeClass, describe
+from egg_triton.launch.policy import LEFT_OUT, InForce, Policy
+from egg_triton.launch.record import Winner, turn_to_tune
+from egg_triton.launch.subjects import Subject, rules_of
+from egg_triton.launch.trial import trial
+from egg_triton.launch.tuning.progress import say
+from egg_triton.launch.tuning.search import tuned
+from egg_triton.launch.winners import warn_once
 
-_MOST_RACES = 32
+_MOST_TUNINGS = 32
 """For one kernel in one process, however many classes of sizes it meets."""
 _BACK_OFF = 4
 
 _one_at_a_time = threading.RLock()
 
 
-def current_device() -> Device:
-    from egg_triton.launch.racing.gpu import Gpu
-
-    return Gpu()
+class _Busy(Declined):
+    """The very next launch may do better."""
 
 
 @dataclass
-class _Wait:
+class _Case:
+    """Launches that get the same binary."""
+
+    kernel: Any = None
+    proposed: Any = None
+    """The binary before any trial of it."""
     launches: int = 0
     next_try: int = 1
 
 
 class Chooser:
-    """For one compiled kernel, `own`, which the cost model chose."""
-
-    def __init__(self, own: Any, activation: Activation) -> None:
-        self.own, self._activation = own, activation
+    def __init__(self, own: Any, policy: Policy, in_force: InForce) -> None:
+        self.subject, self._policy, self._in_force = Subject(own, policy), policy, in_force
         self.chosen: dict[SizeClass, Any] = {}
         """The classes that are settled."""
-        self._waiting: dict[SizeClass, _Wait] = {}
-        self._races = 0
+        self.reshaped: dict[SizeClass, Any] = {}
+        """Those whose binary has other warps or stages, and so serves only launches that are not aliased."""
+        self._cases: dict[tuple[SizeClass, bool, bool], _Case] = {}
+        self._tunings = 0
         self._said: set[str] = set()
 
-    @cached_property
-    def effects(self) -> Effects:
-        try:
-            return effects_of_kernel(self.own)
-        except Exception as error:
-            return Effects(obstacle=f"its TTIR could not be read ({type(error).__name__}: {error})")
-
-    @cached_property
-    def _recipe(self) -> Recipe:
-        return Recipe.of(self.own, self._activation.settings)
-
-    @cached_property
-    def _identity(self) -> str:
-        return self._recipe.identity()
-
     def choose(self, sizes: SizeClass, launch: Launch) -> Any:
-        """The binary for this launch. If it is for all of its class, it is in `chosen` from then on."""
-        if kernel := self.chosen.get(sizes):
-            return kernel
-        waiting = self._waiting.setdefault(sizes, _Wait())
-        waiting.launches += 1
-        if waiting.launches < waiting.next_try:
-            return self.own
-        with _one_at_a_time:
-            try:
-                if sizes not in self.chosen:
-                    self.chosen[sizes] = self._settle(sizes, launch)
-            except _Busy as busy:
-                self._say_once(f"not tuned for now, so the cost model chooses: {busy}")
-            except Declined as declined:
-                self._say_once(
-                    f"not tuned{' for now' * declined.for_now}, so the cost model chooses: {declined}"
-                )
-                waiting.next_try = waiting.launches * _BACK_OFF
-                if not declined.for_now:
-                    self.chosen[sizes] = self.own
-            except CardLost:
+        observer = None if current_timing() else self._policy.observer
+        return observer(self, sizes, launch) if observer else self.decide(sizes, launch)[0]
+
+    def decide(self, sizes: SizeClass, launch: Launch) -> tuple[Any, Any]:
+        """The binary for this launch, and the one that was proposed for it."""
+        subject, policy, timing = self.subject, self._policy, current_timing()
+        if hasattr(subject.own.metadata, LEFT_OUT) or not sizes[0]:
+            return subject.own, subject.own
+        if timing:
+            timing.could_be_stock = bool(rules_of(subject.own)) and not subject.stands_in
+        is_aliased = subject.is_aliased(launch)
+        case = self._cases.setdefault((sizes, bool(timing), is_aliased), _Case())
+        case.launches += 1
+        if not case.kernel and case.launches >= case.next_try:
+            with _one_at_a_time:
+                if not case.kernel:
+                    self._try_to_settle(case, describe(sizes, subject.sizes(launch)), launch, is_aliased)
+        if case.kernel and not policy.observer and not (timing and policy.budget):
+            shape = (case.kernel.metadata.num_warps, case.kernel.metadata.num_stages)
+            if shape != (subject.own.metadata.num_warps, subject.own.metadata.num_stages) and not is_aliased:
+                self.reshaped[sizes] = case.kernel
+            elif sizes not in self.reshaped:
+                self.chosen[sizes] = case.kernel
+        return case.kernel or subject.untried, case.proposed or subject.first_choice
+
+    def _try_to_settle(self, case: _Case, sizes: str, launch: Launch, is_aliased: bool) -> None:
+        subject = self.subject
+        try:
+            case.kernel = self._settle(case, sizes, launch, is_aliased)
+        except Declined as declined:
+            which = "ours" if rules_of(subject.untried) else "stock"
+            self._tell(sizes, f"runs {which} untried{' for now' * declined.for_now}: {declined}")
+            case.next_try = 0 if isinstance(declined, _Busy) else case.launches * _BACK_OFF
+            case.kernel = None if declined.for_now else subject.untried
+        except Exception as error:
+            if self._policy.strict or isinstance(error, CardLost) or not is_failure(error):
                 raise
-            except Exception as error:
-                if self._activation.strict:
-                    raise
-                self.chosen[sizes] = self.own
-                _warn(f"could not tune {self.own.name} ({type(error).__name__}: {error})")
-        return self.chosen.get(sizes, self.own)
+            verb = "tune" if self._policy.budget else "try"
+            warn_once(f"egg-triton could not {verb} {subject.name} ({type(error).__name__}: {error})")
+            case.kernel = subject.untried
 
-    def _settle(self, sizes: SizeClass, launch: Launch) -> Any:
-        activation, device = self._activation, current_device()
-        assert activation.tuner
-        budget = activation.tuner.budget
-        if obstacle := self._obstacle():
-            raise Declined(obstacle)
-        label = f"{device.name()}: {describe(sizes, sizes_among(launch.arguments, self.effects))}"
-        if winner := activation.launches.get(self._identity, {}).get(label):
-            return self._recorded(winner)
-        if budget is None or not sizes[0]:
-            return self.own
-        if not (now := current()) or not now.tunes:
-            raise _Busy("tuning has been switched off")
-        if winner := self._kept_since(label):
-            return self._recorded(winner)
-        if reason := device.why_busy(launch):
-            raise _Busy(reason)
-        if self._races >= _MOST_RACES:
-            raise Declined(f"it has been tuned for {_MOST_RACES} classes of sizes already")
-        if not activation.record:
-            return self._race(label, launch, device, budget)
-        with turn_to_tune(activation.record, self._identity + label, 2 * budget):
-            winner = self._kept_since(label)
-            return self._recorded(winner) if winner else self._race(label, launch, device, budget)
+    def _settle(self, case: _Case, sizes: str, launch: Launch, is_aliased: bool) -> Any:
+        subject, scope = self.subject, f"{device.current().name()}: {sizes}"
+        winner, how = subject.winners.all().get(scope), "the tuning record"
+        if not winner and self._policy.budget and not current_timing():
+            winner, how = self._tuned(scope, launch, is_aliased)
+        kernel = winner and not (winner.options and is_aliased) and self._built(winner)
+        case.proposed = kernel or subject.first_choice
+        if winner and kernel:
+            _note(kernel, f"chosen by {how}")
+            if how != "timing":
+                self._say(f"chosen by {how}: {outcomes.in_words(winner)}")
+            outcomes.note(subject.name, subject.own.hash, sizes, outcomes.in_words(winner))
+            if winner.code == subject.code(kernel) or (winner.constraints is None and not winner.options):
+                return kernel
+        elif not rules_of(case.proposed):
+            return subject.own
+        return self._tried(case.proposed, scope, sizes, launch) if self._policy.trial else case.proposed
 
-    def _obstacle(self) -> str:
-        if self.effects.obstacle:
-            return self.effects.obstacle
-        if self._recipe.options.get("launch_cooperative_grid"):
-            return "it may wait on other programs"
-        if self._recipe.options.get("instrumentation_mode") or knobs.runtime.add_stages_inspection_hook:
-            return "it is instrumented, or a hook changes how it is compiled"
-        return ""
-
-    def _kept_since(self, label: str) -> LaunchWinner | None:
-        """By another process, or by this one since `enable`. A damaged record is reported when we write."""
+    def _built(self, winner: Winner) -> Any:
+        subject = self.subject
         try:
-            record = self._activation.record
-            return read_record(record).launches.get(self._identity, {}).get(label) if record else None
-        except InputError:
-            return None
-
-    def _race(self, label: str, launch: Launch, device: Device, budget: float) -> Any:
-        started, name = time.monotonic(), self.own.name
-        try:
-            with (
-                device.bench(launch, self.effects) as bench,
-                progress.progress_line(name, label.rpartition(": ")[2], budget) as report,
-            ):
-                outcome = Race(self.own, self._recipe, self.effects, bench, started + budget).run(report)
-        except CardLost as error:
-            self._keep(label, LaunchWinner(name, self._chip, [], 0.0, None, None, None))
-            raise CardLost(
-                f"egg-triton: {name}: {error}. The record now keeps stock for it; run again"
-            ) from error
-        self._races += 1
-        progress.say(name, progress.summary(outcome, time.monotonic() - started))
-        for line in [*outcome.notes, *progress.results(outcome)] if self._is_verbose else ():
-            progress.say(name, line)
-        winner = self._entry(outcome)
-        kept = self._keep(label, winner)
-        return _noted(outcome.kernel, "chosen by timing") if kept == winner else self._recorded(kept)
-
-    @property
-    def _chip(self) -> str:
-        return f"{self._recipe.target.backend}:{self._recipe.target.arch}"
-
-    def _entry(self, outcome: Outcome) -> LaunchWinner:
-        rival = outcome.winner
-        return LaunchWinner(
-            self.own.name, self._chip, list(outcome.standings[rival].rules), round(outcome.ms, 5),
-            None if rival.steering is None else dict(rival.steering),
-            outcome.stock_ms and round(outcome.stock_ms, 5),
-            None if rival.is_stock else Shape(rival.warps, rival.stages),  # type: ignore[arg-type]
-        )  # fmt: skip
-
-    def _keep(self, label: str, winner: LaunchWinner) -> LaunchWinner:
-        try:
-            record = self._activation.record
-            return keep_launch_winner(record, self._identity, label, winner) if record else winner
+            candidate = winner.candidate(subject.plan)
         except InputError as error:
-            if self._activation.strict:
-                raise
-            _warn(f"keeps what it tunes for this process only: {error}")
-            return winner
+            subject.winners.report(str(error))
+            return None
+        if candidate == subject.plan.as_written:
+            return subject.stock
+        if winner.constraints == {} and not winner.options and winner.rules == rules_of(subject.first_choice):
+            return subject.first_choice
+        return subject.kernel(candidate)
 
-    def _recorded(self, winner: LaunchWinner) -> Any:
-        recipe, source = self._recipe, self.own.src
-        if winner.options is None:
-            kernel = recipe.stock(source)
-        else:
-            steering = None if winner.steering is None else tuple(sorted(winner.steering.items()))
-            rival = Rival(steering, winner.options.num_warps, winner.options.num_stages)
-            if rival == recipe.launched:
-                kernel = self.own
-            elif (binary := recipe.build(rival)).has_hazard:
-                raise Declined("the record's winner now has the register race")
-            else:
-                kernel = binary.kernel(source)
-        kernel._init_handles()
-        rules = ", ".join(winner.rules) or "no rules"
-        shape = (
-            winner.options and f"num_warps={winner.options.num_warps}, num_stages={winner.options.num_stages}"
+    def _require_bench(self, launch: Launch) -> device.Device:
+        if self.subject.obstacle:
+            raise Declined(self.subject.obstacle)
+        if reason := (card := device.current()).why_busy(launch):
+            raise _Busy(reason, for_now=True)
+        return card
+
+    def _tuned(self, scope: str, launch: Launch, is_aliased: bool) -> tuple[Winner | None, str]:
+        subject, policy = self.subject, self._policy
+        assert policy.budget
+        if not (now := self._in_force()) or not now.budget or self._tunings >= _MOST_TUNINGS:
+            return None, ""
+        card, record = self._require_bench(launch), policy.record
+        turn = (
+            turn_to_tune(record, subject.winners.identity + scope, 2 * policy.budget)
+            if record
+            else nullcontext()
         )
-        self._say_once(f"chosen by the tuning record: {f'{shape}, {rules}' if shape else 'stock'}")
-        return _noted(kernel, "chosen by the tuning record")
+        with turn:
+            if winner := subject.winners.all().get(scope):
+                return winner, "the tuning record"
+            try:
+                with card.bench(launch, subject.effects) as bench:
+                    winner = tuned(subject, bench, scope, is_aliased, is_verbose=self._is_verbose)
+            except CardLost as error:
+                subject.winners.keep(scope, Winner(subject.name, subject.plan.chip, [], 0.0, None))
+                raise self._lost(error) from error
+            self._tunings += 1
+            return subject.winners.keep(scope, winner), "timing"
+
+    def _tried(self, kernel: Any, scope: str, sizes: str, launch: Launch) -> Any:
+        """A binary that was wrong once is wrong at all sizes."""
+        subject, policy = self.subject, self._policy
+        anywhere = f"trial of {subject.code(kernel)}"
+        here, known = f"{scope}; {anywhere}", subject.winners.all()
+        if not (verdict := known.get(anywhere) or known.get(here)):
+            card = self._require_bench(launch)
+            kernel._init_handles()
+            try:
+                with card.bench(launch, subject.effects) as bench:
+                    verdict = trial(subject, kernel, bench, launch)
+            except CardLost as error:
+                lost = Winner(
+                    subject.name, subject.plan.chip, [], 0.0, None, chosen_by="trial", reason=str(error)
+                )
+                subject.winners.keep(anywhere, lost)
+                raise self._lost(error) from error
+            verdict = subject.winners.keep(here if verdict.reason in ("", "slower") else anywhere, verdict)
+        self._tell(sizes, outcomes.in_words(verdict))
+        if not verdict.reason:
+            return kernel
+        if verdict.reason not in ("slower", OTHER_BITS):
+            message = f"egg-triton's binary of {subject.name} disagrees with stock's ({verdict.reason})"
+            if policy.strict:
+                raise RuntimeError(message)
+            warn_once(
+                f"{message}. It runs {'with only the plainest rules' if subject.stock_fault else 'as stock'}."
+            )
+        return _note(subject.fallback, f"left as stock: its trial found ours {verdict.reason}")
+
+    def _lost(self, error: CardLost) -> CardLost:
+        return CardLost(
+            f"egg-triton: {self.subject.name}: {error}. The record now keeps stock for it; run again"
+        )
 
     @property
     def _is_verbose(self) -> bool:
-        return (current() or self._activation).verbose
+        return (self._in_force() or self._policy).verbose
 
-    def _say_once(self, text: str) -> None:
+    def _tell(self, sizes: str, text: str) -> None:
+        outcomes.note(self.subject.name, self.subject.own.hash, sizes, text)
+        self._say(text)
+
+    def _say(self, text: str) -> None:
         if self._is_verbose and text not in self._said:
             self._said.add(text)
-            progress.say(self.own.name, text)
+            say(self.subject.name, text)
 
 
-class _Busy(Exception):
-    """The very next launch may be tuned."""
-
-
-def _warn(text: str) -> None:
-    warnings.warn(f"egg-triton {text}", RuntimeWarning, stacklevel=1)
-
-
-def _noted(kernel: Any, note: str) -> Any:
-    """Even stock's binary then has our fields in its metadata."""
-    fields = {"egg_triton_rules": [], "egg_triton_notes": []} | kernel.metadata._asdict()
+def _note(kernel: Any, note: str) -> Any:
+    fields = kernel.metadata._asdict()
     fields["egg_triton_notes"] = list(dict.fromkeys([*fields["egg_triton_notes"], note]))
     kernel.metadata = namedtuple("KernelMetadata", fields)(**fields)
     return kernel

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,17 +14,29 @@ from egg_triton.ir.types import Tensor
 
 _LOADS = ("tt.load", "tt.descriptor_load", "tt.descriptor_gather")
 _STORES = ("tt.store", "tt.descriptor_store", "tt.descriptor_scatter")
-_ATOMICS = ("tt.atomic_rmw", "tt.atomic_cas", "tt.descriptor_reduce")
+_ATOMICS = ("tt.atomic_rmw", "tt.atomic_cas", "tt.atomic_load", "tt.atomic_store", "tt.descriptor_reduce")
+_POLL = "tt.atomic_poll"
 _FOREIGN = ("tt.elementwise_inline_asm", "tt.extern_elementwise")
-_PASSES_ON = re.compile(r"(scf|cf|arith)\.\w+|tt\.(call|return|ptr_to_int|unsplat)")
+_PASSES_ON = re.compile(
+    r"(scf|cf|arith)\.\w+|tt\.(call|return|(un)?splat|addptr|advance|bitcast|broadcast|expand_dims|reshape|"
+    r"trans|join|split|cat|make_tensor_ptr|make_tensor_descriptor)"
+)
+_SCALES = (
+    "arith.muli",
+    "arith.shli",
+    "arith.remsi",
+    "arith.remui",
+    "arith.andi",
+    "arith.cmpi",
+    "arith.minsi",
+)
 _RAW_DESCRIPTOR = re.compile(r"reinterpret_tensor_desc|tensormap")
 _UNCACHED, _SYSTEM_SCOPE = 7, 3
 """Triton's numbers for the cache modifier `.cv` and for `scope="sys"`."""
 _SUMS = ("tt.dot", "tt.dot_scaled", "tt.reduce", "tt.scan")
+_DECISIONS = ("arith.cmpf", "arith.fptosi", "arith.fptoui")
 _TF32, _IEEE = 0, 2
 _EPSILON = {"tf32": 2**-10, "f16": 2**-10, "bf16": 2**-7, "f8E4M3FN": 2**-3, "f8E5M2": 2**-2}
-_ROUNDED_OTHERWISE = 1 / 16
-"""A sum that changes in its last bits rounds to another narrow value only now and then."""
 _TOUCHES_MEMORY = re.compile(r"\b(ld|st|atom|red|cp|multimem)\.|\b(global|buffer|flat)_(load|store|atomic)")
 _KNOWS_THREADS = re.compile(
     r"%n?(tid|warpid)|laneid|lanemask|sreg|shfl|vote|ballot|redux|match\.|\bbar(rier)?\.|matrix|mma|"
@@ -47,8 +59,14 @@ class Effects:
     """Why it must not run more often than the program launches it, or ""."""
     knows_threads: str = ""
     """Why its results may depend on which thread holds which element, or ""."""
-    sensitivity: float = 0.0
-    """The relative error that another order of summing may cause, as it rounds sums to feed a dot."""
+    rounds_sums: float = 0.0
+    """The epsilon of the narrowest type that it rounds a sum to on the way to another result."""
+    decides_by_sums: bool = False
+    """Whether it compares sums or makes integers of them, which their last bits can tip."""
+    data: frozenset[str] = frozenset()
+    """Loaded, and never used for an address, a mask, a branch or an assertion."""
+    offsets: frozenset[str] = frozenset()
+    """Integers, or tensors of them, that are added unscaled to an address that it writes."""
 
     @property
     def read(self) -> frozenset[str]:
@@ -59,28 +77,29 @@ class Effects:
         return self.stored | self.updated
 
 
-def effects_of_kernel(kernel: Any) -> Effects:
-    """For what `triton.compile` or a launch returns."""
-    if "ttir" not in kernel.asm:
-        return Effects(obstacle="Triton keeps no TTIR of it")
-    return effects_of(kernel.asm["ttir"])
-
-
-def effects_of(ttir: str) -> Effects:
-    """For TTIR that Triton printed."""
+def effects_of(ttir: str, source: Any) -> Effects:
+    """`source` is the kernel's `ASTSource`, which names the parameters."""
     module = from_generic_form(mlir.generic_form(ttir, mlir.new_context()), "<ttir>")
     kernel = next(op for op in module.functions() if op.string("sym_visibility") != "private")
-    names = {parameter: _name_of(parameter, module) for parameter in kernel.regions[0][0].arguments}
+    if (names := _names(kernel.regions[0][0].arguments, source)) is None:
+        return Effects(obstacle="its TTIR's parameters do not match its signature")
     flow, ops = _Flow(module), list(module.root.walk())
 
+    def named(values: Iterable[Value]) -> frozenset[str]:
+        return frozenset(names[each] for each in values if each in names)
+
     def buffers(pointers: Iterable[Value]) -> frozenset[str]:
-        return frozenset(names[each] for each in flow.slice(pointers, _is_address) if each in names)
+        return named(flow.slice(pointers, _is_address))
 
-    def accessed(kinds: tuple[str, ...]) -> frozenset[str]:
-        return buffers(op.operands[0] for op in ops if op.name in kinds)
+    def addresses(kinds: tuple[str, ...]) -> list[Value]:
+        return [op.operands[0] for op in ops if op.name in kinds]
 
-    escaping = buffers(operand for op in ops if _is_unknown_use(op) for operand in op.operands)
-    stored, updated = accessed(_STORES), accessed(_ATOMICS) | escaping
+    def fetched_from(values: set[Value]) -> frozenset[str]:
+        return buffers(flow.fetched[each].operands[0] for each in values if each in flow.fetched)
+
+    escaping = [operand for op in ops if _is_unknown_use(op) for operand in op.operands]
+    loaded, stored = buffers(addresses(_LOADS)), buffers(addresses(_STORES))
+    updated, writes = buffers([*addresses(_ATOMICS), *escaping]), addresses(_STORES + _ATOMICS)
     conditions = [op.regions[0][0].ops[-1].operands[0] for op in ops if op.name == WHILE]
     bounds = [bound for op in ops if op.name == FOR for bound in op.operands[:BOUNDS]]
     counted = flow.slice([*bounds, *conditions], lambda value: value not in flow.fetched)
@@ -88,14 +107,50 @@ def effects_of(ttir: str) -> Effects:
     obstacles = [reason for op in ops if (reason := _obstacle(op))]
     if any(_sees_others(op) or buffers(op.operands[:1]) & (stored | updated) for op in polled):
         obstacles.append("it may wait on other programs")
-    if "" in stored | updated:
-        obstacles.append("its TTIR does not name its parameters")
+    if not flow.made.isdisjoint(flow.slice([*writes, *escaping], _is_address)):
+        obstacles.append("it writes through stored pointers")
+    control = fetched_from(flow.slice([*bounds, *conditions, *(v for op in ops for v in _controls(op))]))
+    added = flow.slice(writes, lambda value: value not in flow.scaled, stops_at=flow.fetched)
+    added = {value for value in added if not _is_address(value)}
     sizes = [name for value, name in names.items() if value in counted and str(value.type) in ("i32", "i64")]
+    summed = [(op, v) for op in ops for v in _rounded_by(op) if not flow.sums.isdisjoint(flow.slice([v]))]
     return Effects(
-        accessed(_LOADS), stored, updated, tuple(dict.fromkeys(sizes)), bool(bounds or conditions),
+        loaded, stored, updated, tuple(dict.fromkeys(sizes)), bool(bounds or conditions),
         next(iter(obstacles), ""), next(filter(None, map(_knows_threads, ops)), ""),
-        max((_sensitivity(op, flow) for op in ops if op.name == "tt.dot"), default=0.0),
+        max((_epsilon(op, value) for op, value in summed), default=0.0),
+        any(op.name in _DECISIONS for op, _ in summed),
+        # What it stores may come back as an index.
+        frozenset() if control & (stored | updated) else loaded - control,
+        named(added) | fetched_from(added),
     )  # fmt: skip
+
+
+def _names(parameters: list[Value], source: Any) -> dict[Value, str] | None:
+    """By their places, since Triton renames a parameter that the kernel assigns to."""
+
+    def leaves(kind: Any, path: tuple[int, ...]) -> list[str]:
+        if path in source.constants or kind == "constexpr":
+            return []
+        if not isinstance(kind, tuple):
+            return [kind]
+        return [leaf for at, each in enumerate(kind) for leaf in leaves(each, (*path, at))]
+
+    given = [
+        (name, leaf)
+        for at, name in enumerate(source.fn.arg_names)
+        for leaf in leaves(source.signature.get(name, "constexpr"), (at,))
+    ]
+    # A descriptor brings integers of its own along, as many as the chip and the Triton need.
+    ranks = {at: leaf.count(",") + 1 for at, (_, leaf) in enumerate(given) if leaf.startswith("tensordesc")}
+    times = 2 if any("!tt.tensordesc" in str(each.type) for each in parameters) else 4
+    flags = (len(parameters) - len(given) - times * sum(ranks.values())) // max(len(ranks), 1)
+    names, are_addresses = [], []
+    for at, (name, leaf) in enumerate(given):
+        more = times * ranks[at] + flags if at in ranks else 0
+        names += [name] * (1 + more)
+        are_addresses += [at in ranks or leaf.startswith("*"), *[False] * more]
+    is_match = are_addresses == [_is_address(each) for each in parameters]
+    return dict(zip(parameters, names, strict=True)) if is_match else None
 
 
 class _Flow:
@@ -107,7 +162,12 @@ class _Flow:
         self.fetched: dict[Value, Op] = {}
         """The values that come out of memory."""
         self.sums = {value for op in module.root.walk() if op.name in _SUMS for value in op.results}
+        self.scaled = {value for op in module.root.walk() if op.name in _SCALES for value in op.results}
+        self.made: set[Value] = set()
+        """The pointers that come from no parameter."""
         for op in module.root.walk():
+            if not _PASSES_ON.fullmatch(op.name):
+                self.made.update(filter(_is_address, op.results))
             if op.name in (*_LOADS, *_ATOMICS):
                 self.fetched |= dict.fromkeys(op.results, op)
             for values, sources in self._edges(op):
@@ -137,21 +197,17 @@ class _Flow:
             inner = [argument for block in (*op.blocks(), *op.successors) for argument in block.arguments]
             yield [*op.results, *inner], op.operands
 
-    def slice(self, roots: Iterable[Value], enters: Callable[[Value], bool] = bool) -> set[Value]:
+    def slice(
+        self, roots: Iterable[Value], enters: Callable[[Value], bool] = bool, stops_at: Container[Value] = ()
+    ) -> set[Value]:
         """The backward slice of `roots`, through the values that `enters` accepts."""
         found: set[Value] = set()
         pending = list(roots)
         while pending:
             if (value := pending.pop()) not in found and enters(value):
                 found.add(value)
-                pending += self._sources[value]
+                pending += [] if value in stops_at else self._sources[value]
         return found
-
-
-def _name_of(parameter: Value, module: Module) -> str:
-    location = re.sub(r"#\w+", lambda alias: module.location_aliases.get(alias[0], ""), parameter.location)
-    found = re.match(r'(?:loc\()*"(\w+)(?:\.[\w.]+)?"(?!:)', location)
-    return found[1] if found else ""
 
 
 def _is_address(value: Value) -> bool:
@@ -159,28 +215,42 @@ def _is_address(value: Value) -> bool:
 
 
 def _is_unknown_use(op: Op) -> bool:
-    """Whether the op may do anything at all with a pointer that it is given."""
-    if op.name in (*_LOADS, *_STORES, *_ATOMICS) or _PASSES_ON.fullmatch(op.name):
-        return False
-    return op.name in _FOREIGN or not any(map(_is_address, op.results))
+    """Whether the op may do anything at all with a pointer that it is given, or with its number."""
+    return op.name not in (*_LOADS, *_STORES, *_ATOMICS) and not _PASSES_ON.fullmatch(op.name)
+
+
+def _controls(op: Op) -> list[Value]:
+    """The operands that decide where the kernel goes or what it touches."""
+    if op.name in ("tt.store", "tt.atomic_rmw", "tt.descriptor_store", "tt.descriptor_reduce"):
+        return [op.operands[0], *op.operands[2:]]
+    if op.name in ("tt.gather", "tt.histogram", "arith.divsi", "arith.divui", "arith.remsi", "arith.remui"):
+        return op.operands[op.name != "tt.histogram" :]
+    is_control = op.name in (*_LOADS, *_STORES, *_ATOMICS, IF, "tt.assert", "cf.cond_br", "llvm.intr.assume")
+    return op.operands if is_control else []
 
 
 def _text_of(op: Op) -> str:
     return f"{op.string('asm_string')} {op.string('symbol')}" if op.name in _FOREIGN else ""
 
 
-def _sensitivity(dot: Op, flow: _Flow) -> float:
-    narrow = [operand for operand in dot.operands[:2] if not flow.sums.isdisjoint(flow.slice([operand]))]
-    names = [str(operand.type.element) for operand in narrow if isinstance(operand.type, Tensor)]
-    if dot.integer("inputPrecision", _IEEE) == _TF32:
-        names = ["tf32" if name == "f32" else name for name in names]
-    return max((_EPSILON.get(name, 0.0) for name in names), default=0.0) * _ROUNDED_OTHERWISE
+def _rounded_by(op: Op) -> list[Value]:
+    """The operands in which a change of the last bits can grow."""
+    if op.name == "tt.dot":
+        return op.operands[:2]
+    return op.operands if op.name in ("arith.extf", "tt.fp_to_fp", *_DECISIONS) else []
+
+
+def _epsilon(op: Op, value: Value) -> float:
+    name = str(value.type.element if isinstance(value.type, Tensor) else value.type)
+    is_tf32 = op.name == "tt.dot" and name == "f32" and op.integer("inputPrecision", _IEEE) == _TF32
+    return _EPSILON.get("tf32" if is_tf32 else name, 0.0)
 
 
 def _obstacle(op: Op) -> str:
-    makes_pointers = op.name in ("tt.int_to_ptr", *_LOADS, *_FOREIGN) and any(map(_is_address, op.results))
-    if makes_pointers or _RAW_DESCRIPTOR.search(op.name):
+    if _RAW_DESCRIPTOR.search(op.name):
         return "it reaches memory through stored pointers"
+    if op.name == _POLL:
+        return "it may wait on other programs"
     if op.name == "tt.print":
         return "it prints"
     if op.name in _FOREIGN and (op.get("pure") != "true" or _TOUCHES_MEMORY.search(_text_of(op))):

@@ -1,146 +1,80 @@
-"""Catch the kernel launches that a user's function makes, so that each can be compiled and run other ways."""
+"""What a launch is, its class of sizes, and what trying a binary on it can find."""
 
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from math import prod
 from typing import Any
 
-from egg_triton.ir.errors import InputError, unknown_name
-from egg_triton.launch.effects import Effects, effects_of_kernel
-from egg_triton.launch.sizes import SizeClass, describe, size_class, sizes_among
-from egg_triton.launch.timer import has_gpu
-from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.autotuning import current_trial, trial
-from egg_triton.plugin.patches import Patch, Patches
-from egg_triton.plugin.switch import Switch
+type SizeClass = tuple[int, ...]
 
-type Aside = Callable[[], AbstractContextManager[None]]
+
+class Declined(Exception):
+    """No binary can be tried on this launch. The message says why."""
+
+    def __init__(self, reason: str, *, for_now: bool = False) -> None:
+        super().__init__(reason)
+        self.for_now = for_now
+        """Whether a later launch may do better."""
+
+
+class CardLost(RuntimeError):
+    """A binary faulted, after which the process can no longer use its GPU."""
 
 
 @dataclass(frozen=True)
-class Subject:
-    """A kernel with its types and constants. Its functions act under whatever activation is in force."""
+class Launch:
+    grid: tuple[int, int, int]
+    stream: int
+    arguments: Mapping[str, Any]
+    """Every parameter's, in order."""
 
-    name: str
-    chip: str
-    compile: Callable[[], Any]
-    run: Callable[[], object] | None = None
-    arguments: dict[str, Any] | None = None
-    sizes: str = ""
-    """The launch's class of sizes, in words."""
-
-
-def for_each_launch[T](
-    function: Callable[[], object], activation: Activation, only: str | None, visit: Callable[[Subject], T]
-) -> list[T]:
-    """Call `function`, and visit each binary just before its first launch, while its arguments are alive."""
-    return [result for result, _ in counted_launches(function, activation, only, visit, by_size=False)]
+    def run(self, kernel: Any) -> None:
+        """Without Triton's launch hooks, so that a profiler built on them sees only the program's launch."""
+        loaded = (kernel.run, kernel.function, kernel.packed_metadata)
+        loaded[0](*self.grid, self.stream, *loaded[1:], None, None, None, *self.arguments.values())
 
 
-def require_gpu(function: Callable[[], object]) -> None:
-    import triton
-
-    if isinstance(function, triton.KernelInterface) or not callable(function):
-        raise InputError("expected a function that launches kernels, such as lambda: kernel[grid](a, b)")
-    if not has_gpu():
-        raise InputError("launching needs torch and a GPU; without them, compare file.py:kernel or TTIR")
-
-
-def counted_launches[T](
-    function: Callable[[], object],
-    activation: Activation,
-    only: str | None,
-    visit: Callable[[Subject], T],
-    *,
-    by_size: bool,
-    aside: Aside = nullcontext,
-) -> list[tuple[T, int]]:
-    """The same, with how often each was launched. `by_size` visits a binary in each class of sizes.
-
-    Visits and an autotuner's trials, which are not the program's own work, are made inside `aside`.
-    """
-    require_gpu(function)
-    import torch
-
-    results: dict[tuple[str, SizeClass], T] = {}
-    counts: Counter[tuple[str, SizeClass]] = Counter()
-    effects: dict[str, Effects] = {}
-    names: set[str] = set()
-    lock = threading.Lock()
-
-    def note(kernel: Any, compiled: Any, launch: Callable[..., Any], given: dict[str, Any]) -> None:
-        # A tuned kernel goes by the cost model's binary, whichever it launched last.
-        own = compiled.chooser.own if hasattr(compiled, "chooser") else compiled
-        arguments = {each.name: given.get(each.name, each.default) for each in kernel.params}
-        grid = given["grid"](arguments) if callable(given["grid"]) else given["grid"]
-        if own.hash not in effects:
-            effects[own.hash] = effects_of_kernel(own)
-        sizes = sizes_among(arguments, effects[own.hash])
-        digits = size_class(prod(grid), [arguments[name] for name in sizes], range(len(sizes)))
-        counts[key := (own.hash, digits if by_size else ())] += 1
-        if key not in results:
-            compile_ = partial(_as_it_would_run, launch, (*grid, 1, 1)[:3], arguments)
-            chip = f"{own.metadata.target.backend}:{own.metadata.target.arch}"
-            run = partial(launch, warmup=False)
-            with aside():
-                results[key] = visit(
-                    Subject(kernel.__name__, chip, compile_, run, arguments, describe(digits, sizes))
-                )
-
-    def catch(stock: Any) -> Any:
-        def run(kernel: Any, *arguments: Any, warmup: bool, **options: Any) -> Any:
-            launch = partial(stock, kernel, *arguments, **options)
-            names.add(name := kernel.__name__)
-            is_real = not (warmup or current_trial() or torch.cuda.is_current_stream_capturing())
-            if is_real and only in (None, name) and (compiled := launch(warmup=True)) is not None:
-                with lock:
-                    note(
-                        kernel,
-                        compiled,
-                        launch,
-                        dict(zip(kernel.arg_names, arguments, strict=False)) | options,
-                    )
-            return launch(warmup=warmup)
-
-        return run
-
-    def uncaught(stock: Any) -> Any:
-        """Only the configuration that the autotuner settles on is of interest."""
-
-        def bench(*arguments: Any, **options: Any) -> Any:
-            with trial(), aside():
-                return stock(*arguments, **options)
-
-        return bench
-
-    with Switch(activation), _patched(catch, uncaught):
-        function()
-    if not results:
-        if only and names and only not in names:
-            raise InputError(f"--kernel: {unknown_name('kernel', only, sorted(names))}")
-        raise InputError("no kernel was launched as kernel[grid](...), so there is nothing to measure")
-    return [(result, counts[key]) for key, result in results.items()]
+def tensors_in(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """An argument may be a tensor, a descriptor or a wrapper of one, or a tuple of those."""
+    if hasattr(value, "untyped_storage"):
+        yield name, value
+    elif isinstance(value, tuple):
+        for index, each in enumerate(value):
+            yield from tensors_in(f"{name}[{index}]", each)
+    elif hasattr(base := getattr(value, "base", None), "untyped_storage"):
+        yield name, base
 
 
-@contextmanager
-def _patched(run: Callable[[Any], Any], bench: Callable[[Any], Any]) -> Iterator[None]:
-    patches = Patches(
-        [
-            Patch("triton", "triton.runtime.jit.JITFunction", "run", run),
-            Patch("triton", "triton.runtime.autotuner.Autotuner", "_bench", bench),
-        ]
+def is_aliased(written: Iterable[Any], others: Iterable[Any]) -> bool:
+    """Whether an argument that is written shares its storage with any other."""
+    own, rest = (
+        [tensor.untyped_storage().data_ptr() for value in values for _, tensor in tensors_in("", value)]
+        for values in (written, others)
     )
-    patches.install()
-    try:
-        yield
-    finally:
-        patches.remove()
+    return len(own) > len(distinct := set(own)) or not distinct.isdisjoint(rest)
 
 
-def _as_it_would_run(launch: Callable[..., Any], grid: Any, arguments: dict[str, Any], **options: Any) -> Any:
-    kernel = launch(warmup=True, **options)
-    return kernel.chosen_for(grid, arguments) if hasattr(kernel, "chooser") else kernel
+def size_class(programs: int, arguments: Sequence[Any], places: Iterable[int]) -> SizeClass:
+    """The number of programs, and the arguments at `places`, each as its number of digits in base 4."""
+    digits: SizeClass = ((int(programs).bit_length() + 1) >> 1,)
+    for place in places:
+        digits += ((int(arguments[place]).bit_length() + 1) >> 1,)
+    return digits
+
+
+def describe(digits: SizeClass, names: Sequence[str]) -> str:
+    """As "programs 64-255, K 4096-16383"."""
+    ranges = (f"{4 ** (count - 1)}-{4**count - 1}" if count else "0" for count in digits)
+    return ", ".join(f"{name} {each}" for name, each in zip(("programs", *names), ranges, strict=True))
+
+
+@dataclass(frozen=True)
+class Distance:
+    """How far an output is from its reference. For integers, `norm` is the share of elements that differ."""
+
+    norm: float
+    """Relative, in the Frobenius norm."""
+    peak: float
+    """The largest difference over the largest element, which shows a few wrong elements among many."""
+    is_empty: bool = False
+    """Whether the reference holds only zeros and NaNs, which a wrong binary gives too."""
+    has_same_bits: bool = False

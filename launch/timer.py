@@ -1,12 +1,14 @@
-"""Time rival launches on a GPU."""
+"""Time candidates on a GPU, and tell a lead from noise."""
 
+import math
 from collections.abc import Callable, Sequence
 from statistics import median
 from typing import Any
 
-ROUNDS = 5
-_WARM_UP_MS, _ROUND_MS = 5, 25
-_HEAD_START, _MOST_RUNS = 3, 25
+NOISE = 1.02
+"""Times that are closer than this ratio count as equal."""
+_CHANCE = 0.04
+_HEAD_START = 3
 
 
 def has_gpu() -> bool:
@@ -18,39 +20,15 @@ def has_gpu() -> bool:
     return bool(torch.cuda.is_available())
 
 
-def time_in_turn(
-    launches: Sequence[Callable[[], object]], tick: Callable[[], object] = object
-) -> list[float]:
-    """The median milliseconds of each. They take turns for `ROUNDS` rounds, as a GPU's clock drifts.
-
-    `tick` is called after each turn.
-    """
-    from triton.runtime import driver
-
-    bench = driver.active.get_benchmarker()
-    times: list[list[float]] = [[] for _ in launches]
-    turns = list(zip(launches, times, strict=True))
-    for _ in range(ROUNDS):
-        for launch, own in turns:
-            own.append(bench(launch, warmup=_WARM_UP_MS, rep=_ROUND_MS, return_mode="median"))
-            tick()
-        turns.reverse()
-    return [float(median(own)) for own in times]
+def is_clearly_faster(own: Sequence[float], other: Sequence[float]) -> bool:
+    """From times taken in pairs: by more than the noise, and in more pairs than chance explains."""
+    wins = sum(a < b for a, b in zip(own, other, strict=True))
+    chance = sum(math.comb(len(own), count) for count in range(wins, len(own) + 1)) / 2 ** len(own)
+    return bool(median(own) * NOISE <= median(other) and chance <= _CHANCE)
 
 
-def time_from_the_start(
-    launches: Sequence[Callable[[], object]], rewind: Callable[[], object], tick: Callable[[], object]
-) -> list[float]:
-    """The same, for launches that must find their memory as `rewind` leaves it. `tick` follows each round."""
-    from triton.runtime import driver
-
-    cache = driver.active.get_empty_cache_for_benchmark()
-    slowest = max(own[0] for own in time_runs(launches, 1, rewind, cache))
-    runs, rounds = max(1, min(int(_ROUND_MS / max(slowest, 1e-3)), _MOST_RUNS)), []
-    for _ in range(ROUNDS):
-        rounds.append([median(own) for own in time_runs(launches, runs, rewind, cache)])
-        tick()
-    return [median(own) for own in zip(*rounds, strict=True)]
+def runs_within(ms: float, each_ms: float, fewest: int, most: int) -> int:
+    return min(max(int(ms / max(each_ms, 1e-3)), fewest), most)
 
 
 def time_runs(
@@ -80,5 +58,5 @@ def time_runs(
             launch()
             end.record()
         turns.reverse()
-    torch.cuda.synchronize()
+    torch.cuda.current_stream().synchronize()
     return [[start.elapsed_time(end) for start, end in own] for own in events]

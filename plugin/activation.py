@@ -1,85 +1,125 @@
 """One way for Triton to compile through egg-triton. It is plain data, so it can be sent to a worker."""
 
 import hashlib
-from dataclasses import dataclass, field
+import math
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-from egg_triton import driver, extract, frontends, ir, plugin, rules
-from egg_triton.driver.settings import Settings
-from egg_triton.extract.solve.constraints import Constraints
-from egg_triton.plugin.record import LaunchWinner, Winner, to_json
-from egg_triton.plugin.selection import Selection
+from egg_triton import backend, driver, extract, frontends, ir, plugin, rules
+from egg_triton.backend.plans import digest
+from egg_triton.driver.settings import Names, PathLike, resolve
+from egg_triton.ir.errors import InputError
+from egg_triton.launch.policy import LEFT_OUT, Policy
+from egg_triton.launch.record import EVERY_LAUNCH, Record, read_record, record_path
+from egg_triton.plugin.selection import Selection, selection_of
 
 KEY_MARK = "-egg-triton-"
-
-
-class Tuner(Protocol):
-    """Chooses among a kernel's binaries as it is launched. That takes measuring, so it is handed in."""
-
-    @property
-    def budget(self) -> float | None:
-        """Seconds for tuning a kernel, or None to use only the winners that the record has."""
-
-    def wants(self, name: str) -> bool:
-        """Whether there may be a better binary for a kernel of this name."""
-
-    def adopt(self, kernel: Any, activation: "Activation") -> None:
-        """Take over the launches of a compiled kernel."""
+DEFAULT_BUDGET = 15.0
 
 
 @dataclass(frozen=True)
-class Activation:
-    settings: Settings
-    strict: bool = False
-    verbose: bool = False
-    arguments: dict[str, Any] = field(default_factory=dict)
-    """What `settings` was resolved from, for a reproducer's command."""
-    record: Path | None = None
-    winners: dict[str, Winner] = field(default_factory=dict)
-    launches: dict[str, dict[str, LaunchWinner]] = field(default_factory=dict)
-    """Both are what the record held when it was read."""
+class Activation(Policy):
     selection: Selection = field(default_factory=Selection)
-    constraints: dict[str, Constraints] | None = None
-    """By stage, for every kernel: one of `tune`'s candidates."""
-    probing: bool = False
-    """Whether to stop once the TTGIR is built, by raising `fallback.GraphsFound`."""
-    is_rival: bool = False
-    """Whether tuning asked for this binary, so that it is ours even if no rule changes the kernel."""
-    tuner: Tuner | None = None
+    winners: Record = field(default_factory=lambda: Record({}))
+    """Those of the record that a compile follows, as of when it was read."""
+    tuned: frozenset[str] = frozenset()
+    """The names of the kernels that it has winners for, by class of sizes."""
+    is_screening: bool = False
+    """Whether an autotuner is finding out if a configuration is worth our rules."""
 
-    @property
-    def tunes(self) -> bool:
-        return self.tuner is not None and self.tuner.budget is not None
+    def with_record(self, record: Record) -> "Activation":
+        held = [(key, *item) for key, scopes in record.winners.items() for item in scopes.items()]
+        tuned = (each.kernel for _, scope, each in held if scope and each.chosen_by == "tuning")
+        winners = {key: {scope: each} for key, scope, each in held if scope == EVERY_LAUNCH}
+        return replace(self, winners=Record(winners), tuned=frozenset(tuned))
+
+    def wants(self, name: str) -> bool:
+        """Whether a kernel's launches concern us even if its compile changed nothing."""
+        return bool(self.observer or self.budget or self.bitwise or name in self.tuned)
+
+    def takes_over(self, kernel: Any) -> bool:
+        """Gluon's kernels never have our metadata."""
+        rules = getattr(kernel.metadata, "egg_triton_rules", None)
+        if rules is None or self.is_screening or hasattr(kernel.metadata, LEFT_OUT):
+            return rules is not None and self.observer is not None
+        return bool(rules and self.trial) or self.wants(kernel.name)
 
     @cached_property
-    def autotuning_key(self) -> str:
-        """For an autotuner's best configurations, which it times differently while we tune."""
-        return f"cache{self.key}{'-tuned' * self.tunes}"
-
-    @cached_property
-    def launch_key(self) -> str:
-        """For the caches in memory, whose kernels a tuner may have taken over."""
-        if self.tuner is None:
-            return self.key
-        parts = [self.tuner.budget, str(self.record)] if self.tunes else self.launches
-        return self.key + hashlib.sha256(to_json(parts).encode()).hexdigest()[:8]
+    def build_key(self) -> str:
+        """Names all that any binary of ours depends on, besides its kernel."""
+        return KEY_MARK + digest(_code(), self.settings.fingerprint)[:32]
 
     @cached_property
     def key(self) -> str:
-        """What a cache of binaries adds to its own key."""
-        winners = {identity: winner.steering for identity, winner in self.winners.items()}
-        parts = [_code(), self.settings.fingerprint, self.strict, winners, self.constraints, self.probing]
-        parts += [self.selection, self.is_rival]
-        return f"{KEY_MARK}{hashlib.sha256(to_json(parts).encode()).hexdigest()[:32]}"
+        """For a cache of many kernels' binaries."""
+        return KEY_MARK + digest(self.build_key, self.selection, self.winners, self.bitwise)[:32]
+
+    @cached_property
+    def launch_key(self) -> str:
+        """For the caches in memory, whose kernels we may have taken over."""
+        ways = self.strict, self.trial, self.budget, self.is_screening, self.observer and self.observer.number
+        return self.key + digest(ways, str(self.record), self.tuned)[:8]
+
+
+def activation_for(
+    *,
+    only: Names | None = None,
+    exclude: Names = (),
+    trial: bool = True,
+    bitwise: bool = False,
+    tune: bool = False,
+    tune_budget: float | None = None,
+    tuning: PathLike | None = None,
+    strict: bool = False,
+    verbose: bool = False,
+    **options: Any,
+) -> Activation:
+    """`enable`'s arguments, checked. Triton is not imported."""
+    if tune_budget is not None and not (isinstance(tune_budget, int | float) and 0 < tune_budget < math.inf):
+        raise InputError(f"--tune-budget {tune_budget!r}: expected a number of seconds above zero")
+    if tune_budget is not None and not tune:
+        raise InputError("--tune-budget is for --tune")
+    if bitwise and not trial:
+        raise InputError("--bitwise needs the trial, which is what compares the bits")
+    arguments: dict[str, Any] = {
+        name: list(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
+        for name, value in options.items()
+        if value is not None
+    }
+    record, budget = record_path(tuning), (tune_budget or DEFAULT_BUDGET) if tune else None
+    activation = Activation(
+        resolve(**arguments), anchored(arguments), strict, verbose, record, trial, bitwise, budget,
+        selection=selection_of(only, exclude),
+    )  # fmt: skip
+    try:
+        if record and tuning is not None and not tune and not os.path.exists(record):
+            raise InputError(f"{record}: there is no such tuning record; tune writes it")
+        return activation.with_record(read_record(record)) if record else activation
+    except InputError as error:
+        if strict:
+            raise
+        warnings.warn(f"egg-triton goes on without its record: {error}", RuntimeWarning, stacklevel=3)
+    return activation
+
+
+def anchored(arguments: dict[str, Any]) -> dict[str, Any]:
+    """With absolute paths, for use from another folder."""
+    files, target = arguments.get("rule_files", []), os.fspath(arguments.get("target") or "")
+    paths = [os.path.abspath(each) for each in (files if isinstance(files, list | tuple) else [files])]
+    costs = {"target": os.path.abspath(target)} if target.lower().endswith(".toml") else {}
+    return arguments | {"rule_files": paths} | costs
 
 
 @cache
 def _code() -> str:
     """Installs from git share a version number."""
-    digest = hashlib.sha256()
-    for package in (driver, extract, frontends, ir, plugin, rules):
+    found = hashlib.sha256()
+    for package in (backend, driver, extract, frontends, ir, plugin, rules):
         for path in sorted(Path(package.__path__[0]).rglob("*.py")):
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
+            found.update(path.read_bytes())
+    return found.hexdigest()

@@ -34,14 +34,14 @@ class Patches:
 
     def remove(self) -> None:
         self._hook.remove()
-        for patch, (owner, stock, ours) in list(self._applied.items()):
+        for patch, (owner, original, ours) in list(self._applied.items()):
             # If someone has wrapped ours since, putting the original back would drop theirs.
             if patch.lasting or vars(owner).get(patch.name) is not ours:
                 continue
             if patch.adds:
                 delattr(owner, patch.name)
             else:
-                setattr(owner, patch.name, stock)
+                setattr(owner, patch.name, original)
             del self._applied[patch]
 
     def _apply(self, module: str) -> None:
@@ -58,5 +58,7 @@ class Patches:
                     stacklevel=1,
                 )
                 continue
+            # A static or class method is put back as one.
+            original = vars(owner).get(patch.name, stock)
             setattr(owner, patch.name, ours := patch.wrap(stock))
-            self._applied[patch] = owner, stock, ours
+            self._applied[patch] = owner, original, ours

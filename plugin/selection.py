@@ -1,5 +1,6 @@
 """Which kernels go through egg-triton. The others are compiled as stock."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -7,6 +8,10 @@ from typing import Any
 
 from egg_triton.driver.settings import Names
 from egg_triton.ir.errors import InputError
+from egg_triton.launch.winners import warn_once
+
+_STAGES = ("ttgir", "llir", "ptx", "cubin", "amdgcn", "hsaco")
+_OLDEST_TORCH, _NEWEST_TORCH = (2, 10), (2, 15)
 
 
 @dataclass(frozen=True)
@@ -39,16 +44,38 @@ def _patterns(option: str, given: Names) -> tuple[str, ...]:
     return tuple(pattern for entry in entries for part in entry.split(",") if (pattern := part.strip()))
 
 
-def overridden_stage(source: Any, options: Any, stages: Iterable[str]) -> str:
-    """The first of `stages` whose output the user replaces with a file, or "".
+def why_left_out(selection: Selection, source: Any, options: Any, names: list[str], strict: bool) -> str:
+    if reason := selection.why_not(*names):
+        return reason
+    if stage := _overridden_stage(source, options):
+        return f"its {stage} is overridden by a file"
+    is_inductors = getattr(getattr(source, "fn", None), "__module__", "").startswith("torch._inductor.")
+    if is_inductors and (reason := why_torch_is_unknown()):
+        if strict:
+            raise InputError(reason)
+        warn_once(f"egg-triton leaves the kernels of torch.compile as stock: {reason}")
+    return reason
+
+
+def why_torch_is_unknown() -> str:
+    own = str(getattr(sys.modules.get("torch"), "__version__", ""))
+    if not own or _OLDEST_TORCH <= tuple(map(int, own.split(".")[:2])) <= _NEWEST_TORCH:
+        return ""
+    return "it knows torch {}.{} to {}.{}, and this is {}".format(*_OLDEST_TORCH, *_NEWEST_TORCH, own)
+
+
+def _overridden_stage(source: Any, options: Any) -> str:
+    """The first stage from `ttgir` on whose output the user replaces with a file, or "".
 
     Such a file was made from stock's IR, and needs the shared memory and descriptors that stock reports.
     """
     from triton import knobs
     from triton.runtime.cache import get_override_manager
 
+    if knobs.compilation.use_ir_loc in _STAGES:
+        return str(knobs.compilation.use_ir_loc)
     if knobs.compilation.override:
         files = get_override_manager(source.hash())
-        return next((stage for stage in stages if files.get_file(f"{source.name[:150]}.{stage}")), "")
+        return next((stage for stage in _STAGES if files.get_file(f"{source.name[:150]}.{stage}")), "")
     file = getattr(options, "ir_override", None) or ""
-    return next((stage for stage in stages if file.endswith(f".{stage}")), "")
+    return next((stage for stage in _STAGES if file.endswith(f".{stage}")), "")

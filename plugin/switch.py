@@ -2,21 +2,20 @@
 
 import os
 import threading
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from egg_triton.driver.settings import Names, PathLike, resolve
 from egg_triton.extract.targets.chips import triton_version
 from egg_triton.ir.errors import InputError
+from egg_triton.launch.observer import Launches
+from egg_triton.launch.record import read_record
+from egg_triton.launch.timer import has_gpu
+from egg_triton.launch.winners import warn_once
 from egg_triton.plugin.activation import Activation
 from egg_triton.plugin.patches import Patches
-from egg_triton.plugin.record import Record, read_record, record_path
-from egg_triton.plugin.selection import selection_of
 from egg_triton.plugin.torch_hooks import forget_backend, torch_patches
 from egg_triton.plugin.triton_hooks import triton_patches
 
@@ -58,35 +57,33 @@ def require_triton() -> None:
         )
 
 
-def activation_for(
-    *,
-    only: Names | None = None,
-    exclude: Names = (),
-    tuning: PathLike | None = None,
-    adds_to_record: bool = False,
-    strict: bool = False,
-    verbose: bool = False,
-    **options: Any,
-) -> Activation:
-    """`enable`'s arguments, checked. Triton is not imported."""
-    arguments: dict[str, Any] = {
-        name: list(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
-        for name, value in options.items()
-        if value is not None
-    }
-    settings, record = resolve(**arguments), record_path(tuning)
-    held = Record({})
+def switched_on(activation: Activation) -> Switch:
+    """It stays off under `EGG_TRITON=0`, and on a Triton that we do not know."""
+    if os.environ.get("EGG_TRITON") == "0":
+        return Switch(None)
     try:
-        if record and tuning is not None and not adds_to_record and not os.path.exists(record):
-            raise InputError(f"{record}: there is no such tuning record; tune writes it")
-        held = read_record(record) if record else held
+        require_triton()
     except InputError as error:
-        if strict:
+        if activation.strict:
             raise
-        warnings.warn(f"egg-triton goes on without its record: {error}", RuntimeWarning, stacklevel=4)
-    return Activation(
-        settings, strict, verbose, arguments, record, held.kernels, held.launches, selection_of(only, exclude)
-    )
+        warn_once(f"egg-triton stays off: {error}")
+        return Switch(None)
+    return Switch(activation)
+
+
+def observe[T](
+    function: Callable[[], object], activation: Activation, observer: Launches[T]
+) -> list[tuple[T, int]]:
+    """Call a function that launches kernels, and give what the observer made of them."""
+    import triton
+
+    if isinstance(function, triton.KernelInterface) or not callable(function):
+        raise InputError("expected a function that launches kernels, such as lambda: kernel[grid](a, b)")
+    if not has_gpu():
+        raise InputError("launching needs torch and a GPU; without them, compare file.py:kernel or TTIR")
+    with Switch(replace(activation, observer=observer)):
+        function()
+    return observer.results()
 
 
 def reread_record(record: Path) -> None:
@@ -94,7 +91,7 @@ def reread_record(record: Path) -> None:
     with _changing():
         for switch in _switches:
             if switch._activation and switch._activation.record == record:
-                switch._activation = replace(switch._activation, winners=read_record(record).kernels)
+                switch._activation = switch._activation.with_record(read_record(record))
 
 
 def current() -> Activation | None:

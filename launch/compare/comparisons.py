@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from egg_triton.launch.compare.builds import Build
-from egg_triton.launch.compare.tables import some_of, table_of
-from egg_triton.launch.verdicts import NOISE
+from egg_triton.launch.compare.tables import table_of
+from egg_triton.launch.outcomes import some_of
+from egg_triton.launch.timer import NOISE
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Comparison:
     def verdict(self) -> str:
         """What we gain, or why we gain nothing."""
         ours, rules = self.ours, some_of(self.ours.rules) or "other warps or stages"
-        hazard = "; stock's binary has the register race" * bool(self.stock.hazards)
+        hazard = "; stock's binary has the register hazard" * bool(self.stock.hazards)
         if ours.failure:
             return f"{'both fail' if self.stock.failure else 'ours fails'}: {ours.failure}"
         if ours.is_right is False:
@@ -54,7 +55,7 @@ class Comparison:
         if self.stock.failure:
             return f"only ours compiles: {rules}"
         if self.speed_up and self.speed_up < NOISE:
-            outcome = "slower, which --tune avoids" if self.speed_up < 1 / NOISE else "no faster"
+            outcome = "slower, so its trial keeps stock" if self.speed_up < 1 / NOISE else "no faster"
             return f"{outcome}: {rules}{hazard}"
         return rules + hazard
 
@@ -65,7 +66,7 @@ class Comparison:
                 f"{some_of(self.ours.rules)}: the machine code is stock's all the same, so there is no gain"
             )
         if any(note.startswith("chosen by") for note in self.ours.notes):
-            return "no rival beat stock when it was tuned"
+            return "no candidate beat stock when it was tuned"
         left = (note for note in self.ours.notes if note.startswith("left as stock"))
         return next(left, "no rule changes this kernel")
 

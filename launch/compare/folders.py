@@ -29,16 +29,15 @@ class Origin:
 
 
 def kernels_in(folder: Path, only: str | None) -> dict[Path, str]:
-    """Its files of TTIR with their kernels' names, each once: a cache has a copy for stock and for ours.
-
-    In a cache, the files whose name begins with @ are rivals that tuning compiled.
-    """
+    """Its files of TTIR with their kernels' names, each once: a cache has a copy for stock and for ours."""
     found: dict[object, tuple[Path, str]] = {}
-    for path in sorted(path for path in folder.rglob("*.ttir") if not path.name.startswith(("@", "._"))):
+    for path in sorted(path for path in folder.rglob("*.ttir") if not path.name.startswith("._")):
         try:
             text = read_text(str(path))
         except InputError:
             found[path] = path, path.stem
+            continue
+        if _is_a_candidate(path):
             continue
         origin, name = origin_of(path, text), next(iter(ENTRY.findall(text)), path.stem)
         found.setdefault((hash(text), origin.chip, *map(origin.options.get, _SHAPE)), (path, name))
@@ -47,6 +46,13 @@ def kernels_in(folder: Path, only: str | None) -> dict[Path, str]:
     if only and only not in names.values():
         raise InputError(f"--kernel: {unknown_name('kernel', only, sorted(set(names.values())))}")
     return {path: name for path, name in names.items() if only in (None, name)}
+
+
+def _is_a_candidate(path: Path) -> bool:
+    """Of those that trials and tuning leave in a cache, at options that the program never asked for."""
+    with suppress(InputError):
+        return '"egg_triton_candidate"' in read_text(str(path.with_suffix(".json")))
+    return False
 
 
 def origin_of(path: Path, text: str) -> Origin:

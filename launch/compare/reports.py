@@ -43,7 +43,14 @@ def _launched(found: Sequence[Comparison], total: float) -> list[str]:
         rows.append([name, share, str(each.launches), f"{ms:.4f}" if ms else "-", speed_up, each.verdict])
     if (rest := 1 - sum(each.share or 0 for each in found)) > 5e-4:
         rows.append(
-            ["all else", f"{rest:.1%}", "-", "-", "-", "not launched as kernel[grid](...), or not asked for"]
+            [
+                "all else",
+                f"{rest:.1%}",
+                "-",
+                "-",
+                "-",
+                "not a Triton kernel, replayed by a graph, or not asked for",
+            ]
         )
     rows.append(["total", "100.0%", "", "", f"{total:.2f}x", ""])
     return aligned(rows, ends_in_text=True)

@@ -8,7 +8,6 @@ _STATIC = {
     "registers": "registers", "spills": "spills", "shared": "shared", "kernel": "instructions",
     "loop": "loop_instructions", "matrix": "loop_matrix_instructions",
 }  # fmt: skip
-_NAMED = 3
 _MEASURED = ("ms", "speed-up", "error")
 
 
@@ -16,12 +15,12 @@ def table_of(title: str, builds: Mapping[str, Build]) -> str:
     """A row for each, and then its rules and notes. The first is the baseline."""
     baseline = next(iter(builds.values())).ms
     is_timed = any(build.ms for build in builds.values())
-    may_race = any(build.hazards is not None for build in builds.values())
-    rows = [["", *_STATIC, *["hazards"] * may_race, *(_MEASURED if is_timed else ())]]
+    has_hazards = any(build.hazards is not None for build in builds.values())
+    rows = [["", *_STATIC, *["hazards"] * has_hazards, *(_MEASURED if is_timed else ())]]
     remarks = []
     for label, build in builds.items():
         row = [label, *(str(getattr(build.figures, name, "-")) for name in _STATIC.values())]
-        if may_race:
+        if has_hazards:
             row.append("-" if build.hazards is None else str(len(build.hazards)))
         if is_timed:
             row.append(f"{build.ms:.4f}" if build.ms else "-")
@@ -44,9 +43,3 @@ def aligned(rows: Sequence[Sequence[str]], *, ends_in_text: bool = False) -> lis
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     widths[-1] *= not ends_in_text
     return ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip() for row in rows]
-
-
-def some_of(rules: Sequence[str]) -> str:
-    """For a line that has other things to say."""
-    rest = len(rules) - _NAMED
-    return f"{', '.join(rules[:_NAMED])} and {rest} more rules" if rest > 1 else ", ".join(rules)

@@ -6,11 +6,8 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
 
-from egg_triton.extract.solve.constraints import Constraints
-from egg_triton.launch.verdicts import NOISE
-
-type Steering = tuple[tuple[str, Constraints], ...]
-"""By stage. The empty one is the cost model's own choice."""
+from egg_triton.backend.plans import Candidate, Program
+from egg_triton.launch.timer import NOISE
 
 _NEAR = 1.15
 """A program within this ratio of the leader may pass it with other warps or stages."""
@@ -19,22 +16,9 @@ _FOLLOWED, _CROSSED, _MIXED = 2, 3, 4
 _HEAVY_SPILLS = 1024
 
 
-@dataclass(frozen=True)
-class Rival:
-    steering: Steering | None
-    """None for the program as its author wrote it."""
-    warps: int
-    stages: int
-    is_stock: bool = False
-    """Whether it is the binary that Triton gives without us."""
-
-    def steered(self, steering: Steering | None) -> "Rival":
-        return Rival(steering, self.warps, self.stages)
-
-
 @dataclass
 class Standing:
-    """What is known of a rival that has been compiled."""
+    """What is known of a candidate that has been compiled."""
 
     rules: Sequence[str] = ()
     ms: float | None = None
@@ -43,96 +27,101 @@ class Standing:
     """Why it cannot win, whatever its time."""
     is_checked: bool = False
     """Whether its numbers were found right. One that is plainly slow is dropped unchecked."""
-    twin: Rival | None = None
-    """An earlier rival with the same machine code."""
+    twin: Candidate | None = None
+    """An earlier candidate with the same machine code."""
+    error: float | None = None
     is_too_large: bool = False
     seconds: float = 0.0
     """How long a worker took to compile it."""
 
 
-type Standings = Mapping[Rival, Standing]
+type Standings = Mapping[Candidate, Standing]
 
 
 @dataclass(frozen=True)
-class Field:
+class Space:
     """What may be varied."""
 
-    launched: Rival
+    launched: Candidate
     """The cost model's choice, with the launch's own warps and stages."""
     varies_warps: bool
     varies_stages: bool
-    programs: Sequence[Steering] = ()
+    programs: Sequence[Program] = ()
     """Those that differ from the cost model's choice in one rule, the most promising first."""
+    combines: bool = True
+    """Whether to go on to mixes of those."""
 
 
-def ranking(standings: Standings) -> list[Rival]:
-    """The rivals that could win, fastest first. One takes the lead only from a rival clearly slower."""
+def ranking(standings: Standings) -> list[Candidate]:
+    """The candidates that could win, fastest first. One takes the lead only if it is clearly faster."""
     times = {
-        rival: each.ms for rival, each in standings.items() if each.ms and each.is_checked and not each.fault
+        candidate: each.ms
+        for candidate, each in standings.items()
+        if each.ms and each.is_checked and not each.fault
     }
     if not times:
         return []
-    leader = next(rival for rival, ms in times.items() if ms <= NOISE * min(times.values()))
-    return sorted(times, key=lambda rival: (rival != leader, times[rival]))
+    leader = next(candidate for candidate, ms in times.items() if ms <= NOISE * min(times.values()))
+    return sorted(times, key=lambda candidate: (candidate != leader, times[candidate]))
 
 
-def opening(field: Field, is_changed: bool) -> list[Rival]:
+def opening(space: Space, is_changed: bool) -> list[Candidate]:
     """What is worth compiling before anything has been timed."""
-    starts = [field.launched] * is_changed + [field.launched.steered(None)]
-    return [rival for start in starts for rival in _neighbours(start, field)]
+    starts = [space.launched] * is_changed + [space.launched.running(None)]
+    return [candidate for start in starts for candidate in _neighbours(start, space)]
 
 
-def proposals(field: Field, standings: Standings) -> list[Rival]:
-    """The rivals not yet tried that could take the lead, the most promising first."""
-    found = dict.fromkeys(_proposals(field, standings))
-    return [rival for rival in found if rival not in standings and not _is_hopeless(rival, standings)]
+def proposals(space: Space, standings: Standings) -> list[Candidate]:
+    """The candidates not yet tried that could take the lead, the most promising first."""
+    found = dict.fromkeys(_proposals(space, standings))
+    return [
+        candidate
+        for candidate in found
+        if candidate not in standings and not _is_hopeless(candidate, standings)
+    ]
 
 
-def _proposals(field: Field, standings: Standings) -> Iterator[Rival]:
-    yield from map(field.launched.steered, field.programs)
-    if not (ranked := ranking(standings)):
+def _proposals(space: Space, standings: Standings) -> Iterator[Candidate]:
+    yield from map(space.launched.running, space.programs)
+    if not (space.combines and (ranked := ranking(standings))):
         return
     leader = ranked[0]
-    best_of_each: dict[Steering | None, Rival] = {}
-    for rival in ranked:
-        best_of_each.setdefault(rival.steering, rival)
-    helping, harmless = _helping(field, standings)
-    yield from _neighbours(leader, field)
+    best_of_each: dict[Program | None, Candidate] = {}
+    for candidate in ranked:
+        best_of_each.setdefault(candidate.program, candidate)
+    helping, harmless = _helping(space, standings)
+    yield from _neighbours(leader, space)
     mixes = [reduce(_combined, helping[::-1])] if helping else []
     mixes += [_combined(b, a) for a, b in combinations(helping[:_CROSSED], 2)]
-    mixes += [_combined(leader.steering, each) for each in (helping + harmless)[:_MIXED] if leader.steering]
-    tried = Counter(rival.steering for rival in standings)
-    yield from (leader.steered(each) for each in mixes if not tried[each])
+    mixes += [_combined(leader.program, each) for each in (helping + harmless)[:_MIXED] if leader.program]
+    tried = Counter(candidate.program for candidate in standings)
+    yield from (leader.running(each) for each in mixes if not tried[each])
     # A program and a shape that each gained alone.
-    yield from (leader.steered(each) for each in [*helping, *best_of_each][:_CROSSED] if tried[each] == 1)
-    for rival in list(best_of_each.values())[1:_FOLLOWED]:
-        if _time(rival, standings) <= _NEAR * _time(leader, standings):
-            yield from _neighbours(rival, field)
+    yield from (leader.running(each) for each in [*helping, *best_of_each][:_CROSSED] if tried[each] == 1)
+    for candidate in list(best_of_each.values())[1:_FOLLOWED]:
+        if _time(candidate, standings) <= _NEAR * _time(leader, standings):
+            yield from _neighbours(candidate, space)
 
 
-def _has_shape_of(rival: Rival, other: Rival) -> bool:
-    return (rival.warps, rival.stages) == (other.warps, other.stages)
-
-
-def _time(rival: Rival, standings: Standings) -> float:
+def _time(candidate: Candidate, standings: Standings) -> float:
     """Infinite for one that is not timed or cannot win."""
-    standing = standings.get(rival, Standing())
+    standing = standings.get(candidate, Standing())
     if standing.twin:
         return _time(standing.twin, standings)
     return standing.ms if standing.ms and not standing.fault else float("inf")
 
 
-def _helping(field: Field, standings: Standings) -> tuple[list[Steering], list[Steering]]:
+def _helping(space: Space, standings: Standings) -> tuple[list[Program], list[Program]]:
     """The programs that beat the cost model's choice at the launch's own shape, and those about as fast."""
-    usual = _time(field.launched, standings)
-    times = {each: _time(field.launched.steered(each), standings) for each in field.programs}
+    usual = _time(space.launched, standings)
+    times = {each: _time(space.launched.running(each), standings) for each in space.programs}
     ordered = sorted(times, key=times.__getitem__)
     helping = [each for each in ordered if times[each] * NOISE < usual]
     near = [each for each in ordered if usual <= times[each] * NOISE and times[each] < usual * _NEAR]
-    return helping, [each for each in near if not standings[field.launched.steered(each)].twin]
+    return helping, [each for each in near if not standings[space.launched.running(each)].twin]
 
 
-def _combined(first: Steering, second: Steering) -> Steering:
+def _combined(first: Program, second: Program) -> Program:
     """The rules that either takes or avoids. Where they disagree, `second` holds."""
     stages = dict(first)
     for stage, own in second:
@@ -142,27 +131,25 @@ def _combined(first: Steering, second: Steering) -> Steering:
     return tuple(sorted(stages.items(), key=lambda item: item[0]))
 
 
-def _neighbours(rival: Rival, field: Field) -> Iterator[Rival]:
-    stages = max(rival.stages, 1)
-    if field.varies_stages:
+def _neighbours(candidate: Candidate, space: Space) -> Iterator[Candidate]:
+    stages = max(candidate.stages, 1)
+    if space.varies_stages:
         for count in (stages + 1, stages + 2, stages - 1):
             if 1 <= count <= _MOST_STAGES:
-                yield Rival(rival.steering, rival.warps, count)
-    if field.varies_warps:
-        for count in (rival.warps * 2, rival.warps // 2):
+                yield Candidate(candidate.program, candidate.warps, count)
+    if space.varies_warps:
+        for count in (candidate.warps * 2, candidate.warps // 2):
             if 1 <= count <= _MOST_WARPS:
-                yield Rival(rival.steering, count, rival.stages)
+                yield Candidate(candidate.program, count, candidate.stages)
 
 
-def _is_hopeless(rival: Rival, standings: Standings) -> bool:
+def _is_hopeless(candidate: Candidate, standings: Standings) -> bool:
     """By the static figures of the same program: stages only add shared memory, and fewer warps spills."""
     for other, standing in standings.items():
-        if other.steering != rival.steering:
+        if other.program != candidate.program:
             continue
-        if other.is_stock and _has_shape_of(rival, other) and not standing.fault:
+        if standing.is_too_large and candidate.warps == other.warps and candidate.stages > other.stages:
             return True
-        if standing.is_too_large and rival.warps == other.warps and rival.stages > other.stages:
-            return True
-        if standing.spills > _HEAVY_SPILLS and rival.warps < other.warps:
+        if standing.spills > _HEAVY_SPILLS and candidate.warps < other.warps:
             return True
     return False

@@ -8,7 +8,10 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from egg_triton.launch.tuning.search import Outcome, describe
+from egg_triton.backend.plans import Candidate
+from egg_triton.launch.outcomes import in_words
+from egg_triton.launch.record import Winner
+from egg_triton.launch.tuning.candidates import Standing, Standings
 
 
 def say(kernel: str, text: str) -> None:
@@ -36,20 +39,22 @@ def progress_line(kernel: str, sizes: str, seconds: float) -> Iterator[Callable[
         )
 
 
-def summary(outcome: Outcome, seconds: float) -> str:
-    spent = f"tried {len(outcome.standings)} binaries in {seconds:.1f} s"
-    if outcome.winner.is_stock:
-        return f"{spent}, and none beats stock"
-    speed = f"{outcome.stock_ms / outcome.ms:.2f}x stock" if outcome.stock_ms else f"{outcome.ms:.4f} ms"
-    return f"{spent}; {speed} with {describe(outcome.winner, outcome.standings[outcome.winner])}"
+def summary(winner: Winner, tried: int, seconds: float) -> str:
+    return f"tried {tried} binaries in {seconds:.1f} s; {in_words(winner)}"
 
 
-def results(outcome: Outcome) -> Iterator[str]:
-    """A line for each rival, fastest first."""
-    for rival, standing in sorted(outcome.standings.items(), key=lambda item: item[1].ms or float("inf")):
+def describe(candidate: Candidate, standing: Standing) -> str:
+    rules = ", ".join(standing.rules) or "no rules"
+    return f"num_warps={candidate.warps}, num_stages={candidate.stages}, {rules}"
+
+
+def results(standings: Standings, stock: Candidate) -> Iterator[str]:
+    """A line for each candidate, fastest first."""
+    for candidate, standing in sorted(standings.items(), key=lambda item: item[1].ms or float("inf")):
         remark = standing.fault or ("" if standing.is_checked else "dropped early")
         if standing.twin:
-            remark = "the same code as " + ("stock" if standing.twin.is_stock else "another")
+            remark = "the same code as " + ("stock" if standing.twin == stock else "another")
         time = f"{standing.ms:.4f} ms" if standing.ms else "-"
         built = f"built in {standing.seconds:.1f} s" if standing.seconds else ""
-        yield f"{time:>12}  {built:15}  {describe(rival, standing)}{f' ({remark})' * bool(remark)}"
+        what = "stock" if candidate == stock else describe(candidate, standing)
+        yield f"{time:>12}  {built:15}  {what}{f' ({remark})' * bool(remark)}"

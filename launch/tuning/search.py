@@ -1,159 +1,176 @@
-"""One race: compile rivals in workers, check and time each as it arrives, and settle on a winner."""
+"""Tuning: compile candidates in workers, check and time each as it arrives, and settle on a winner."""
 
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from statistics import median
 from typing import Any
 
+from triton import knobs
 from triton.runtime.errors import OutOfResources
 
+from egg_triton.backend.binaries import Binary, cached, stored
+from egg_triton.backend.builds import is_failure
+from egg_triton.backend.plans import Candidate
+from egg_triton.backend.programs import programs
 from egg_triton.backend.workers import Failure, Workers, compiler, worker_count
-from egg_triton.launch.check import RUNS, Referee, is_clearly_faster
-from egg_triton.launch.effects import Effects
-from egg_triton.launch.racing.device import Bench
-from egg_triton.launch.racing.recipes import Binary, Recipe, build_apart
-from egg_triton.launch.tuning.candidates import Field, Rival, Standing, opening, proposals, ranking
-from egg_triton.launch.verdicts import CardLost, Declined, admitted_error
+from egg_triton.launch.check import RUNS, Run, Standard
+from egg_triton.launch.device import Bench
+from egg_triton.launch.launches import CardLost, Declined
+from egg_triton.launch.record import Shape, Winner
+from egg_triton.launch.subjects import Subject, build_apart, rules_of
+from egg_triton.launch.timer import is_clearly_faster, runs_within
+from egg_triton.launch.trial import examine
+from egg_triton.launch.tuning import progress
+from egg_triton.launch.tuning.candidates import Space, Standing, opening, proposals, ranking
 
-type Job = Rival | None
-"""A rival to compile, or None for listing the programs."""
+type Job = Candidate | None
+"""A candidate to compile, or None for listing the programs."""
 
-_MOST_RIVALS = 96
+_MOST_PROGRAMS, _MOST_CANDIDATES = 16, 96
 _FINALISTS = 3
 _PLAINLY_SLOW, _JITTER_MS = 1.5, 0.02
-"""One run this many times the leader's time, and that much longer, drops a rival."""
+"""One run this many times the leader's time, and that much longer, drops a candidate."""
 _HEAT, _FINAL = (10.0, 3, 15), (50.0, 5, 51)
-"""The milliseconds to spend on each rival, and the fewest and the most runs."""
+"""The milliseconds to spend on each candidate, and the fewest and the most runs."""
 _STRAGGLER, _PATIENCE_SECONDS = 3, 4.0
 """A compile is given up after this many times the usual length, and no sooner than that."""
 _TICK_SECONDS = 0.25
-_HAZARD = "its machine code has the register race"
 
 
-@dataclass(frozen=True)
-class Outcome:
-    winner: Rival
-    kernel: Any
-    ms: float
-    stock_ms: float | None
-    standings: dict[Rival, Standing]
-    notes: list[str]
+def tuned(subject: Subject, bench: Bench, scope: str, is_aliased: bool, *, is_verbose: bool) -> Winner:
+    """Search programs, warps and stages within the policy's budget, and say on standard error how it goes."""
+    started, budget, notes = time.monotonic(), subject.policy.budget or 0.0, []
+    options, effects = subject.plan.options, subject.effects
+    # Triton orders one thread's accesses only, and its pipeliner moves loads past stores.
+    rereads = "it loads from a tensor that it writes" * bool(is_aliased or effects.loaded & effects.written)
+    fixed = "its launch fixes registers or clusters" * bool(
+        getattr(options, "maxnreg", 0) or options.num_ctas > 1
+    )
+    reason = (
+        effects.knows_threads or rereads or fixed or "its source depends on num_warps" * subject.reads_warps()
+    )
+    if reason:
+        notes.append(f"its warps{' and stages' * bool(rereads)} are left alone: {reason}")
+    space = Space(subject.plan.first_choice, not reason, effects.has_loop and not rereads)
+    search = Search(subject, bench, subject.policy.standard, started + budget)
+    with progress.progress_line(subject.name, scope.rpartition(": ")[2], budget) as report:
+        winner = search.run(space, _MOST_PROGRAMS, report)
+    progress.say(subject.name, progress.summary(winner, len(search.standings), time.monotonic() - started))
+    for line in [*notes, *search.notes, *progress.results(search.standings, search.stock)] * is_verbose:
+        progress.say(subject.name, line)
+    return winner
 
 
-class Race:
-    def __init__(self, own: Any, recipe: Recipe, effects: Effects, bench: Bench, deadline: float) -> None:
-        """`own` is the cost model's binary. No compile goes on past `deadline`, on `time.monotonic`."""
-        self._own, self._recipe, self._effects, self._bench = own, recipe, effects, bench
-        self._deadline = deadline
-        self._stock = replace(recipe.launched, steering=None, is_stock=True)
-        self._standings: dict[Rival, Standing] = {}
-        self._kernels: dict[Rival, Any] = {}
-        self._codes: dict[str, Rival] = {}
-        self._started: dict[Rival, float] = {}
-        self._notes: list[str] = []
-        self._stock_fault = recipe.why_stock_is_wrong() if own.metadata.egg_triton_rules else ""
+class Search:
+    def __init__(
+        self, subject: Subject, bench: Bench, standard: Standard, deadline: float = math.inf
+    ) -> None:
+        """No compile goes on past `deadline`, on `time.monotonic`. With none, no candidate is cut short."""
+        self._subject, self._bench, self._standard, self._deadline = subject, bench, standard, deadline
+        self.stock = subject.plan.as_written
+        self.standings: dict[Candidate, Standing] = {}
+        self.kernels: dict[Candidate, Any] = {}
+        self.notes: list[str] = []
+        self.leader = self.stock
+        self._codes: dict[str, Candidate] = {}
+        self._started: dict[Candidate, float] = {}
+        self._runs: dict[Candidate, list[Run]] = {}
 
-    def run(self, report: Callable[[int, float], None]) -> Outcome:
-        """`report` is told how many rivals have been tried, and the leader's speed-up."""
+    @property
+    def tried(self) -> list[Candidate]:
+        """In the order in which they were proposed."""
+        return [
+            each for each in dict.fromkeys([*[*self.standings][:2], *self._started]) if each in self.standings
+        ]
+
+    def run(self, space: Space, limit: int, report: Callable[[int, float], object] = max) -> Winner:
+        """`limit` is of other programs. `report` is told the number tried, and the leader's speed-up."""
+        if knobs.runtime.add_stages_inspection_hook:
+            raise Declined("a hook changes how it is compiled, which our workers would not follow")
         with Workers[Job](compiler) as workers:
-            field = self._field()
-            is_changed = bool(self._own.metadata.egg_triton_rules)
-            workers.start(None, partial(self._recipe.programs, with_first=not is_changed))
-            waiting = opening(field, is_changed)
-            self._start(workers, waiting)
-            self._seat_stock_and_ours()
+            workers.start(None, partial(programs, self._subject.plan, limit))
+            waiting = opening(space, bool(rules_of(self._subject.first_choice)))
+            ready = self._start(workers, waiting)
+            self._enter_stock_and_ours()
             while (left := self._deadline - time.monotonic()) > 0:
-                self._start(workers, [*proposals(field, self._standings), *waiting])
-                if not workers.running:
+                ready += self._start(workers, [*proposals(space, self.standings), *waiting])
+                if not (workers.running or ready):
                     break
-                for rival, result in workers.finished(min(left, _TICK_SECONDS)):
-                    if rival is None:
-                        field = self._with_programs(field, result)
+                for job, result in [*ready, *workers.finished(0 if ready else min(left, _TICK_SECONDS))]:
+                    if job is None and isinstance(result, Failure):
+                        self.notes.append(f"no other programs could be listed: {result}")
+                    elif job is None:
+                        space = replace(space, programs=result)
                     elif time.monotonic() < self._deadline:
-                        self._arrive(rival, result)
+                        self._arrive(job, result)
+                ready = []
                 self._give_up_stragglers(workers)
-                report(len(self._standings), self._speed_up())
+                report(len(self.standings), self._pace / (self._best_ms() or self._pace))
             if workers.running or left <= 0:
-                self._notes.append("the time budget ran out")
+                self.notes.append("the time budget ran out")
         return self._final()
 
-    def _field(self) -> Field:
-        # Triton orders one thread's accesses only, and its pipeliner moves loads past stores.
-        rereads = "it loads from a tensor that it writes" * self._bench.reads_its_output
-        options = self._recipe.options
-        fixed = "its launch fixes registers or clusters" * bool(
-            options.get("maxnreg") or options["num_ctas"] > 1
-        )
-        reason = self._effects.knows_threads or rereads or fixed
-        reason = reason or "its source depends on num_warps" * self._recipe.reads_warps(self._own.src)
-        if reason:
-            self._notes.append(f"its warps{' and stages' * bool(rereads)} are left alone: {reason}")
-        return Field(self._recipe.launched, not reason, self._effects.has_loop and not rereads)
-
-    def _with_programs(self, field: Field, found: Any) -> Field:
-        if isinstance(found, Failure):
-            self._notes.append(f"no other programs could be listed: {found}")
-            return field
-        return replace(field, programs=found)
-
-    def _start(self, workers: Workers[Job], rivals: list[Rival]) -> None:
-        for rival in rivals:
-            if len(workers.running) >= max(worker_count(), 2) or len(self._started) > _MOST_RIVALS:
-                return
-            if rival not in self._started and rival not in self._standings:
-                workers.start(rival, partial(build_apart, self._recipe, rival))
-                self._started[rival] = time.monotonic()
+    def _start(self, workers: Workers[Job], candidates: list[Candidate]) -> list[tuple[Job, Any]]:
+        """Returns those that Triton's cache has already."""
+        subject, ready = self._subject, list[tuple[Job, Any]]()
+        for candidate in candidates:
+            if len(workers.running) >= max(worker_count(), 2) or len(self._started) > _MOST_CANDIDATES:
+                break
+            if candidate not in self._started and candidate not in self.standings:
+                self._started[candidate] = time.monotonic()
+                if kernel := cached(subject.plan, candidate, subject.own.src):
+                    ready.append((candidate, kernel))
+                else:
+                    workers.start(candidate, partial(build_apart, subject.plan, candidate))
+        return ready
 
     def _give_up_stragglers(self, workers: Workers[Job]) -> None:
-        """A rival that is far slower to compile than the others has nearly always spilled its registers."""
-        for rival in filter(None, workers.running):
+        """One that is far slower to compile than the others has nearly always spilled its registers."""
+        for candidate in filter(None, workers.running if self._deadline < math.inf else ()):
             alike = [
                 standing.seconds
-                for other, standing in self._standings.items()
-                if standing.seconds and (other.steering is None) == (rival.steering is None)
+                for other, standing in self.standings.items()
+                if standing.seconds and (other.program is None) == (candidate.program is None)
             ]
             allowed = max(_STRAGGLER * median(alike), _PATIENCE_SECONDS) if alike else math.inf
-            if time.monotonic() - self._started[rival] > allowed:
-                workers.stop([rival])
-                self._standings[rival] = Standing(fault="it takes too long to compile")
+            if time.monotonic() - self._started[candidate] > allowed:
+                workers.stop([candidate])
+                self.standings[candidate] = Standing(fault="it takes too long to compile")
 
-    def _seat_stock_and_ours(self) -> None:
-        """Stock gives the right numbers and the pace, unless it cannot run or is known to be wrong."""
-        entrants = {self._recipe.launched: self._own}
-        try:
-            entrants = {self._stock: self._recipe.stock(self._own.src)} | entrants
-        except Exception as error:
-            self._standings[self._stock] = Standing(fault=f"fails: {type(error).__name__}")
-        seated = [rival for rival, each in entrants.items() if self._seat(rival, each, Binary.of(each))]
-        if not seated and not self._kernels:
+    def _enter_stock_and_ours(self) -> None:
+        """The baseline is stock, unless that cannot run or is known to be wrong."""
+        subject, ours = self._subject, self._subject.plan.first_choice
+        self.standings[self.stock] = Standing(fault="fails to compile or to load")
+        entrants = {self.stock: subject.stock, ours: subject.first_choice}
+        entered = [each for each, kernel in entrants.items() if kernel and self._enter(each, kernel)]
+        if not self.kernels:
             raise Declined("it cannot be launched")
-        self._pacer = (seated or list(self._kernels))[0]
-        allowance = admitted_error(self._recipe.settings) + self._effects.sensitivity
-        reference = self._kernels[self._pacer]
-        self._referee = Referee(self._bench, reference, allowance, bool(self._effects.updated))
+        self._check, _ = examine(subject, self.kernels[[*self.kernels][-1]], self._bench, self._standard)
+        self.leader = baseline = (entered or list(self.kernels))[0]
         started = time.monotonic()
-        [[self._pace]] = self._bench.time([reference], 1)
+        [[self._pace]] = self._bench.time([self.kernels[baseline]], 1)
         self._run_ms = max(self._pace, (time.monotonic() - started) * 1e3 / 4)
-        self._pace = median(self._bench.time([reference], self._runs(_HEAT))[0])
-        self._standings[self._pacer].ms, self._standings[self._pacer].is_checked = self._pace, True
-        for rival in seated[1:]:
-            self._try(rival)
+        self._pace = median(self._bench.time([self.kernels[baseline]], self._count(_HEAT))[0])
+        for each in self.kernels:
+            self._try(each)
 
-    def _arrive(self, rival: Rival, result: Binary | Failure) -> None:
-        seconds = time.monotonic() - self._started[rival]
+    def _arrive(self, candidate: Candidate, result: Any) -> None:
+        subject, is_built = self._subject, isinstance(result, Binary)
         if isinstance(result, Failure):
-            self._standings[rival] = Standing(fault=f"fails: {result}")
-        elif self._seat(rival, result.kernel(self._own.src), result):
-            self._try(rival)
-        self._standings[rival].seconds = seconds
+            self.standings[candidate] = Standing(fault=f"fails: {result}")
+        elif self._enter(
+            candidate, stored(subject.plan, candidate, subject.own.src, result) if is_built else result
+        ):
+            self._try(candidate)
+        self.standings[candidate].seconds = (time.monotonic() - self._started[candidate]) * is_built
 
-    def _seat(self, rival: Rival, kernel: Any, binary: Binary) -> bool:
-        """Whether it is worth running, by its static figures."""
-        standing = self._standings[rival] = Standing(getattr(kernel.metadata, "egg_triton_rules", []))
-        if (first := self._codes.setdefault(binary.code, rival)) != rival:
+    def _enter(self, candidate: Candidate, kernel: Any) -> bool:
+        """Whether it could win, by its static figures."""
+        standing = self.standings[candidate] = Standing(rules_of(kernel))
+        if (first := self._codes.setdefault(self._subject.code(kernel), candidate)) != candidate:
             standing.twin = first
             return False
         try:
@@ -162,60 +179,68 @@ class Race:
             standing.is_too_large = isinstance(error, OutOfResources)
             standing.fault = f"needs too much {error.name}" if standing.is_too_large else f"fails: {error}"  # type: ignore[union-attr]
             return False
-        self._kernels[rival], standing.spills = kernel, 4 * kernel.n_spills
-        standing.fault = _HAZARD * binary.has_hazard or self._stock_fault * (not standing.rules)
+        self.kernels[candidate], standing.spills = kernel, 4 * kernel.n_spills
+        standing.fault = self._subject.stock_fault * (not standing.rules)
         return not standing.fault
 
-    def _try(self, rival: Rival) -> None:
-        standing, kernel = self._standings[rival], self._kernels[rival]
-        best = min(self._standings[each].ms or 0.0 for each in ranking(self._standings) or [self._pacer])
+    def _best_ms(self) -> float:
+        return min((self.standings[each].ms or 0.0 for each in ranking(self.standings)), default=self._pace)
+
+    def _try(self, candidate: Candidate) -> None:
+        standing, kernel, best = self.standings[candidate], self.kernels[candidate], self._best_ms()
         try:
             standing.ms = min(self._bench.time([kernel], 2)[0])
-            if standing.ms > _PLAINLY_SLOW * best + _JITTER_MS:
+            is_slow = standing.ms > _PLAINLY_SLOW * best + _JITTER_MS
+            if is_slow and self._deadline < math.inf and candidate != self.leader:
                 return
-            standing.fault, standing.is_checked = self._referee.fault(kernel), True
-            if not standing.fault:
-                own, pace = self._bench.time([kernel, self._kernels[self._pacer]], self._runs(_HEAT))
-                standing.ms = self._pace * median(own) / median(pace)
+            self._judge(candidate, self._check.runs(kernel))
+            own, pace = self._bench.time([kernel, self.kernels[self.leader]], self._count(_HEAT))
+            standing.ms = self._pace * (1 if candidate == self.leader else median(own) / median(pace))
         except Exception as error:
+            if isinstance(error, Declined) or not is_failure(error):
+                raise
             if not self._bench.survives(error):
-                raise CardLost(f"a rival faulted on the GPU ({describe(rival, standing)})") from error
+                raise CardLost(
+                    f"a candidate faulted on the GPU ({progress.describe(candidate, standing)})"
+                ) from error
             standing.fault = f"fails: {str(error).strip().partition('\n')[0]}"
 
-    def _runs(self, allowed: tuple[float, int, int]) -> int:
-        ms, fewest, most = allowed
-        return min(max(int(ms / self._run_ms), fewest), most)
+    def _judge(self, candidate: Candidate, runs: list[Run]) -> None:
+        standing, self._runs[candidate] = self.standings[candidate], runs
+        standing.fault, standing.is_checked = self._check.fault(runs) or standing.fault, True
+        standing.error = max((each.norm for run in runs for each in run.values()), default=0.0)
 
-    def _speed_up(self) -> float:
-        return self._pace / (self._standings[(ranking(self._standings) or [self._pacer])[0]].ms or self._pace)
+    def _count(self, allowed: tuple[float, int, int]) -> int:
+        return runs_within(allowed[0], self._run_ms, *allowed[1:])
 
-    def _final(self) -> Outcome:
-        """The heats flatter whoever was lucky, so the best few run again, and then the best against stock."""
-        pacer, runs, bench = self._pacer, self._runs(_FINAL), self._bench
-        finalists = [rival for rival in ranking(self._standings) if rival != pacer][:_FINALISTS]
+    def _final(self) -> Winner:
+        """The heats flatter whoever was lucky, so the best few run again, and then against the baseline."""
+        baseline, count, bench = self.leader, self._count(_FINAL), self._bench
+        # Against expected tensors, a later candidate may have shown how small the error can be.
+        for candidate, runs in self._runs.items():
+            self._judge(candidate, runs)
+        finalists = [each for each in ranking(self.standings) if each != baseline][:_FINALISTS]
         if len(finalists) > 1:
-            times = bench.time([self._kernels[rival] for rival in finalists], runs)
-            finalists = [
-                rival
-                for _, rival in sorted(
-                    zip(map(median, times), finalists, strict=True), key=lambda each: each[0]
-                )
-            ]
-        winner, ms, pace = pacer, self._pace, self._pace
-        for rival in finalists:
-            own, paces = bench.time([self._kernels[rival], self._kernels[pacer]], runs)
-            # Any right rival is better than a pacer with the race.
-            if not (is_clearly_faster(own, paces) or self._standings[pacer].fault):
+            times = dict(
+                zip(finalists, bench.time([self.kernels[each] for each in finalists], count), strict=True)
+            )
+            finalists.sort(key=lambda each: median(times[each]))
+        ms = pace = self._pace
+        for candidate in finalists:
+            own, paces = bench.time([self.kernels[candidate], self.kernels[baseline]], count)
+            # If the baseline has a fault, any correct candidate wins.
+            if not (is_clearly_faster(own, paces) or self.standings[baseline].fault):
                 break
-            self._standings[rival].fault = self._referee.fault(self._kernels[rival], 2 * RUNS)
-            if not self._standings[rival].fault:
-                winner, ms, pace = rival, median(own), median(paces)
+            self._judge(candidate, self._check.runs(self.kernels[candidate], 2 * RUNS))
+            if not self.standings[candidate].fault:
+                self.leader, ms, pace = candidate, median(own), median(paces)
                 break
-        stock_ms = pace if pacer.is_stock else None
-        return Outcome(winner, self._kernels[winner], ms, stock_ms, self._standings, self._notes)
-
-
-def describe(rival: Rival, standing: Standing) -> str:
-    if rival.is_stock:
-        return "stock"
-    return f"num_warps={rival.warps}, num_stages={rival.stages}, {', '.join(standing.rules) or 'no rules'}"
+        subject, leader, stock_ms = self._subject, self.leader, self.standings[self.stock].ms
+        is_reshaped = leader.running(None) != self.stock
+        return Winner(
+            subject.name, subject.plan.chip, list(self.standings[leader].rules), round(ms, 5),
+            None if leader.program is None else dict(leader.program),
+            round(stock_ms * pace / self._pace, 5) if stock_ms else None,
+            Shape(leader.warps, leader.stages) if is_reshaped else None,  # type: ignore[arg-type]
+            code="" if self.standings[leader].fault else subject.code(self.kernels[leader]),
+        )  # fmt: skip

@@ -1,5 +1,6 @@
 """A thin layer over egglog's bindings: run programs, load tables, read tables back."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -9,6 +10,10 @@ from typing import Any
 from egglog import bindings
 
 from egg_triton.ir.syntax import quote, unquote
+
+# egglog logs every command at INFO, tens of thousands of lines a compile. A level that is set is respected.
+if not logging.getLogger("egglog").level:
+    logging.getLogger("egglog").setLevel(logging.WARNING)
 
 type Cell = int | float | str
 

@@ -12,8 +12,8 @@ from corpus import ROOT
 from plugged import isolated, needs_plugin, product  # noqa: F401
 
 import egg_triton
+from egg_triton.launch.record import read_record, record_path
 from egg_triton.launch.timer import has_gpu
-from egg_triton.plugin.record import read_record, record_path
 
 torch = pytest.importorskip("torch")
 pytestmark = [needs_plugin, pytest.mark.skipif(not has_gpu(), reason="needs a GPU")]

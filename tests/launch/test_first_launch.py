@@ -16,9 +16,9 @@ from pretended import array, card  # noqa: F401
 
 import egg_triton
 from egg_triton.backend.workers import Failure, Workers, compiler
+from egg_triton.launch.record import read_record, record_path
 from egg_triton.launch.tuning import search as race
 from egg_triton.launch.verdicts import CardLost
-from egg_triton.plugin.record import read_record, record_path
 
 pytestmark = needs_plugin
 

@@ -8,7 +8,7 @@ from egg_triton.launch.effects import Effects
 from egg_triton.launch.verdicts import Declined
 
 torch = pytest.importorskip("torch")
-from egg_triton.launch.outputs import UNWRITTEN, Memory, errors, storage_distance, storage_of  # noqa: E402
+from egg_triton.launch.copies import UNWRITTEN, Memory, errors, storage_distance, storage_of  # noqa: E402
 
 COPIES = Effects(loaded=frozenset("X"), stored=frozenset("Y"))
 

@@ -12,7 +12,7 @@ from corpus import ROOT
 
 from egg_triton import InputError
 from egg_triton.extract.solve.constraints import Constraints
-from egg_triton.plugin.record import (
+from egg_triton.launch.record import (
     LaunchWinner,
     Shape,
     Winner,
@@ -74,7 +74,7 @@ def test_a_bad_field_is_named(old, new, message, tmp_path):
 
 def test_a_process_waits_only_for_the_same_subject_and_never_for_ever(tmp_path):
     holds = (
-        "import sys, pathlib; from egg_triton.plugin.record import turn_to_tune\n"
+        "import sys, pathlib; from egg_triton.launch.record import turn_to_tune\n"
         "with turn_to_tune(pathlib.Path(sys.argv[1]), 'same', 1): print(flush=True); input()"
     )
     path = tmp_path / "tuning.json"

@@ -13,12 +13,12 @@ from corpus import ROOT
 from plugged import SM80, SM90, isolated, needs_plugin, product_source, rules_of  # noqa: F401
 
 import egg_triton
+from egg_triton.api.tune import candidates, fastest
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.launch.compare.builds import Build
 from egg_triton.launch.launches import Subject
-from egg_triton.launch.tune_command import candidates, fastest
+from egg_triton.launch.record import Winner, keep_winner, read_record, record_path
 from egg_triton.plugin import switch as plugin
-from egg_triton.plugin.record import Winner, keep_winner, read_record, record_path
 
 WINNER = Winner("k", "cuda:90", ["a"], 1.5, {"ttir": Constraints(frozenset("ab"), avoided=frozenset("c"))})
 

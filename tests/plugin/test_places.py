@@ -7,7 +7,7 @@ from plugged import SM80, SM90, isolated, needs_plugin, rules_of, source_of  # n
 from triton.backends.compiler import GPUTarget
 
 import egg_triton
-from egg_triton.plugin.stages import Compilation
+from egg_triton.backend.stages import Compilation
 
 pytestmark = needs_plugin
 GFX942 = GPUTarget("hip", "gfx942", 64)

@@ -12,12 +12,12 @@ from plugged import IS_TOO_OLD, isolated, needs_plugin, pretended_gpu, product, 
 
 import egg_triton
 from egg_triton import InputError
+from egg_triton.cli.scripts import run_script
 from egg_triton.driver.settings import resolve
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.launch.compare.tables import table_of
 from egg_triton.launch.launches import Subject
 from egg_triton.launch.timer import has_gpu
-from egg_triton.plugin.scripts import run_script
 from egg_triton.workbench.explore import measuring
 from egg_triton.workbench.explore.exploring import explore
 from egg_triton.workbench.explore.identity import identity
@@ -157,7 +157,7 @@ def test_each_timed_launch_runs_its_own_program(monkeypatch):
     """With no GPU, a launch stops at the binary, and its 'time' says how many dots that has."""
     restored = []
     memory = SimpleNamespace(Memory=lambda *_: SimpleNamespace(restore=lambda: restored.append(True)))
-    monkeypatch.setitem(sys.modules, "egg_triton.launch.outputs", memory)
+    monkeypatch.setitem(sys.modules, "egg_triton.launch.copies", memory)
     monkeypatch.setattr("triton.compiler.CompiledKernel._init_handles", lambda self: None)
     monkeypatch.setattr(
         measuring, "time_in_turn", lambda all_: [go().asm["ttir"].count("tt.dot") for go in all_]

@@ -9,13 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from egg_triton.backend.binaries import kernel_of
+from egg_triton.backend.builds import build_stock
 from egg_triton.extract.targets.target import named_target
 from egg_triton.frontends.kernel import gpu_target
 from egg_triton.ir.errors import InputError
-from egg_triton.launch.compare.builds import Build, Standard, measure
-from egg_triton.launch.launches import Subject, for_each_launch
-from egg_triton.launch.timer import time_in_turn
-from egg_triton.plugin.switch import activation_for, require_triton, using
+from egg_triton.launch.compare.builds import Build, built, measure
+from egg_triton.launch.observer import Launches, Visit
+from egg_triton.plugin.activation import activation_for
+from egg_triton.plugin.switch import observe, require_triton, using
 from egg_triton.workbench.explore.exploring import Exploration, explore
 
 _WARPS = re.compile(r'"ttg\.num-(warps|ctas)" = (\d+)')
@@ -34,9 +36,9 @@ def compile_each(exploration: Exploration) -> dict[str, Build]:
     options = {f"num_{key}": int(count) for key, count in _WARPS.findall(text)}
 
     def compiled_as(suffix: str) -> dict[str, Build]:
-        with _written(exploration, suffix) as paths:
+        with _written(exploration, suffix) as paths, using(None):
             return {
-                at: _built(at, partial(triton.compile, str(path), gpu, options)) for at, path in paths.items()
+                at: built(partial(triton.compile, str(path), gpu, options))[0] for at, path in paths.items()
             }
 
     # Named .ttir, TTGIR too goes through every pass. If it is too far along, it skips those on TTGIR.
@@ -59,47 +61,24 @@ def explore_launch(
     activation = activation_for(tuning="none", **options)
     found: list[tuple[Exploration, dict[str, Build]]] = []
 
-    def visit(subject: Subject) -> None:
+    def visit(at: Visit) -> None:
         if not found:
-            target = activation.settings.target or named_target(subject.chip)[0]
-            settings = replace(activation.settings, target=target)
-            exploration = explore(subject.compile().asm["ttir"], subject.name, settings, schedules)
-            found.append((exploration, time_each(exploration, subject)))
+            plan = at.subject.plan
+            settings = replace(plan.settings, target=plan.settings.target or named_target(plan.chip)[0])
+            exploration = explore(plan.ttir, at.subject.own.src.name, settings, schedules)
+            found.append((exploration, time_each(exploration, at)))
 
-    for_each_launch(script, activation, kernel, visit)
+    observe(script, activation, Launches(visit, kernel))
     return found[0]
 
 
-def time_each(exploration: Exploration, subject: Subject) -> dict[str, Build]:
-    """Triton's `ir_override` puts each program in the kernel's place. The tensors are left as they were."""
-    from egg_triton.launch.outputs import Memory
-
-    assert subject.run
-    # Both pass their keywords on to the launch.
-    compile_: Callable[..., Any] = subject.compile
-    run: Callable[..., object] = subject.run
-
-    def loaded(path: Path) -> Any:
-        kernel = compile_(ir_override=str(path))
-        # This loads the binary, which fails if the GPU has too little memory for it.
-        kernel[1, 1, 1]
-        return kernel
-
-    memory = Memory(subject.arguments or {})
-    with _written(exploration, ".ttir") as paths, using(None):
-        builds = {letter: _built(letter, partial(loaded, path)) for letter, path in paths.items()}
-        working = [letter for letter, build in builds.items() if not build.failure]
-        try:
-            times = time_in_turn([partial(run, ir_override=str(paths[letter])) for letter in working])
-        finally:
-            memory.restore()
-    for letter, ms in zip(working, times, strict=True):
-        builds[letter].ms = ms
-    return builds
-
-
-def _built(letter: str, compile_: Callable[[], Any]) -> Build:
-    return measure(Subject(f"program {letter}", "", compile_), [None], Standard())[0]
+def time_each(exploration: Exploration, at: Visit) -> dict[str, Build]:
+    """Each program as plain Triton compiles it, on copies of the launch's tensors."""
+    plans = [replace(at.subject.plan, ttir=each.text) for each in exploration.programs.values()]
+    makers = [
+        partial(kernel_of, plan, plan.ttir, at.subject.own.src, partial(build_stock, plan)) for plan in plans
+    ]
+    return dict(zip(exploration.programs, measure(at, makers, None), strict=True))
 
 
 @contextmanager

@@ -5,10 +5,13 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+from rich.console import Console
+from rich.progress import track
 
 from egg_triton.backend.workers import Failure, Workers, compiler
 from egg_triton.driver.settings import DEFAULT_TARGET, PathLike
@@ -17,13 +20,29 @@ from egg_triton.frontends import kernel as kernels
 from egg_triton.frontends.files import read_text
 from egg_triton.frontends.parser.text import normalized
 from egg_triton.ir.errors import InputError, unknown_name
-from egg_triton.launch.compare.builds import Build, Standard, measure, progress_bar, standard_for
+from egg_triton.launch.check import Standard
+from egg_triton.launch.compare.builds import Build, built, measure
 from egg_triton.launch.compare.comparisons import Comparison, with_shares
 from egg_triton.launch.compare.folders import ENTRY, Origin, kernels_in, origin_of
-from egg_triton.launch.launches import Subject, counted_launches, require_gpu
-from egg_triton.launch.racing.tuner import activation_of
-from egg_triton.plugin.activation import Activation
-from egg_triton.plugin.switch import require_triton
+from egg_triton.launch.observer import Launches, Visit
+from egg_triton.launch.timer import has_gpu
+from egg_triton.plugin.activation import Activation, activation_for
+from egg_triton.plugin.switch import observe, require_triton, using
+
+
+@dataclass(frozen=True)
+class Unlaunched:
+    name: str
+    chip: str
+    compile: Callable[[], Any]
+
+    def built(self, activation: Activation | None) -> tuple[Build, Any]:
+        """None is stock."""
+        with using(activation and replace(activation, strict=True, verbose=False)):
+            return built(self.compile)
+
+    def compared(self, activation: Activation) -> Comparison:
+        return Comparison(self.name, self.chip, self.built(None)[0], self.built(activation)[0])
 
 
 def compare(
@@ -57,30 +76,24 @@ def compare(
     require_triton()
     from triton.compiler import ASTSource
 
-    activation = activation_of(**options)
-    standard = standard_for(activation, expected, tolerance)
+    activation = activation_for(**options)
+    standard = replace(activation.standard, expected=expected, tolerance=tolerance)
     if not isinstance(subject, str | os.PathLike | ASTSource):
         if triton_options:
             raise InputError("--option is for a kernel that is not launched; a launch names its own options")
         return _launched(subject, activation, kernel, standard, profile)
     is_folder, given = isinstance(subject, os.PathLike) and os.path.isdir(subject), dict(triton_options or {})
-    if (kernel and not is_folder) or expected or tolerance is not None or activation.tunes:
+    if (kernel and not is_folder) or expected or tolerance is not None or activation.budget:
         raise InputError(
             "--kernel, --tolerance, --tune and expected tensors are for kernels that a script launches"
         )
-    activation = replace(activation, launches={}, tuner=None)
     if is_folder:
         return _folder(Path(subject), activation, kernel, given)
     if isinstance(subject, os.PathLike):
         subject = read_text(source := os.fspath(subject))
     if isinstance(subject, str):
         return [_text(subject, source, activation, given)]
-    return [_visit(activation, standard, _unlaunched(subject.name, subject, activation, given, Origin()))]
-
-
-def _visit(activation: Activation, standard: Standard, subject: Subject) -> Comparison:
-    stock, ours = measure(subject, [None, replace(activation, strict=True, verbose=False)], standard)
-    return Comparison(subject.name, subject.chip, stock, ours, sizes=subject.sizes)
+    return [_unlaunched(subject.name, subject, activation, given, Origin()).compared(activation)]
 
 
 def _launched(
@@ -90,23 +103,24 @@ def _launched(
     standard: Standard,
     profile: bool,
 ) -> list[Comparison]:
-    require_gpu(function)
-    from egg_triton.launch.compare.gpu_time import GpuTime
-
     names: set[str] = set()
 
-    def visit(subject: Subject) -> Comparison:
-        found = _visit(activation, standard, subject)
-        if found.stock.ms or found.ours.ms:
-            names.add(subject.compile().name)
-        return found
+    def visit(at: Visit) -> Comparison:
+        stock, ours = measure(at, [at.subject.exact_stock, lambda: at.ours], standard)
+        names.update([at.subject.name] if stock.ms or ours.ms else [])
+        return Comparison(at.subject.own.src.name, at.subject.plan.chip, stock, ours, sizes=at.sizes)
 
-    with GpuTime() if profile else nullcontext() as clock:
-        # Expected tensors are those of one launch.
-        counted = counted_launches(
-            function, activation, only, visit, by_size=not standard.expected,
-            aside=clock.paused if clock else nullcontext,
-        )  # fmt: skip
+    clock = None
+    if profile and has_gpu():
+        from egg_triton.plugin.gpu_time import GpuTime
+
+        clock = GpuTime()
+    # Expected tensors are those of one launch.
+    observer = Launches(
+        visit, only, by_size=not standard.expected, aside=clock.paused if clock else nullcontext
+    )
+    with clock or nullcontext():
+        counted = observe(function, activation, observer)
     others = sum(ms for name, ms in clock.ms.items() if name not in names) if clock else 0.0
     return with_shares([replace(each, launches=count) for each, count in counted], others)
 
@@ -116,12 +130,15 @@ def _folder(
 ) -> list[Comparison]:
     """Each in a worker. A file that cannot be compared gets its reason."""
     names, found = kernels_in(folder, only), {}
-    with Workers[Path](compiler) as workers, progress_bar(str(folder), len(names)) as tick:
-        for path, result in workers.each({path: partial(_file, path, activation, options) for path in names}):
+    console = Console(stderr=True)
+    with Workers[Path](compiler) as workers:
+        results = workers.each({path: partial(_file, path, activation, options) for path in names})
+        for path, result in track(
+            results, "Compiling", len(names), console=console, transient=True, disable=not console.is_terminal
+        ):
             if isinstance(result, Failure):
                 result = Comparison(names[path], "-", Build(failure=str(result)), Build(failure=str(result)))
             found[path] = replace(result, source=str(path))
-            tick()
     return [found[path] for path in names]
 
 
@@ -134,13 +151,13 @@ def _file(path: Path, activation: Activation, options: dict[str, Any]) -> Compar
 
 def _text(text: str, source: str, activation: Activation, options: Mapping[str, Any]) -> Comparison:
     with subject_in(text, source, activation, options) as subject:
-        return _visit(activation, Standard(), subject)
+        return subject.compared(activation)
 
 
 @contextmanager
 def subject_in(
     text: str, source: str, activation: Activation, options: Mapping[str, Any]
-) -> Iterator[Subject]:
+) -> Iterator[Unlaunched]:
     """The one kernel of some TTIR, ready to be compiled."""
     origin = origin_of(Path(source), text)
     name, text = _kernel_in(text, source)
@@ -162,7 +179,7 @@ def _kernel_in(text: str, source: str) -> tuple[str, str]:
 
 def _unlaunched(
     name: str, source: Any, activation: Activation, options: Mapping[str, Any], origin: Origin
-) -> Subject:
+) -> Unlaunched:
     import triton
 
     target = activation.settings.target
@@ -177,7 +194,7 @@ def _unlaunched(
         if isinstance(known[key], int) and not isinstance(value, int):
             raise InputError(f"--option {key}={value}: expected a value like {known[key]}")
     options = origin.options_on(target.chip, set(known)) | dict(options)
-    return Subject(name, target.chip, partial(triton.compile, source, gpu, options))
+    return Unlaunched(name, target.chip, partial(triton.compile, source, gpu, options))
 
 
 def parse_options(entries: Iterable[str]) -> dict[str, Any]:

@@ -4,7 +4,7 @@
 import triton
 import triton.language as tl
 
-from egg_triton.launch.calibration.fitted_kernels import tile_of
+from egg_triton.workbench.calibration.fitted_kernels import tile_of
 
 
 @triton.jit

@@ -1,4 +1,4 @@
-"""The tuning record: for each kernel that was timed, how to build its winner again."""
+"""The tuning record: for each kernel that was tried or tuned, what won and how to build it again."""
 
 import fcntl
 import hashlib
@@ -7,31 +7,27 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from annotated_types import Interval
 
+from egg_triton.backend.plans import Candidate, Plan, to_json
+from egg_triton.backend.reproducers import home
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.frontends.files import read_text, write_text
 from egg_triton.ir.errors import InputError
+from egg_triton.launch.migrations import migrated
+from egg_triton.rules.language.header import TTIR
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+EVERY_LAUNCH = ""
+"""The scope of a winner that holds at all sizes, and for `triton.compile` too."""
 _POLL_SECONDS = 0.05
 
 type Milliseconds = Annotated[float, Interval(ge=0)]
-
-
-@dataclass(frozen=True)
-class Winner:
-    kernel: str
-    chip: str
-    rules: list[str]
-    ms: Milliseconds
-    steering: dict[str, Constraints] | None
-    """By stage, or None if no rule is to run. The fields above are for people to read."""
 
 
 @dataclass(frozen=True)
@@ -43,25 +39,40 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class LaunchWinner(Winner):
-    """The winner for one card and one class of sizes."""
+class Winner:
+    kernel: str
+    chip: str
+    rules: list[str]
+    ms: Milliseconds
+    constraints: dict[str, Constraints] | None
+    """By stage, or None if no rule is to run."""
+    stock_ms: Milliseconds | None = None
+    options: Shape | None = None
+    """None for the launch's own."""
+    chosen_by: Literal["tuning", "trial"] = "tuning"
+    reason: str = ""
+    """Why a trial turned our binary down."""
+    code: str = ""
+    """A digest of the machine code that was checked."""
+    triton: str = ""
+    """Its version. Formats 1 and 2 do not say."""
 
-    stock_ms: Milliseconds | None
-    options: Shape | None
-    """None if stock won, as the program launches it."""
+    def candidate(self, plan: Plan) -> Candidate:
+        """Raises `InputError` if it needs a rule that is gone."""
+        known = {rule.name for each in plan.settings.rule_sets for rule in each.rules}
+        if gone := {name for each in (self.constraints or {}).values() for name in each.forced} - known:
+            raise InputError(f"it needs the rule {min(gone)!r}, which this release does not have")
+        # A stage that is named is taken even if its estimated gain is small.
+        stages = self.constraints or ({TTIR: Constraints()} if self.rules else {})
+        program = None if self.constraints is None else tuple(sorted(stages.items()))
+        shape = self.options or plan.options
+        return Candidate(program, shape.num_warps, shape.num_stages)
 
 
 @dataclass(frozen=True)
 class Record:
-    kernels: dict[str, Winner]
-    """What `tune` found, by `Compilation.identity`."""
-    launches: dict[str, dict[str, LaunchWinner]] = field(default_factory=dict)
-    """What tuning at first launch found, by kernel and then by card and sizes. Version 1 has none."""
-
-
-def home() -> Path:
-    """Where the default record and the reproducers are kept."""
-    return Path(os.environ.get("EGG_TRITON_HOME") or os.path.expanduser("~/.egg-triton")).absolute()
+    winners: dict[str, dict[str, Winner]]
+    """By the kernel's identity, and then by scope: the card and class of sizes that each holds for."""
 
 
 def record_path(tuning: str | os.PathLike[str] | None) -> Path | None:
@@ -73,11 +84,12 @@ def record_path(tuning: str | os.PathLike[str] | None) -> Path | None:
 
 def read_record(path: Path) -> Record:
     """A file that is not there is an empty record."""
-    if not os.path.exists(path):
-        return Record({})
-    from pydantic import ValidationError
+    return _parsed(path, read_text(str(path))) if os.path.exists(path) else Record({})
 
-    text = read_text(str(path))
+
+@lru_cache(maxsize=2)
+def _parsed(path: Path, text: str) -> Record:
+    from pydantic import ValidationError
 
     def damaged(problem: str, place: str = "") -> InputError:
         return InputError(f"{path}{place}: this tuning record is damaged: {problem}; mend it or delete it")
@@ -96,7 +108,9 @@ def read_record(path: Path) -> Record:
             f"which reads 1 to {FORMAT_VERSION}"
         )
     try:
-        return _validator()(json.dumps(table))
+        return _validator()(json.dumps(table if version == FORMAT_VERSION else migrated(table)))
+    except InputError as error:
+        raise damaged(str(error)) from None
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(ascii(str(key)[:64])[1:-1] for key in first["loc"][1:])
@@ -113,41 +127,28 @@ def _validator() -> Callable[[str], Record]:
     return lambda text: adapter.validate_json(f"[{text}]")[0]
 
 
-def to_json(value: Any) -> str:
-    """Winners and steerings as text that is the same in every process."""
-    return json.dumps(
-        value, default=lambda each: sorted(each) if isinstance(each, frozenset) else vars(each), indent=1,
-        sort_keys=True,
-    )  # fmt: skip
+def keep_winner(path: Path, identity: str, scope: str, winner: Winner, *, replaces: bool = False) -> Winner:
+    """Returns the one that stands: the first to be kept, so that ranks which tried at once run one binary.
 
-
-def keep_winner(path: Path, identity: str, winner: Winner) -> None:
-    _change(path, lambda record: replace(record, kernels=record.kernels | {identity: winner}))
-
-
-def keep_launch_winner(path: Path, identity: str, sizes: str, winner: LaunchWinner) -> LaunchWinner:
-    """The first to be kept stands, so that ranks which tuned at once all run one binary. Returns that one."""
-
-    def added(record: Record) -> Record:
-        classes = {sizes: winner} | record.launches.get(identity, {})
-        return replace(record, launches=record.launches | {identity: classes})
-
-    return _change(path, added).launches[identity][sizes]
-
-
-def _change(path: Path, change: Callable[[Record], Record]) -> Record:
-    """Writers take turns at a lock file. Readers need none, as the record is replaced whole."""
+    Writers take turns at a lock file. Readers need none, as the record is replaced whole.
+    """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(f"{os.path.realpath(path)}.lock", "a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            record = change(read_record(path))
-            # While it holds nothing newer, earlier releases can share it.
-            newer = {"version": FORMAT_VERSION, "launches": record.launches} if record.launches else {}
-            write_text(path, to_json({"version": 1, "kernels": record.kernels} | newer) + "\n")
+            try:
+                winners = read_record(path).winners
+                old = winners.get(identity, {})
+                scopes = old | {scope: winner} if replaces else {scope: winner} | old
+                write_text(
+                    path, to_json({"version": FORMAT_VERSION, "winners": winners | {identity: scopes}}) + "\n"
+                )
+            finally:
+                # Closing is not enough, since a child that was forked meanwhile shares the lock.
+                fcntl.flock(lock, fcntl.LOCK_UN)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
-    return record
+    return scopes[scope]
 
 
 @contextmanager

@@ -31,8 +31,8 @@ def calibrate(start: str | None, progress: Callable[[int, int], None]) -> Calibr
     import torch
     import triton
 
-    from egg_triton.launch.calibration.probes import probes
-    from egg_triton.launch.calibration.samples import sample
+    from egg_triton.workbench.calibration.probes import probes
+    from egg_triton.workbench.calibration.samples import sample
 
     gpu = triton.runtime.driver.active.get_current_target()
     start = start or f"{gpu.backend}:{gpu.arch}"

@@ -6,7 +6,7 @@ from typing import Any
 
 import triton
 
-from egg_triton.launch.calibration import fitted_kernels, held_out_kernels
+from egg_triton.workbench.calibration import fitted_kernels, held_out_kernels
 
 type Tile = tuple[int, int, int, int, int]
 """BM, BN, BK, warps and stages."""
@@ -57,9 +57,6 @@ class Probe:
         signature |= dict.fromkeys(self._constants(), "constexpr")
         aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(types))}
         return triton.compiler.ASTSource(kernel, signature, self._constants(), aligned)
-
-    def compile(self, gpu: Any) -> Any:
-        return triton.compile(self.source(), gpu, {"num_warps": self.tile[3], "num_stages": self.tile[4]})
 
     def arguments(self) -> list[Any]:
         """Random operands on the GPU, each with room for any order that a kernel reads it in."""
