@@ -16,6 +16,7 @@ from egg_triton.backend.stages import Compilation, Metadata, new_context, stages
 from egg_triton.backend.waits import cured, serialized
 from egg_triton.driver.fences.hopper import NOT_SPECIALISED, WARP_SPECIALIZE, without_specialisation
 from egg_triton.frontends.parser import mlir
+from egg_triton.ir.mma import WARP_GROUP_DOT
 from egg_triton.ir.nodes import Module
 from egg_triton.ir.printer import print_generic
 
@@ -168,7 +169,11 @@ class _Builder:
     def _guarded(self, plan: Plan, compilation: Compilation | None) -> Binary:
         """Stock's binary is cured only if it shows a hazard, so that any other keeps its assembly."""
         binary = self._lowered(plan, compilation)
-        if not (found := self._is_guarded and hazards(binary.asm["cubin"])):
+        if not (
+            found := self._is_guarded
+            and WARP_GROUP_DOT in binary.asm["ttgir"]
+            and hazards(binary.asm["cubin"])
+        ):
             return binary
         problem = f"{_HAZARD} ({found[0]})"
         cures: dict[Cure, str] = {} if binary.rules else {cured: f"is mended, since stock's binary {problem}"}

@@ -9,7 +9,7 @@ from typing import Any
 from egg_triton.driver.settings import Settings, constraints_for
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.extract.targets.back_ends import as_compiled
-from egg_triton.extract.targets.stock import stock_is_wrong
+from egg_triton.extract.targets.stock import may_be_wrong, stock_is_wrong
 from egg_triton.extract.targets.target import Target, named_target
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
@@ -66,7 +66,7 @@ class Plan:
     @cached_property
     def stock_fault(self) -> str:
         """Why stock's binary would be wrong for some inputs, so that it is nothing to fall back on."""
-        return stock_is_wrong(self.module(), self.target) if "tt.dot" in self.ttir else ""
+        return stock_is_wrong(self.module(), self.target) if may_be_wrong(self.ttir, self.target) else ""
 
     def backend(self) -> Any:
         """A new one of Triton's own, whatever hooks are on."""

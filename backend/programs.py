@@ -29,7 +29,7 @@ class _Other:
 
 def searched(plan: Plan, program: Program = ()) -> Compilation:
     """With the e-graphs of every stage, and no binary."""
-    backend, compilation = plan.backend(), Compilation(plan, program)
+    backend, compilation = plan.backend(), Compilation(plan, program, is_thorough=True)
     module = mlir.parse(plan.ttir, new_context(backend))
     compilation.make_ttgir(backend, stages_of(backend, plan.options), module, {**vars(plan.options)})
     return compilation

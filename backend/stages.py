@@ -56,7 +56,9 @@ def new_context(backend: Any) -> Any:
 class Compilation:
     """One program's way from TTIR to TTGIR. A stage's rules run once, however often it is lowered."""
 
-    def __init__(self, plan: Plan, program: Program = ()) -> None:
+    def __init__(self, plan: Plan, program: Program = (), *, is_thorough: bool = False) -> None:
+        """`is_thorough` is for listing other programs: no work is spared because little would pay."""
+        self._is_thorough = is_thorough
         self.plan, self.settings, self.constraints = plan, plan.settings, dict(program)
         self.stages: dict[str, Rewritten] = {}
         self.rules_used: list[str] = []
@@ -136,7 +138,7 @@ class Compilation:
             text is None
             or (
                 self.settings.may_match(each, text)
-                and (self._is_chosen(stage) or any(word in text for word in each.header.pays or [""]))
+                and (self._is_thorough or self._is_chosen(stage) or each.header.may_pay(text))
             )
             for each in self._leading(stage)
         )
@@ -154,15 +156,17 @@ class Compilation:
         options = self.plan.options
         settings = replace(
             self.settings.only(self._rule_sets(stage)), target=self.plan.target, use_analysis=False,
-            compiling=True, constraints=self.constraints_at(stage), stages=options.num_stages,
+            compiling=True, is_tuning=self._is_thorough or bool(self.constraints_at(stage)),
+            constraints=self.constraints_at(stage), stages=options.num_stages,
         )  # fmt: skip
         threads = Threads(options.num_warps, options.warp_size, options.num_ctas)
         module = from_generic_form(mlir.generic_form(text, context), f"<{stage}>")
         done = self.stages[stage] = rewrite(module, settings, threads)
         if not (used := self.leading_rules(stage).intersection(done.rules_used)):
             return None
-        if not (self._is_chosen(stage) or self._is_needed(stage, used) or done.is_clear_gain):
+        if not (self._is_chosen(stage) or done.is_clear_gain or self._is_needed(stage, used)):
             return None
+        done.put_in_fences()
         self.rules_used += [rule for rule in done.rules_used if rule not in self.rules_used]
         return print_generic(module)
 

@@ -1,7 +1,7 @@
 """Optimise a module's functions: encode each, saturate it, and extract its best program."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
@@ -25,6 +25,9 @@ from egg_triton.rules.language.sexpr import as_written
 from egg_triton.rules.runner.saturation import Saturated, saturate, saturate_if_led
 from egg_triton.rules.uses.edits import address_only, split_and_tag
 
+_WORTH_A_CHANGE = 0.05
+"""The share of a kernel that a compile must expect to save. Each change costs time and brings risk."""
+
 
 @dataclass(frozen=True)
 class Search:
@@ -45,7 +48,9 @@ class Search:
         model, written = self.model, self._written()
         if price(model, written) == math.inf:
             return True
-        return is_clearly_better(model.target, extraction.usage, model.usage_of_nodes(written))
+        before = model.usage_of_nodes(written)
+        is_worth_it = model.price(extraction.usage) <= (1 - _WORTH_A_CHANGE) * model.price(before)
+        return is_worth_it and is_clearly_better(model.target, extraction.usage, before)
 
     def cost_before(self) -> float:
         """Of the function as written. What cannot run so is priced as Triton's passes lower it."""
@@ -68,6 +73,12 @@ class Rewritten:
     notes: list[str] = field(default_factory=list)
     loops: list[LoopVerdict] = field(default_factory=list)
     """What became of the edits that rules proposed. A function's search is always of the unedited one."""
+    fences: list[Callable[[], None]] = field(default_factory=list)
+
+    def put_in_fences(self) -> None:
+        """A compile asks for this only once it has decided to keep the result."""
+        while self.fences:
+            self.fences.pop()()
 
     @property
     def rules_used(self) -> list[str]:
@@ -115,13 +126,8 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
         extraction, verdicts = with_best_loops(found.model, extraction, settings.constraints, optimiser)
         done.loops += verdicts
         if extraction.rules_used and extraction.function is not function:
-            fence(
-                extraction.function,
-                function,
-                found.read_backs,
-                found.model.machine,
-                is_launch_known=settings.compiling,
-            )
+            parts = extraction.function, function, found.read_backs, found.model.machine
+            done.fences.append(partial(fence, *parts, is_launch_known=settings.compiling))
         block.ops[index] = extraction.function
         done.functions.append((found, extraction))
         done.note(note)
@@ -132,6 +138,8 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
         for op in (found.model.analysis.definer.get(value) for value in extraction.unrunnable):
             if op:
                 done.note(f"{module.place(op)}: no rule gave {target.name} a way to run this {op.name}")
+    if not settings.compiling:
+        done.put_in_fences()
     if tags_uses:
         split_and_tag(module.functions())
     return done
@@ -158,7 +166,7 @@ def search(
         facts.append(Term(FAST_MATH, (1,)))
     if not settings.compiling:
         saturated = saturate(terms, rule_sets, facts, settings.budget, prunes=settings.prunes)
-    elif led := saturate_if_led(terms, rule_sets, facts, settings.budget):
+    elif led := saturate_if_led(terms, rule_sets, facts, settings.budget, is_tuning=settings.is_tuning):
         saturated = led
     else:
         return None

@@ -133,7 +133,7 @@ def together(builtin: Sequence[RuleSet], own: Sequence[RuleSet]) -> tuple[RuleSe
     theirs = [each for each in with_imports(own) if not each.is_builtin]
     files = {each.name for each in theirs}
     rules = {rule.name for each in theirs for rule in each.rules}
-    kept = [each for each in builtin if each.header.reserved or each.name not in files]
+    kept = [each for each in builtin if each.name not in files]
     for each in theirs:
         if [other.name for other in (*kept, *theirs)].count(each.name) > 1:
             raise InputError(
@@ -141,7 +141,7 @@ def together(builtin: Sequence[RuleSet], own: Sequence[RuleSet]) -> tuple[RuleSe
             )
     return tuple(
         replace(each, rules=tuple(rule for rule in each.rules if rule.name not in rules))
-        if each.is_builtin and not each.header.reserved and any(rule.name in rules for rule in each.rules)
+        if each.is_builtin and any(rule.name in rules for rule in each.rules)
         else each
         for each in with_imports([*kept, *own])
     )

@@ -46,7 +46,9 @@ class Settings:
     prunes: bool = True
     """Whether to leave out the rules that cannot affect a function's e-graph. It only saves time."""
     compiling: bool = False
-    """Whether to pass over a function that only supporting sets match."""
+    """Whether to pass over a function that only supporting sets match, and to leave fences to the caller."""
+    is_tuning: bool = False
+    """Whether a compile also runs the rules that are tagged `@tuning`."""
 
     @property
     def named_sets(self) -> tuple[RuleSet, ...]:

@@ -1,8 +1,10 @@
 """Exact extraction of DAG cost by integer programming, on each part of the graph that has a real choice."""
 
+import threading
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import Future
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from egg_triton.extract.solve.problem import Candidate, Problem, Rank, needed
@@ -114,11 +116,28 @@ def _solve(
         rows.append((0.0, len(cycle) - 1.0, dict.fromkeys(along, 1.0)))
     kept = {index for index, candidate in columns if before.get(index) == candidate.node}
     lost = {at for at, (index, each) in enumerate(columns) if index in kept and before[index] != each.node}
-    # HiGHS keeps a pool of workers for each thread that calls it, and a forked child waits for ever for the
-    # pool that it inherits. A thread of our own has no part in the pool of the user's own calls.
-    with ThreadPoolExecutor(1) as own:
-        taken = own.submit(_binary_minimum, [candidate.cost for _, candidate in columns], rows, lost).result()
+    taken = _apart(partial(_binary_minimum, [candidate.cost for _, candidate in columns], rows, lost))
     return {columns[column][0]: columns[column][1].node for column in taken}
+
+
+def _apart(solve: Callable[[], list[int]]) -> list[int]:
+    """HiGHS keeps a pool of workers for each thread that calls it, and a forked child waits for ever for the
+    pool that it inherits. A thread of our own has no part in the pool of the user's own calls."""
+    result = Future[list[int]]()
+
+    def run() -> None:
+        try:
+            result.set_result(solve())
+        except BaseException as error:
+            result.set_exception(error)
+
+    try:
+        (thread := threading.Thread(target=run)).start()
+    except RuntimeError:
+        # Python is shutting down, and starts no more threads.
+        return solve()
+    thread.join()
+    return result.result()
 
 
 def _binary_minimum(

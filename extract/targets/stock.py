@@ -10,6 +10,11 @@ from egg_triton.ir.types import Tensor
 _DOTS = ("tt.dot", "tt.dot_scaled")
 
 
+def may_be_wrong(ttir: str, target: Target) -> bool:
+    """A look at the text, which spares most kernels the parse that `stock_is_wrong` needs."""
+    return "tf32x3" in ttir or ("tt.dot" if target.hardware.mma == "tcgen05" else "tt.dot_scaled") in ttir
+
+
 def stock_is_wrong(module: Module, target: Target) -> str:
     """Why stock gets a TTIR module's values wrong on the target's chip, or "" if it is not known to."""
     for op in module.root.walk():

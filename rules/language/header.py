@@ -15,7 +15,7 @@ _LINE = re.compile(r"^[ \t]*;+[ \t]*@([\w-]+)([^\n;]*)", re.MULTILINE)
 _WORD = re.compile(r"[^\s,]+")
 _CYCLES = re.compile(r"(\d{1,9}\.?\d*|\.\d+)([eE]-\d+|[eE]\+?\d)?", re.ASCII)
 _LISTS = ("runs", "replaces", "preempts", "imports", "exports", "accepts", "needs", "pays")
-_FLAGS = ("supports", "marginal", "reserved")
+_FLAGS = ("supports", "marginal")
 KEYWORDS = (*_LISTS, *_FLAGS, "cost")
 
 
@@ -32,17 +32,29 @@ class Header:
     """Input precisions of a dot that the front end should allow, since the set lowers them."""
     needs: tuple[str, ...] = ()
     pays: tuple[str, ...] = ()
-    """Unless it is forced, a compile tries the set only on IR that has one of these words."""
+    """Unless it is forced, a compile tries the set only on IR that has one of these words or /patterns/."""
     supports: bool = False
     """It only tidies what other sets build, so it is no reason to change a kernel in a compile."""
     marginal: bool = False
-    """Its gains are often too small to trust, so a compile keeps its work alone only for a clear one."""
-    reserved: bool = False
-    """A user's file cannot take its name or its rules' names. Other built-in sets give way."""
+    """A compile keeps its work only for a clear gain, as it does that of the built-in sets."""
     costs: tuple[tuple[str, float], ...] = ()
     """Cycles for each element, of an op or of one of the file's constructors."""
     offsets: dict[tuple[str, str], int] = field(default_factory=dict, compare=False)
     """Where each word stands, by keyword and word."""
+
+    def may_pay(self, ir_text: str) -> bool:
+        return not self.pays or any(re.search(_pattern(word), ir_text) for word in self.pays)
+
+
+def _pattern(word: str) -> str:
+    return word[1:-1] if len(word) > 2 and word[0] == word[-1] == "/" else re.escape(word)
+
+
+def _is_pattern(word: str) -> bool:
+    try:
+        return bool(re.compile(_pattern(word)))
+    except re.error:
+        return False
 
 
 def read_header(text: str, source: str) -> Header:
@@ -70,6 +82,8 @@ def read_header(text: str, source: str) -> Header:
             word = found[0].removeprefix("add_") if keyword in ("replaces", "preempts") else found[0]
             lists[keyword].append(word)
             offsets[keyword, word] = found.start()
+            if keyword == "pays" and not _is_pattern(word):
+                problem, at = f"{word} is no regular expression", found.start()
             if keyword == "runs" and word not in PLACES:
                 problem, at = unknown_name("place", word, list(PLACES)), found.start()
         if problem:

@@ -25,7 +25,7 @@ RULE_FORMS = ("rule", "rewrite", "birewrite")
 DECLARING = ("relation", "constructor", "function", "primitive", "let")
 _OPTIONS = [":name", ":when", ":ruleset"]
 FAST_MATH = "fast-math"
-_TAGS = ["reference", "inexact", "approximate", "refines", FAST_MATH]
+_TAGS = ["reference", "inexact", "approximate", "refines", FAST_MATH, "tuning"]
 _ONLY_IN_TTGIR = (
     START, "has-layout", "stage", "fastest-axis", "dot-operand", "mfma-operand", "warp-group-dot",
     "tensor-memory-mma", "in-loop",
@@ -43,7 +43,8 @@ class Rule:
     tags: frozenset[str] = frozenset()
     """`reference`: part of the C++ pass's form. `inexact`: may round differently. `approximate`: looser.
     `refines`: the second term of each union may stand for the first, but not the reverse.
-    `fast-math`: true of real numbers, and runs only under `--fast-math`."""
+    `fast-math`: true of real numbers, and runs only under `--fast-math`.
+    `tuning`: it matches often and seldom wins, so a compile leaves it to tuning and to `force`."""
 
     @cached_property
     def rewrites(self) -> bool:

@@ -71,11 +71,12 @@ def saturate(
 
 
 def saturate_if_led(
-    terms: Terms, rule_sets: Sequence[RuleSet], facts: Sequence[Term], budget: Budget
+    terms: Terms, rule_sets: Sequence[RuleSet], facts: Sequence[Term], budget: Budget, *, is_tuning: bool
 ) -> Saturated | None:
     """None if only rules that support others match."""
-    facts = [*terms.facts, *facts]
-    program = assemble(tuple(rule_sets)).relevant_to([*terms.definitions.values(), *facts])
+    program, facts = assemble(tuple(rule_sets)), [*terms.facts, *facts]
+    rules = tuple(each for each in program.rules if is_tuning or "tuning" not in each.rule.tags)
+    program = replace(program, rules=rules).relevant_to([*terms.definitions.values(), *facts])
     if not (leading := {rule.name for rule in program.rules if rule.is_goal and rule.leads}):
         return None
     with _running(program, terms, facts, budget, prunes=True) as run:

@@ -57,9 +57,9 @@ def test_each_released_word_keeps_its_sorts():
     assert len(released) > 150 and released <= signatures("\n".join(today))
 
 
-def test_a_built_in_set_or_rule_that_is_newer_gives_way_to_a_users_of_its_name(tmp_path):
+def test_a_built_in_set_or_rule_gives_way_to_a_users_of_its_name(tmp_path):
     kernel = "tt.func @f(%x: f32) -> f32 { %y = math.absf %x : f32  tt.return %y : f32 }"
-    for newer in (each for each in resolve().rule_sets if not each.header.reserved):
+    for newer in resolve().rule_sets:
         name = next((rule.name for rule in newer.rules if rule.rewrites), "mine")
         (path := tmp_path / f"{newer.name}.egg").write_text(f'(rewrite (math.absf x) x :name "{name}")')
         assert egg_triton.optimize(kernel, rule_files=[path], force=newer.name).rules_used == [name]
