@@ -160,11 +160,10 @@ class _Builder:
         # With no rules, a tf32x3 dot can still be done in full f32. Stock's other faults are errors.
         stage = self._stage
         self._edit(_in_full_f32)
-        binary = self.as_written()
         if fault := self._plan.stock_fault:
             described = describe_failure(plan, stage, outcome)
             raise RuntimeError(f"{described}. Stock cannot stand in: {fault}") from outcome
-        return binary.noting("in full f32, since the rules failed")
+        return self.as_written().noting("in full f32, since the rules failed")
 
     def _guarded(self, plan: Plan, compilation: Compilation | None) -> Binary:
         """Stock's binary is cured only if it shows a hazard, so that any other keeps its assembly."""

@@ -1,4 +1,4 @@
-"""What the plug-in adds to a launch on the CPU: as stock, enabled, and tuned.
+"""What the plug-in adds to a launch on the CPU: as stock, unchanged, tried, and tuned.
 
 With no GPU, a pretended one takes the launches, so the driver's own time is left out of all three.
 """
@@ -38,14 +38,15 @@ def main():
         card, tensors = nullcontext(), [torch.ones(64, device="cuda") for _ in range(3)]
     else:
         card, tensors = (
-            pretended.installed(pretended.Card(compute=None)),
+            pretended.installed(pretended.Card(compute=lambda metadata, x, w, y, *rest: y.fill(1))),
             [pretended.array([1]) for _ in range(3)],
         )
     configs = [triton.Config({}, num_warps=warps) for warps in (1, 2)]
     autotuned = triton.autotune(configs, key=["N"], do_bench=lambda launch, quantiles: [1.0])
     switches = {
         "stock": egg_triton.disable,
-        "enabled": partial(egg_triton.enable, tuning="none"),
+        "unchanged": partial(egg_triton.enable, tuning="none"),
+        "tried": partial(egg_triton.enable, tuning="none", force="unroll-2-trips"),
         "tuned": partial(egg_triton.enable, tune=True, tune_budget=2, tuning="none", strict=True),
     }
     with card:

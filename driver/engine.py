@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from egg_triton.driver.facts import skeleton_facts
 from egg_triton.driver.fences.fencing import fence
 from egg_triton.driver.fences.memory import ReadBacks, read_backs
+from egg_triton.driver.loops.anatomy import DOTS
 from egg_triton.driver.loops.choosing import LoopVerdict, Optimiser, with_best_loops
 from egg_triton.driver.loops.screening import unsaturated
 from egg_triton.driver.settings import DEFAULT_TARGET, Settings, constraints_for
@@ -20,6 +21,7 @@ from egg_triton.extract.targets.target import Target, builtin, module_target
 from egg_triton.frontends.encoding import encode
 from egg_triton.ir.nodes import Block, Module, Op
 from egg_triton.ir.terms import APPROX, EGraph, Node, Term, Terms
+from egg_triton.ir.types import bits_of
 from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet, with_imports
 from egg_triton.rules.language.sexpr import as_written
 from egg_triton.rules.runner.saturation import Saturated, saturate, saturate_if_led
@@ -191,7 +193,19 @@ def _priced(
         op_costs=dict(cost for each in rule_sets for cost in each.header.costs),
         steps=_steps(rule_sets),
         reference=frozenset(rule.name for s in rule_sets for rule in s.rules if "reference" in rule.tags),
+        is_exact=_needs_exact_extraction(settings, graph.terms.function),
     )
+
+
+def _needs_exact_extraction(settings: Settings, function: Op) -> bool:
+    """Greedy extraction misses forms that pay only by sharing: the parts of a split dot, or scales' words.
+
+    On other kernels it comes within a few percent, in a fifth of the time.
+    """
+    if not settings.compiling or settings.is_tuning or not all(s.is_builtin for s in settings.rule_sets):
+        return True
+    dots = (op for op in function.walk() if op.name in DOTS)
+    return any(op.name == "tt.dot_scaled" or bits_of(op.operands[0].type) >= 32 for op in dots)
 
 
 def _optimised(

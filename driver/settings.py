@@ -70,10 +70,9 @@ class Settings:
     def fingerprint(self) -> str:
         """Changes with anything that could change a result."""
         constraints = [sorted(names) for names in vars(self.constraints).values()]
-        parts = (
-            self.target, [rule_set.text for rule_set in self.rule_sets], self.use_analysis, constraints,
-            self.tolerance, self.budget, self.fast_math, _installation(),
-        )  # fmt: skip
+        texts = [(each.text, each.is_library) for each in self.rule_sets]
+        limits = self.tolerance, self.budget, self.fast_math
+        parts = self.target, texts, self.use_analysis, constraints, limits, _installation()
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 

@@ -72,10 +72,8 @@ def trial(subject: Subject, kernel: Any, bench: Bench, launch: Launch) -> Winner
             raise CardLost("it faulted on the GPU in its trial") from error
         raise
     if fault and fault not in ("slower", OTHER_BITS):
-        details = f"{fault}\n\n{_described(launch)}"
-        fault += (
-            f"; {save_reproducer(subject.plan, ['check', '--compiled'], details, ttgir=kernel.asm['ttgir'])}"
-        )
+        details, ttgir = f"{fault}\n\n{_described(launch)}", kernel.asm.get("ttgir", "")
+        fault += "; " + save_reproducer(subject.plan, ["check", "--compiled"], details, ttgir=ttgir)
     return replace(kept, constraints=None, reason=fault) if fault else kept
 
 

@@ -11,6 +11,7 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime import driver
 
 import egg_triton
+from egg_triton.launch import outcomes, winners
 
 sys.path.insert(0, str(ROOT / "examples"))
 
@@ -105,5 +106,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("EGG_TRITON_HOME", str(tmp_path / "home"))
     # Triton 3.9 warns unless this is set.
     monkeypatch.setenv("TRITON_DEFAULT_FP_FUSION", "1")
+    monkeypatch.setattr(winners, "_said", set())
+    outcomes.outcomes.clear()
     yield
     egg_triton.disable()

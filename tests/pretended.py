@@ -2,8 +2,10 @@
 
 import math
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,8 +13,8 @@ import triton.language as tl
 from plugged import SM80
 from triton.runtime import driver
 
-from egg_triton.launch import chooser as choosing
-from egg_triton.launch.verdicts import Distance
+from egg_triton.launch import device
+from egg_triton.launch.launches import Distance
 
 
 class Array(np.ndarray):
@@ -22,6 +24,12 @@ class Array(np.ndarray):
 
     def data_ptr(self):
         return 0
+
+    def stride(self):
+        return self.strides
+
+    def untyped_storage(self):
+        return SimpleNamespace(data_ptr=partial(id, self))
 
 
 def array(values):
@@ -63,9 +71,9 @@ class Card:
             self.launched.append(metadata)
             self.compute(metadata, *(np.asarray(a) if isinstance(a, Array) else a for a in arguments))
 
-        return launch if self.compute else lambda *arguments: None
+        return launch
 
-    # The tuner's device.
+    # The device of trials and tuning.
 
     def name(self):
         return "Pretended"
@@ -75,45 +83,41 @@ class Card:
 
     @contextmanager
     def bench(self, launch, effects):
-        bench = _Bench(self, launch, effects)
-        try:
-            yield bench
-        finally:
-            bench.restore()
+        yield _Bench(self, launch, effects)
 
 
 class _Bench:
     def __init__(self, card, launch, effects):
-        self._card, self._launch = card, launch
-        self._live = {name: np.asarray(launch.arguments[name]) for name in effects.written}
-        self._saved = {name: live.copy() for name, live in self._live.items()}
-        self.reads_its_output = bool(effects.written & effects.loaded)
-
-    def restore(self):
-        for name, live in self._live.items():
-            live[...] = self._saved[name]
+        self._card, self._launch, self._effects, self._made = card, launch, effects, {}
 
     def _outputs(self, kernel):
-        self.restore()
-        self._launch.run(kernel)
-        return {name: live.astype(float) for name, live in self._live.items()}
+        given = self._launch.arguments | self._made
+        copies = {id(given[name]): given[name].copy() for name in self._effects.written}
+        arguments = {name: copies.get(id(value), value) for name, value in given.items()}
+        replace(self._launch, arguments=arguments).run(kernel)
+        return {name: np.asarray(arguments[name], float) for name in self._effects.written}
 
-    def keep_reference(self, kernel):
-        self._reference = self._outputs(kernel)
+    def keep_reference(self, kernel, expected):
+        self._reference = expected or self._outputs(kernel)
 
     def distances(self, kernel):
         def distance(got, wanted):
-            if not wanted.any():
-                return Distance(0, 0, is_empty=True)
-            sizes = (
-                np.linalg.norm(got - wanted, order) / np.linalg.norm(wanted, order) for order in (2, np.inf)
-            )
-            return Distance(*sizes)
+            sizes = (np.linalg.norm(got - wanted, n) / (np.linalg.norm(wanted, n) or 1) for n in (2, np.inf))
+            return Distance(*sizes, not np.any(wanted), np.array_equal(got, wanted))
 
-        return {name: distance(got, self._reference[name]) for name, got in self._outputs(kernel).items()}
+        outputs = self._outputs(kernel)
+        return {name: distance(outputs[name], wanted) for name, wanted in self._reference.items()}
 
     def rounding(self, output):
         return 1e-5
+
+    def make_up_data(self, which):
+        given = {name: self._launch.arguments[name] for name in self._effects.data if which != "none"}
+        rng = np.random.default_rng(0)
+        self._made = {
+            name: array(rng.random(len(x))) for name, x in given.items() if which == "all" or not x.any()
+        }
+        return bool(self._made)
 
     def time(self, kernels, runs):
         programs = math.prod(self._launch.grid)
@@ -125,14 +129,16 @@ class _Bench:
 
 @contextmanager
 def installed(card):
-    before, device = driver._active, choosing.current_device
+    before = driver._active
     driver.set_active(card)
-    choosing.current_device = lambda: card
     try:
-        yield card
+        with (
+            mock.patch.object(device, "current", lambda: card),
+            mock.patch("egg_triton.plugin.switch.has_gpu", lambda: True),
+        ):
+            yield card
     finally:
         driver.set_active(before)
-        choosing.current_device = device
 
 
 @pytest.fixture

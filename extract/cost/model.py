@@ -70,12 +70,15 @@ class CostModel:
         op_costs: Mapping[str, float] | None = None,
         steps: Mapping[str, str] | None = None,
         reference: frozenset[str] = frozenset(),
+        is_exact: bool = True,
     ) -> None:
         """`free` are the ops that the target's back end erases, and `op_costs` the rule files' own prices.
 
         `steps` has the constructor that each rule lowers, and `reference` the rules that do as Triton does.
         `frozen` are the accesses that must keep their addresses and masks.
         """
+        self.is_exact = is_exact
+        """Whether extraction goes on from the greedy choice to the best one."""
         self.graph, self.target, self.warps, self.tolerance = graph, target, warps, tolerance
         self.reference, self.prices = reference, target.costs | {CYCLES: 1.0}
         self.machine = Machine(target.hardware, warps, stages)

@@ -71,13 +71,14 @@ def _judge(model: CostModel) -> Callable[[Choice], float]:
 def _solve(model: CostModel, problem: Problem, start: Choice) -> Choice:
     """A node's cost assumes how its operands are made. Solve again if the choice made them otherwise."""
     solved = _solved.setdefault(model, {})
-    first = improve(problem, start, solved)
+    solve = improve if model.is_exact else lambda problem, start, _: needed(start, problem.roots)
+    first = solve(problem, start, solved)
     choices = [needed(start, problem.roots), first]
     if not model.graph.originals.issuperset(first.items()):
         again = repriced(problem, model.graph, model.costs_beside(start | first))
         if any(found != problem.candidates[at] for at, found in again.candidates.items() if len(found) > 1):
             start, again = greedy(again)
-            choices.append(improve(again, start, solved))
+            choices.append(solve(again, start, solved))
     return first if all(each == first for each in choices) else min(choices, key=_judge(model))
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 DEFAULT_ITERATIONS = 250
-_BASE_NODES, _NODES_PER_VALUE = 10_000, 300
+_BASE_NODES, _NODES_PER_VALUE = 3000, 30
+"""Real kernels reach ten nodes for each value, and pricing takes about a second for every two thousand."""
 _BASE_STEPS, _STEPS_PER_VALUE = 1000, 4
 
 

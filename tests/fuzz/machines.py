@@ -4,13 +4,16 @@ import importlib.util
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import triton
 from triton.backends.compiler import GPUTarget, Language
 
 import egg_triton
+from egg_triton.backend import builds
 from egg_triton.backend.hazards import hazards_of
+from egg_triton.backend.stages import stages_of
 from fuzz.drafts import POISON
 
 _MARGIN = 1 << 16
@@ -61,7 +64,14 @@ def stage_of(source, chip, options, last):
     else:
         functions = backend.get_codegen_implementation(options), backend.get_module_map()
         module = stages["ttir"](source.make_ir(target, options, *functions, context), metadata)
-    return (module if last == "ttir" else stages["ttgir"](module, metadata)).str(), metadata
+    if last == "ttir":
+        return module.str(), metadata
+
+    def first_stages(*arguments):
+        return {name: stage for name, stage in stages_of(*arguments).items() if name in ("ttir", "ttgir")}
+
+    with mock.patch.multiple(builds, stages_of=first_stages, _fits=lambda *_: True, HOPPER=None):
+        return str(stages["ttgir"](module, metadata)), metadata
 
 
 class Interpreter:

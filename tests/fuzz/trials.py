@@ -3,8 +3,11 @@
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import mock
 
 import egg_triton
+from egg_triton.backend.stages import Compilation
+from egg_triton.driver.engine import Rewritten
 from fuzz.judge import difference, expected
 from fuzz.machines import CannotRunError, source_of, stage_of
 
@@ -27,11 +30,13 @@ def trial(kernel, machine):
     with source_of(kernel) as source:
         try:
             binary, metadata, hazards = _ours(kernel, source, machine)
+        except _Unchanged:
+            return Outcome("unchanged")
         except Exception as error:
             return _unless_stock_is_bad(kernel, source, machine, Outcome("fails", _said(error)), runs=0)
         rules = metadata["egg_triton_rules"]
         if reasons := [note for note in metadata["egg_triton_notes"] if note.startswith("left as stock")]:
-            is_too_large = "on-chip memory" in reasons[0] or "no fitted costs" in reasons[0]
+            is_too_large = "on-chip memory" in reasons[0]
             return Outcome("unchanged" if is_too_large else "falls back", reasons[0])
         if hazards:
             return Outcome("hazard", hazards[0], rules)
@@ -47,14 +52,31 @@ def trial(kernel, machine):
         return _unless_stock_is_bad(kernel, source, machine, Outcome("wrong", fault, rules), runs)
 
 
+class _Unchanged(BaseException):
+    """Ends a compile whose binary nothing would run."""
+
+
 def _ours(kernel, source, machine):
+    def make_ttgir(compilation, *arguments, stock=Compilation.make_ttgir):
+        ttgir = stock(compilation, *arguments)
+        if machine.runs and not compilation.rules_used:
+            raise _Unchanged
+        return ttgir
+
     if kernel.route == "enable":
-        with egg_triton.enable(strict=True, tuning="none", **kernel.settings):
+        # Tuning may take a form whose estimated gain is small, so those are fuzzed too.
+        with (
+            egg_triton.enable(strict=True, tuning="none", **kernel.settings),
+            mock.patch.object(Rewritten, "is_clear_gain", True),
+            mock.patch.object(Compilation, "make_ttgir", make_ttgir),
+        ):
             return machine.compile(source, kernel.options)
     # `opt` is not told the launch options, and its result must be right at all of them.
     result = egg_triton.optimize(
         stage_of(source, machine.chip, {}, "ttir")[0], machine.chip, **kernel.settings
     )
+    if machine.runs and not result.rules_used:
+        raise _Unchanged
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "optimised.ttir")).write_text(result.text)
         binary, metadata, hazards = machine.compile(str(path), kernel.options)

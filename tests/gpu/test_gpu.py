@@ -66,7 +66,7 @@ def test_a_kernel_and_its_autotuner_switch_between_stock_and_ours(marked, operan
 
     for _ in range(2):
         assert result() == 15
-        with egg_triton.enable(**marked, strict=True):
+        with egg_triton.enable(**marked, strict=True, trial=False):
             assert result() == 8
             assert len(kernel.cache) == 1
 
@@ -86,21 +86,23 @@ def test_compare_checks_and_times_only_the_autotuners_choice(operands):
 
 def test_compare_finds_a_wrong_binary_and_leaves_the_tensors_to_the_real_launch(marked, operands):
     x = operands.new_full((64,), 3.0)
-    [found] = egg_triton.compare(lambda: scale_in_place[1,](x, 5.0), **marked)
+    with pytest.warns(RuntimeWarning, match="disagrees"):
+        [found] = egg_triton.compare(lambda: scale_in_place[1,](x, 5.0), **marked)
     assert (found.stock.is_right, found.ours.is_right) == (True, False)
     assert found.ours.error == pytest.approx(7 / 15)
-    assert x[0].item() == 8
+    assert x[0].item() == 15
 
 
 def test_tune_keeps_nothing_that_is_wrong_or_unchecked(marked, operands):
     x = operands.new_full((64,), 3.0)
     [wrong] = egg_triton.tune(lambda: scale_in_place[1,](x, 5.0), **marked)
     a, b, c = separate(operands * float("nan"))
+    a[0, 0] = b[0, 0] = 1
     [unchecked] = egg_triton.tune(lambda: product[1,](a, b, c, N=64), limit=1)
     print(wrong, unchecked, sep="\n")
     assert (wrong.winner, unchecked.winner) == (None, None)
     assert "not checked" in str(unchecked)
-    assert not read_record(record_path(None)).kernels
+    assert not read_record(record_path(None)).winners
 
 
 def test_tune_keeps_a_winner_that_is_used_at_once(operands):
@@ -111,7 +113,7 @@ def test_tune_keeps_a_winner_that_is_used_at_once(operands):
         [found] = egg_triton.tune(lambda: product[1,](a, b, c, N=64), limit=3)
         kernel = product[1,](a, b, c, N=64)
     print(found)
-    assert [build.is_right for build in found.builds.values()] == [True] * 4
+    assert [build.is_right for build in found.builds.values()] == [True] * len(found.builds)
     assert "chosen by the tuning record" in kernel.metadata.egg_triton_notes
     assert rules_of(kernel) == found.builds[found.winner].rules
 
@@ -142,7 +144,7 @@ results = [result()]
 egg_triton.disable()
 results.append(result())
 # The workers began under exec's options, and have never seen these.
-with egg_triton.enable(rule_files=[sys.argv[1]], force="mark", verbose=True):
+with egg_triton.enable(rule_files=[sys.argv[1]], force="mark", verbose=True, trial=False):
     results += [result(), result()]
 results.append(result())
 saturated = "egg_triton.driver.engine" in sys.modules
@@ -156,7 +158,7 @@ def test_torch_compile_follows_the_switch_in_its_workers_and_its_caches(marked, 
         '(rewrite (arith.mulf a b) (arith.maxnumf a b) :name "mark")'
     )
     done = command(
-        "exec", "--rule-file", *marked["rule_files"], "--force", "mark", script, other,
+        "exec", "--no-trial", "--rule-file", *marked["rule_files"], "--force", "mark", script, other,
         TORCHINDUCTOR_CACHE_DIR=str(tmp_path / "inductor"), TORCHINDUCTOR_COMPILE_THREADS="2",
     )  # fmt: skip
     results, cache_hits, optimised_in_parent = json.loads(done.stdout.splitlines()[-1])

@@ -23,11 +23,12 @@ EXEC = ("exec", "--strict", "--verbose")
 
 
 def tuning(**options):
-    return egg_triton.enable(**{"tune": True, "strict": True, "verbose": True} | options)
+    return egg_triton.enable(**{"tune": True, "tune_budget": 4, "strict": True, "verbose": True} | options)
 
 
 def winners():
-    return [each for classes in read_record(record_path(None)).launches.values() for each in classes.values()]
+    held = read_record(record_path(None)).winners.values()
+    return [each for scopes in held for each in scopes.values() if each.chosen_by == "tuning"]
 
 
 @pytest.fixture
@@ -161,7 +162,7 @@ def test_a_kernel_with_other_effects_runs_just_once(kernel, reason, x, capsys):
         kernel[GRID](*(given[name] for name in kernel.arg_names))
     torch.testing.assert_close(x, expected)
     said = capsys.readouterr().err
-    assert "not tuned, so the cost model chooses" in said
+    assert "runs stock untried" in said
     assert reason in said
     assert not winners()
 
@@ -220,8 +221,8 @@ def test_the_warps_stay_where_a_kernel_depends_on_them(kernel, x, capsys):
 
 
 @pytest.mark.parametrize("kind", [KeyboardInterrupt, ZeroDivisionError])
-def test_ctrl_c_or_an_error_puts_everything_back(kind, x, monkeypatch):
-    from egg_triton.launch.racing import gpu
+def test_ctrl_c_or_an_error_leaves_the_tensors_alone(kind, x, monkeypatch):
+    from egg_triton.launch import gpu
 
     def interrupted(launches, *rest):
         launches[0]()
@@ -240,7 +241,7 @@ def test_ctrl_c_or_an_error_puts_everything_back(kind, x, monkeypatch):
         torch.testing.assert_close(x, before * 3 + 1)
 
 
-def test_a_rival_that_is_fast_but_wrong_loses(x, tmp_path, capsys):
+def test_a_candidate_that_is_fast_but_wrong_loses(x, tmp_path, capsys):
     (path := tmp_path / "wrong.egg").write_text('(rewrite (arith.mulf a b) a :name "drop-factor")')
     with tuning(rule_files=[path], force="drop-factor"):
         fresh(affine)[GRID](x, y := torch.empty_like(x))
@@ -248,14 +249,11 @@ def test_a_rival_that_is_fast_but_wrong_loses(x, tmp_path, capsys):
     assert "wrong: Y is off by" in capsys.readouterr().err
 
 
-def test_zeros_prove_nothing_so_a_later_launch_is_tuned(capsys):
-    kernel, (a, b, c) = fresh(product), (torch.zeros(64, 64, device="cuda") for _ in range(3))
-    with tuning():
-        kernel[1,](a, b, c, N=64, PRECISION="tf32")
-        assert "only zeros" in capsys.readouterr().err
-        for _ in range(3):
-            kernel[1,](a.fill_(1), b.fill_(2), c, N=64, PRECISION="tf32")
-    assert (c[0, 0].item(), len(winners())) == (128, 1)
+def test_zeros_are_replaced_by_random_data_in_the_copies():
+    a, b, c = (torch.zeros(64, 64, device="cuda") for _ in range(3))
+    with tuning(tune_budget=2):
+        fresh(product)[1,](a, b, c, N=64, PRECISION="tf32")
+    assert (torch.stack([a, b, c]).any().item(), len(winners())) == (False, 1)
 
 
 def test_only_the_autotuners_choice_is_tuned():

@@ -3,8 +3,7 @@
 import pytest
 import triton
 import triton.language as tl
-from corpus import kernel_ir
-from plugged import SM90, needs_plugin, source_of
+from plugged import SM80, SM90, needs_plugin, source_of
 
 from egg_triton.frontends.parser import mlir
 from egg_triton.launch.effects import Effects, effects_of
@@ -13,21 +12,35 @@ pytestmark = needs_plugin
 FLOATS, WORDS = "*fp32", "*i32"
 
 
-def effects(kernel, *types, **constants):
+def effects(kernel, *types, gpu=SM90, **constants):
     """Through Triton's front end and TTIR passes only."""
-    source, backend = source_of(kernel, types, **constants), triton.compiler.make_backend(SM90)
+    source, backend = source_of(kernel, types, **constants), triton.compiler.make_backend(gpu)
     options, context = backend.parse_options({}), mlir.new_context()
     functions, modules = backend.get_codegen_implementation(options), backend.get_module_map()
-    module = source.make_ir(SM90, options, functions, modules, context)
-    return effects_of(str(backend.make_ttir(module, {}, options, SM90.arch)))
+    module = source.make_ir(gpu, options, functions, modules, context)
+    return effects_of(str(backend.make_ttir(module, {}, options, gpu.arch)), source)
 
 
-@pytest.mark.parametrize(
-    ("name", "outputs"), [("layer_norm", {"Y", "Mean", "Rstd"}), ("histogram", set()), ("matmul_f16", {"C"})]
-)
-def test_parameters_that_are_only_stored_to_are_found(name, outputs):
-    found = effects_of(kernel_ir(f"{name}.ttir"))
-    assert (found.written - found.read, found.obstacle) == (outputs, "")
+@triton.jit
+def writes(A, B, Index, distance, stride, HOW: tl.constexpr):
+    if HOW == "renamed":
+        if tl.program_id(0) == 1:
+            A = B
+    elif HOW == "by their difference":
+        A += (B.to(tl.int64) - A.to(tl.int64)) // 4
+    else:
+        A += distance + tl.load(Index) + tl.load(Index + 1) * stride
+    tl.store(A, tl.load(B))
+
+
+@pytest.mark.parametrize("how", ["renamed", "by their difference"])
+def test_a_write_is_found_however_the_pointer_gets_there(how):
+    assert effects(writes, FLOATS, FLOATS, WORDS, "i32", "i32", HOW=how).written == {"A", "B"}
+
+
+def test_data_is_told_from_indices_and_offsets_from_strides():
+    found = effects(writes, FLOATS, FLOATS, WORDS, "i32", "i32", HOW="by an offset")
+    assert (found.written, found.data, found.offsets) == ({"A"}, {"B"}, {"distance", "Index"})
 
 
 @triton.jit(noinline=True)
@@ -51,7 +64,8 @@ def wanders(A, B, C, D, Index, Total, count, stride, limit):
 
 def test_pointers_are_followed_through_loops_and_calls_and_only_bounds_are_sizes():
     found = effects(wanders, *[FLOATS] * 4, WORDS, FLOATS, "i32", "i32", "i32")
-    assert found == Effects({"A", "Index"}, set("BCD"), {"Total"}, ("count", "limit"), has_loop=True)
+    accesses = {"A", "Index"}, set("BCD"), {"Total"}
+    assert found == Effects(*accesses, ("count", "limit"), has_loop=True, data={"A"}, offsets={"Index"})
 
 
 @triton.jit
@@ -61,9 +75,10 @@ def described(source, pair, Out):
     tl.make_tensor_descriptor(Out, [16, 16], [16, 1], [16, 16]).store([0, 0], tile)
 
 
-def test_a_descriptor_and_a_tuple_go_by_their_parameters():
-    found = effects(described, "tensordesc<fp32[16, 16]>", (FLOATS, FLOATS), FLOATS)
-    assert found == Effects({"source", "pair"}, {"pair", "Out"})
+@pytest.mark.parametrize("gpu", [SM80, SM90], ids=str)
+def test_a_descriptor_and_a_tuple_go_by_their_parameters(gpu):
+    found = effects(described, "tensordesc<fp32[16, 16]>", (FLOATS, FLOATS), FLOATS, gpu=gpu)
+    assert (found.loaded, found.written, found.obstacle) == ({"source", "pair"}, {"pair", "Out"}, "")
 
 
 @triton.jit
@@ -145,4 +160,4 @@ def chained(X, TYPE: tl.constexpr, PRECISION: tl.constexpr, TWICE: tl.constexpr)
     ],
 )
 def test_only_a_sum_that_is_rounded_for_a_dot_widens_the_tolerance(type_, precision, twice, epsilon):
-    assert effects(chained, FLOATS, TYPE=type_, PRECISION=precision, TWICE=twice).sensitivity == epsilon / 16
+    assert effects(chained, FLOATS, TYPE=type_, PRECISION=precision, TWICE=twice).rounds_sums == epsilon

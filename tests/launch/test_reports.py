@@ -52,7 +52,7 @@ def test_kernels_are_ranked_by_their_share_each_with_its_gain_or_the_reason_for_
         "gains 40.0% 40 1.0000 2.00x a",
         "plain 10.0% 10 1.0000 1.00x no rule changes this kernel",
         "twin 5.0% 5 1.0000 1.00x a: the machine code is stock's all the same, so there is no gain",
-        "loses 4.0% 4 1.0000 0.80x slower, which --tune avoids: a",
+        "loses 4.0% 4 1.0000 0.80x slower, so its trial keeps stock: a",
         "level 3.0% 3 1.0000 1.01x no faster: a",
         "wrong 2.0% 2 1.0000 - ours is WRONG: a",
         "large 1.0% 1 1.0000 1.00x left as stock: too large",

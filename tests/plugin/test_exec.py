@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 from importlib import import_module
 
@@ -59,6 +60,49 @@ def test_bad_input_is_refused_before_the_script_starts(arguments, message):
     done = run_cli("exec", *arguments)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+REPORTS = f"""
+import sys
+sys.path.append({str(ROOT / "tests")!r})
+import egg_triton, plugged, triton
+if "enable" in sys.argv:
+    egg_triton.enable()
+sys.exit(7 * bool(plugged.rules_of(triton.compile(plugged.product_source(), plugged.SM80))))
+"""
+
+
+@needs_plugin
+def test_a_command_on_the_path_runs_and_reports():
+    path = os.environ | {"PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])}
+    done = run_cli("exec", "--report", "env", os.path.basename(sys.executable), "-c", REPORTS, env=path)
+    assert done.returncode == 7
+    assert done.stderr.startswith("egg-triton: product: changed by ") and done.stderr.count("\n") == 1
+
+
+@needs_plugin
+@pytest.mark.parametrize(("value", "words", "status"), [("1", [], 7), ("0", ["enable"], 0), ("", [], 0)])
+def test_the_environment_has_the_last_word(value, words, status):
+    command = [sys.executable, "-c", REPORTS, *words]
+    assert subprocess.run(command, env=os.environ | {"EGG_TRITON": value}, check=False).returncode == status
+
+
+GUEST = f"""
+import atexit, gc, logging, os, pathlib, sys, threading
+sys.path += [{str(ROOT / "tests")!r}, pathlib.Path("no text")]
+import egg_triton, plugged, triton
+logging.basicConfig(level=logging.INFO)
+gc.disable = sys.setswitchinterval = None
+egg_triton.enable(strict=True)
+kernel = {str(ROOT / "examples/mxfp4_matmul.ttir")!r}
+atexit.register(lambda: print(bool(plugged.rules_of(triton.compile(kernel, plugged.SM80)))))
+"""
+
+
+@needs_plugin
+def test_it_is_a_quiet_guest_even_as_python_shuts_down():
+    done = subprocess.run([sys.executable, "-c", GUEST], capture_output=True, text=True, check=False)
+    assert (done.stdout, done.stderr) == ("True\n", "")
 
 
 def test_a_patch_waits_for_its_module_and_says_if_its_attribute_is_gone(tmp_path, monkeypatch):

@@ -13,8 +13,8 @@ from miscompiles import CASES, Case, odd_bias, read_back
 from plugged import SM90, cleared_after, isolated, needs_plugin, rules_of, source_of  # noqa: F401
 
 import egg_triton
+from egg_triton.backend import builds
 from egg_triton.backend.hazards import hazards_of
-from egg_triton.plugin import fallback
 
 pytestmark = needs_plugin
 SMALL = CASES | {"read_back": partial(read_back, 2)}
@@ -55,8 +55,8 @@ def test_no_operand_spans_more_than_its_dots_depth(chip, route, tmp_path):
 
 
 def test_two_wgmmas_never_read_one_address_with_two_swizzles(monkeypatch, tmp_path):
-    case, guard = CASES["unset_descriptor"](), fallback.hazards
-    monkeypatch.setattr(fallback, "hazards", lambda cubin: [])
+    case, guard = CASES["unset_descriptor"](), builds.hazards
+    monkeypatch.setattr(builds, "hazards", lambda cubin: [])
     with ours():
         kernel = case.compiled()
     assert rules_of(kernel) and not guard(kernel.asm["cubin"])
@@ -66,8 +66,8 @@ def test_two_wgmmas_never_read_one_address_with_two_swizzles(monkeypatch, tmp_pa
 
 @pytest.mark.skipif(not triton.__version__.startswith("3.6."), reason="it is about 3.6's ptxas")
 def test_the_guard_sees_a_descriptor_that_is_built_from_nothing(monkeypatch):
-    monkeypatch.setattr(fallback, "hazards", lambda cubin: [])
-    monkeypatch.setattr(fallback, "cured", lambda ttgir: ttgir)
+    monkeypatch.setattr(builds, "hazards", lambda cubin: [])
+    monkeypatch.setattr(builds, "cured", lambda ttgir: ttgir)
     with ours():
         assert "UIADD3" in hazards_of(CASES["unset_descriptor"]().compiled())[0]
 

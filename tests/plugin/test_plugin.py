@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import triton
@@ -26,14 +27,28 @@ from plugged import (
 import egg_triton
 from egg_triton.driver import engine
 from egg_triton.plugin import switch as plugin
+from egg_triton.plugin.activation import activation_for
 
 
-def test_an_unsupported_triton_gets_a_message(monkeypatch):
+def test_on_an_unknown_triton_it_warns_once_and_stays_off_unless_strict(monkeypatch):
     if not IS_TOO_OLD:
         monkeypatch.setattr(plugin, "triton_version", lambda: (3, 5))
     with pytest.raises(egg_triton.InputError, match=r"needs Triton 3.6 to 3.9, and this is 3.5"):
+        egg_triton.enable(strict=True)
+    with pytest.warns(RuntimeWarning, match="stays off") as caught:
         egg_triton.enable()
-    assert plugin.current() is None
+        egg_triton.enable()
+    assert (plugin.current(), len(caught)) == (None, 1)
+
+
+@needs_plugin
+def test_on_an_unknown_torch_only_its_kernels_stay_stock(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(__version__="3.0.0"))
+    with egg_triton.enable():
+        assert rules_of(triton.compile(product_source(), SM80))
+        monkeypatch.setattr(product, "__module__", "torch._inductor.runtime.compile_tasks.abc")
+        with pytest.warns(RuntimeWarning, match="leaves the kernels of torch.compile as stock"):
+            assert rules_of(triton.compile(product_source(), SM80)) == []
 
 
 @needs_plugin
@@ -125,13 +140,25 @@ class TestCaches:
             with egg_triton.enable(**options):
                 return triton.compiler.compiler.make_backend(SM90).hash()
 
-        keys = [key(), key(rules="tf32x3"), key(force="tf32x3"), key(max_error=1e-6), key(strict=True)]
+        keys = [key(), key(rules="tf32x3"), key(force="tf32x3"), key(max_error=1e-6), key(bitwise=True)]
         for number in (1, 2):
             rules.write_text(f"(relation seen{number} (Value))")
             costs.write_text(f'base = "sm90"\n[costs]\nalu = {number}')
             keys += [key(rule_files=[rules]), key(target=costs)]
         assert len(set(keys)) == len(keys)
-        assert key(verbose=True) == keys[0]
+        assert key(verbose=True, strict=True) == keys[0]
+
+    def test_what_does_not_concern_a_kernel_leaves_its_entry_valid(self):
+        hashes = []
+        for options in ({}, {"strict": True}, {"exclude": "other"}, {"trial": False}, {"exclude": "product"}):
+            with egg_triton.enable(**options):
+                hashes.append(triton.compile(product_source(), SM80).hash)
+        assert len(set(hashes[:-1])) == 1 and hashes[-1] != hashes[0]
+
+    def test_a_file_that_is_only_imported_has_another_key_than_one_that_is_given(self, tmp_path):
+        (shared := tmp_path / "shared.egg").write_text('(rewrite (math.absf x) x :name "drop")')
+        (own := tmp_path / "own.egg").write_text(";; @imports shared\n")
+        assert activation_for(rule_files=[own]).key != activation_for(rule_files=[shared, own]).key
 
     def test_a_kernel_keeps_stock_and_ours_apart_in_memory(self):
         kernel = triton.jit(product.fn)
@@ -172,7 +199,7 @@ class TestCaches:
     def test_threads_that_compile_in_different_ways_at_once_each_get_their_own(self):
         ways = [
             None,
-            *(plugin.activation_for(force=rule) for rule in ("round-by-ptx", "round-by-integers")),
+            *(activation_for(force=rule) for rule in ("round-by-ptx", "round-by-integers")),
         ] * 2
 
         def compiled(way):

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import signal
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -14,16 +15,11 @@ from plugged import GFX942, SM80, is_split, isolated, narrowed_source, needs_plu
 from triton.backends.nvidia.compiler import CUDABackend
 
 import egg_triton
+from egg_triton.backend import plans, stages
 from egg_triton.driver import engine
-from egg_triton.plugin import stages, triton_hooks
 
 pytestmark = needs_plugin
 FORMS = ("ttgir", "llir", "ptx", "cubin")
-
-
-@pytest.fixture(autouse=True)
-def nothing_warned_of_yet(monkeypatch):
-    monkeypatch.setattr(triton_hooks, "_warned", set())
 
 
 def fail(*arguments):
@@ -67,6 +63,27 @@ def test_a_failure_warns_once_and_gives_stocks_kernel(damage, monkeypatch):
         assert rules_of(kernel) == []
         assert kernel.metadata.shared == stock.metadata.shared
         assert [kernel.asm[form] for form in FORMS] == [stock.asm[form] for form in FORMS]
+
+
+def test_a_failure_is_not_cached(monkeypatch):
+    with egg_triton.enable():
+        with monkeypatch.context() as patch, pytest.warns(RuntimeWarning):
+            break_the_optimiser(patch)
+            assert not rules_of(triton.compile(narrowed_source(), SM80))
+        assert rules_of(triton.compile(narrowed_source(), SM80))
+        break_the_optimiser(monkeypatch)
+        assert rules_of(triton.compile(narrowed_source(), SM80))
+
+
+def test_what_the_programs_signal_handler_raises_reaches_the_program(monkeypatch):
+    def expire(*_):
+        raise TimeoutError
+
+    before = signal.signal(signal.SIGUSR1, expire)
+    monkeypatch.setattr(engine, "rewrite", lambda *_: signal.raise_signal(signal.SIGUSR1))
+    with egg_triton.enable(), pytest.raises(TimeoutError):
+        triton.compile(narrowed_source(), SM80)
+    signal.signal(signal.SIGUSR1, before)
 
 
 def test_strict_raises_with_a_reproducer_that_fails_again(tmp_path):
@@ -120,13 +137,13 @@ def test_a_home_that_cannot_be_written_costs_only_the_reproducer(monkeypatch, tm
 
 def test_a_form_too_large_for_the_chip_gives_way_to_stock_unless_it_is_forced(monkeypatch):
     stock = triton.compile(narrowed_source(), SM80)
-    as_compiled = stages.as_compiled
+    as_compiled = plans.as_compiled
 
     def without_memory(*arguments):
         target = as_compiled(*arguments)
         return replace(target, hardware=replace(target.hardware, shared_memory=0))
 
-    monkeypatch.setattr(stages, "as_compiled", without_memory)
+    monkeypatch.setattr(plans, "as_compiled", without_memory)
     with egg_triton.enable(strict=True):
         ours = triton.compile(narrowed_source(), SM80)
     assert ours.asm["ptx"] == stock.asm["ptx"]
@@ -162,6 +179,7 @@ def test_with_no_rules_at_all_a_scaled_dot_that_stock_gets_wrong_is_an_error(mon
 def test_a_pass_that_fails_at_random_is_tried_again(stage, monkeypatch):
     with egg_triton.enable(force="tf32x3", tuning="none"):
         steady = triton.compile(product_source(), SM80)
+    monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
     own, failures = getattr(stages.Compilation if stage == "make_ttgir" else CUDABackend, stage), [1]
 
     def flaky(*arguments):

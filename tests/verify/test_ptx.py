@@ -48,6 +48,7 @@ def on_words(text, *words):
         ("ex2.approx.ftz.f32 $0, $1;", [0x40400000], 0x41000000),
         ("cvt.rn.bf16x2.f32 $0, $1, $2;", [0x3F808000, 0x3F818000], 0x3F803F82),
         ("cvt.rzi.s32.f32 $0, $1;", [0x7F800000], 0x7FFFFFFF),
+        ("{.reg .b64 a; cvt.rzi.s64.f32 a, $1; mov.b64 {_, $0}, a;}", [0x7FC00000], 0x80000000),
         ("cvt.rm.f32.s32 $0, $1;", [0xFEFFFFFF], 0xCB800001),
         ("cvt.s32.s8 $0, $1;", [0x180], 0xFFFFFF80),
         ("cvt.sat.u8.s32 $0, $1;", [300], 255),

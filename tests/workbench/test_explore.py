@@ -2,13 +2,15 @@
 
 import json
 import math
-import sys
 from functools import partial
-from types import SimpleNamespace
+from pathlib import Path
 
 import pytest
+import triton
 from corpus import KERNEL_IR, ROOT, kernel_ir, run_cli
 from plugged import IS_TOO_OLD, isolated, needs_plugin, pretended_gpu, product, warm  # noqa: F401
+from pretended import array, card  # noqa: F401
+from triton.runtime.cache import get_cache_manager
 
 import egg_triton
 from egg_triton import InputError
@@ -16,7 +18,6 @@ from egg_triton.cli.scripts import run_script
 from egg_triton.driver.settings import resolve
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.launch.compare.tables import table_of
-from egg_triton.launch.launches import Subject
 from egg_triton.launch.timer import has_gpu
 from egg_triton.workbench.explore import measuring
 from egg_triton.workbench.explore.exploring import explore
@@ -153,25 +154,16 @@ def test_ttgir_is_compiled_too_and_a_target_without_a_back_end_is_refused():
 
 
 @needs_plugin
-def test_each_timed_launch_runs_its_own_program(monkeypatch):
-    """With no GPU, a launch stops at the binary, and its 'time' says how many dots that has."""
-    restored = []
-    memory = SimpleNamespace(Memory=lambda *_: SimpleNamespace(restore=lambda: restored.append(True)))
-    monkeypatch.setitem(sys.modules, "egg_triton.launch.copies", memory)
-    monkeypatch.setattr("triton.compiler.CompiledKernel._init_handles", lambda self: None)
-    monkeypatch.setattr(
-        measuring, "time_in_turn", lambda all_: [go().asm["ttir"].count("tt.dot") for go in all_]
+def test_each_timed_launch_runs_its_own_program(card):  # noqa: F811
+    """With no GPU, a binary's 'time' says how many dots it has."""
+    card.ms = lambda metadata, programs: (
+        next(Path(get_cache_manager(metadata.hash).cache_dir).glob("*.ttir")).read_text().count("tt.dot")
     )
-    found = explore(warm_ttir(), "k", resolve("sm80"))
-
-    def launch(**options):
-        return warm(product, N=16, **options)
-
-    with pretended_gpu():
-        builds = measuring.time_each(found, Subject("product", "cuda:80", launch, launch, {}))
+    launch = partial(triton.jit(product.fn)[1,], *(array([1]) for _ in range(3)), N=16)
+    found, builds = measuring.explore_launch(launch, None, ())
     dots = {letter: program.text.count("tt.dot") for letter, program in found.programs.items()}
     assert {letter: build.ms for letter, build in builds.items()} == dots
-    assert len(set(dots.values())) > 1 and restored
+    assert len(set(dots.values())) > 1
 
 
 @needs_plugin

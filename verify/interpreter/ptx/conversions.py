@@ -39,7 +39,10 @@ def _to_integer(x: Array, to: Format, source: Format, modifiers: set[str]) -> Ar
     admit(modifiers, "sat", "ftz", *roundings)
     whole = np.nan_to_num(_TO_WHOLE[roundings.pop()](x.astype(F64)))
     inside = np.clip(whole, least, np.nextafter(float(most + 1), 0)).astype(to.dtype)
-    return np.where(whole >= float(most + 1), np.array(most, to.dtype), inside)
+    result = np.where(whole >= float(most + 1), np.array(most, to.dtype), inside)
+    # NaN gives 0, unless either type has 64 bits.
+    of_nan = (least or (most + 1) // 2) if 64 in (to.bits, source.bits) else 0
+    return np.where(np.isnan(x.astype(F64)), np.array(of_nan, to.dtype), result)
 
 
 def _to_tf32(x: Array, modifiers: set[str]) -> Array:

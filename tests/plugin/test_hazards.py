@@ -10,11 +10,10 @@ from drawn import Drawn
 from plugged import SM90, isolated, needs_plugin, rules_of  # noqa: F401
 
 import egg_triton
-from egg_triton.backend import cubins
+from egg_triton.backend import builds, cubins
 from egg_triton.backend.cubins import Instruction
 from egg_triton.backend.hazards import hazards_of, suspects
 from egg_triton.driver.fences import hopper
-from egg_triton.plugin import fallback, triton_hooks
 
 pytestmark = needs_plugin
 has_the_race = pytest.mark.skipif(
@@ -33,11 +32,6 @@ class Headline(Drawn):
 
 
 HEADLINE = Headline("scaled", force="share-words")
-
-
-@pytest.fixture(autouse=True)
-def nothing_warned_of_yet(monkeypatch):
-    monkeypatch.setattr(triton_hooks, "_warned", set())
 
 
 def compiled(case):
@@ -136,8 +130,8 @@ def assert_read_as_nvdisasm_does(cubin):
     ("case", "offence"), [(HEADLINE, ""), (PERSISTENT, "ST")], ids=["lhs", "accumulator"]
 )
 def test_without_the_cure_and_the_guard_the_race_is_found(case, offence, monkeypatch):
-    monkeypatch.setattr(fallback, "cured", as_it_is)
-    monkeypatch.setattr(fallback, "hazards", lambda cubin: [])
+    monkeypatch.setattr(builds, "cured", as_it_is)
+    monkeypatch.setattr(builds, "hazards", lambda cubin: [])
     kernel = compiled(case)
     assert any(found.split()[1].startswith(offence) for found in hazards_of(kernel))
     assert_read_as_nvdisasm_does(kernel.asm["cubin"])
@@ -166,7 +160,7 @@ GRID = [
 @pytest.mark.parametrize("case", GRID, ids=lambda case: case.name)
 def test_no_built_in_rule_leads_to_the_race(case, monkeypatch):
     """With the guard off, which would hide it."""
-    monkeypatch.setattr(fallback, "hazards", lambda cubin: [])
+    monkeypatch.setattr(builds, "hazards", lambda cubin: [])
     kernel = compiled(case)
     assert rules_of(kernel) or not case.name.startswith("scaled")
     assert not (rules_of(kernel) and hazards_of(kernel))
@@ -177,7 +171,7 @@ def test_no_built_in_rule_leads_to_the_race(case, monkeypatch):
 
 @has_the_race
 def test_a_race_that_the_cure_misses_gets_a_wait_after_each_mma(monkeypatch):
-    monkeypatch.setattr(fallback, "cured", as_it_is)
+    monkeypatch.setattr(builds, "cured", as_it_is)
     with warnings.catch_warnings(action="error"):
         kernel = compiled(PERSISTENT)
     assert rules_of(kernel)
@@ -188,11 +182,11 @@ def test_a_race_that_the_cure_misses_gets_a_wait_after_each_mma(monkeypatch):
 
 @has_the_race
 def test_a_race_that_no_wait_ends_never_reaches_the_card(monkeypatch):
-    monkeypatch.setattr(fallback, "cured", as_it_is)
-    monkeypatch.setattr(fallback, "serialized", as_it_is)
+    monkeypatch.setattr(builds, "cured", as_it_is)
+    monkeypatch.setattr(builds, "serialized", as_it_is)
     kernel = compiled(HEADLINE)
     assert not hazards_of(kernel) and "only the plainest rules" in kernel.metadata.egg_triton_notes[0]
-    monkeypatch.setattr(fallback, "hazards", lambda cubin: ["0010: anything"])
+    monkeypatch.setattr(builds, "hazards", lambda cubin: ["0010: anything"])
     with pytest.raises(RuntimeError, match=r"every binary of kernel would misuse a register of an MMA"):
         compiled(Drawn("plain", 64, 16, 16))
 

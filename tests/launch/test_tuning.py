@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import signal
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,14 +13,16 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from corpus import ROOT
 from plugged import isolated, needs_plugin  # noqa: F401
 from pretended import array, card  # noqa: F401
+from stock import IS_REFERENCE
 
 import egg_triton
 from egg_triton.backend.workers import Failure, Workers, compiler
+from egg_triton.launch.launches import CardLost
 from egg_triton.launch.record import read_record, record_path
-from egg_triton.launch.tuning import search as race
-from egg_triton.launch.verdicts import CardLost
+from egg_triton.launch.tuning import search
 
 pytestmark = needs_plugin
 
@@ -58,7 +62,8 @@ def launch(kernel, programs=1, **options):
 
 
 def winners():
-    return [each for classes in read_record(record_path(None)).launches.values() for each in classes.items()]
+    held = read_record(record_path(None)).winners.values()
+    return [item for scopes in held for item in scopes.items() if item[1].chosen_by == "tuning"]
 
 
 def test_each_class_of_sizes_gets_its_winner_and_later_launches_and_processes_pay_nothing(gpu, monkeypatch):
@@ -74,7 +79,7 @@ def test_each_class_of_sizes_gets_its_winner_and_later_launches_and_processes_pa
         ("Pretended: programs 16-63", 8),
     ]
     assert launch(kernel, 16) == 4
-    monkeypatch.delattr(race.Race, "run")
+    monkeypatch.delattr(search.Search, "run")
     for switch in (tuning, partial(egg_triton.enable, strict=True)):
         with switch():
             compiled = triton.jit(tripled)[16,](array([1]), array([1]))
@@ -87,7 +92,7 @@ def test_each_class_of_sizes_gets_its_winner_and_later_launches_and_processes_pa
         assert launch(triton.jit(tripled), 16) == 4
 
 
-def test_a_rival_that_is_fast_but_wrong_loses_even_if_it_is_seldom_wrong(gpu, capsys):
+def test_a_candidate_that_is_fast_but_wrong_loses_even_if_it_is_seldom_wrong(gpu, capsys):
     def compute(metadata, x, y):
         is_unlucky = sum(each.num_warps == 8 for each in gpu.launched) == 6
         y += 3 * x + (metadata.num_warps == 8 and is_unlucky)
@@ -98,18 +103,34 @@ def test_a_rival_that_is_fast_but_wrong_loses_even_if_it_is_seldom_wrong(gpu, ca
     assert "num_warps=8, num_stages=3, no rules (wrong: Y is off by" in capsys.readouterr().err
 
 
-def test_a_rival_with_the_register_race_is_never_run(gpu, monkeypatch):
-    def arrive(self, rival, binary):
-        stock(self, rival, race.replace(binary, has_hazard=rival.warps == 8))
-
-    stock, gpu.ms = race.Race._arrive, lambda metadata, programs: 1 / metadata.num_warps
-    monkeypatch.setattr(race.Race, "_arrive", arrive)
+def test_a_winner_with_other_warps_never_serves_a_launch_whose_arguments_alias(gpu):
+    gpu.ms, kernel = lambda metadata, programs: 1 / min(metadata.num_warps, 8), triton.jit(tripled)
     with tuning():
-        assert launch(triton.jit(tripled)) == 4
-    assert {each.num_warps for each in gpu.launched} == {4}
+        assert launch(kernel) == 8
+        assert kernel[1,](x := array([1]), x).metadata.num_warps == 4
+        assert launch(kernel) == 8
+    with egg_triton.enable():
+        assert triton.jit(tripled)[1,](x, x).metadata.num_warps == 4
 
 
-def test_the_autotuners_choice_alone_is_tuned_and_stocks_best_is_in_the_race(gpu, tmp_path):
+@pytest.mark.skipif(not IS_REFERENCE, reason="a winner holds for one Triton")
+@pytest.mark.parametrize("options", [{}, {"fast_math": True, "max_error": 1e-6, "rules": "loads,dots"}])
+def test_a_winner_of_release_0_1_is_tried_once_and_then_serves(options, gpu, tmp_path):
+    shutil.copy(ROOT / "tests/data/tuning/version-2.json", path := tmp_path / "tuning.json")
+    for is_tried in (True, False):
+        gpu.launched.clear()
+        with warnings.catch_warnings(action="error"), egg_triton.enable(tuning=path, **options):
+            assert launch(triton.jit(tripled), 16) == 8
+        assert (len(gpu.launched) > 1) == is_tried
+
+
+def test_a_winner_that_cannot_be_used_is_reported(gpu, tmp_path):
+    shutil.copy(ROOT / "tests/data/tuning/version-2.json", path := tmp_path / "tuning.json")
+    with pytest.warns(RuntimeWarning, match="cannot use a winner of tripled"), egg_triton.enable(tuning=path):
+        assert launch(triton.jit(tripled), 16, num_stages=2) == 4
+
+
+def test_the_autotuners_choice_alone_is_tuned_and_stocks_best_is_among_the_candidates(gpu, tmp_path):
     def ms(metadata, programs=1):
         return {(False, 1): 1.0, (True, 1): 5.0, (True, 16): 2.0}.get(
             (bool(getattr(metadata, "egg_triton_rules", ())), metadata.num_warps), 9.0
@@ -136,7 +157,7 @@ def test_the_warps_stay_where_the_source_reads_them(gpu, capsys):
 
 @pytest.mark.parametrize(
     ("function", "options", "said"),
-    [(noisy, {}, "the cost model chooses: it prints"), (tripled, {"exclude": "trip*"}, "left as stock")],
+    [(noisy, {}, "runs stock untried: it prints"), (tripled, {"exclude": "trip*"}, "left as stock")],
 )
 def test_what_must_not_be_tuned_runs_once(function, options, said, gpu, capsys):
     with tuning(verbose=True, **options):
@@ -150,9 +171,10 @@ def test_tuning_waits_out_a_capture_and_inputs_that_prove_nothing(gpu, capsys):
     with tuning(verbose=True, tune_budget=1e-3):
         launch(kernel)
         assert len(gpu.launched) == 1
-        gpu.busy = ""
+        gpu.busy, compute, gpu.compute = "", gpu.compute, lambda *arguments: None
         kernel[1,](array([0]), array([0]))
         assert not winners()
+        gpu.compute = compute
         for _ in range(6):
             launch(kernel)
     said = capsys.readouterr().err
@@ -178,7 +200,7 @@ def test_ctrl_c_stops_the_launch_and_an_error_stops_only_the_tuning(kind, gpu):
     assert len(winners()) == (kind is KeyboardInterrupt)
 
 
-def test_a_rival_that_faults_is_not_tried_by_the_next_process(gpu):
+def test_a_candidate_that_faults_is_not_tried_by_the_next_process(gpu):
     def compute(metadata, x, y):
         gpu.is_alive = metadata.num_warps != 8
         y += 3 * x
