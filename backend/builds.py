@@ -13,7 +13,7 @@ from egg_triton.backend.hazards import HOPPER, hazards
 from egg_triton.backend.plans import Candidate, Plan
 from egg_triton.backend.reproducers import describe_failure
 from egg_triton.backend.stages import Compilation, Metadata, new_context, stages_of
-from egg_triton.backend.waits import cured, serialized
+from egg_triton.backend.waits import cured, ordered, serialized
 from egg_triton.driver.fences.hopper import NOT_SPECIALISED, WARP_SPECIALIZE, without_specialisation
 from egg_triton.frontends.parser import mlir
 from egg_triton.ir.mma import WARP_GROUP_DOT
@@ -192,6 +192,8 @@ class _Builder:
             metadata["egg_triton_rules"], self._is_ours = compilation.rules_used, bool(compilation.rules_used)
         else:
             module = stages["ttgir"](module, metadata)
+        if compilation and compilation.reads_back:
+            module = ordered(module)
         if cure := cure or (cured if self._is_ours else None):
             module = cure(module)
         # The next stage lowers a module in place.

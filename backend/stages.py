@@ -63,6 +63,8 @@ class Compilation:
         self.stages: dict[str, Rewritten] = {}
         self.rules_used: list[str] = []
         """Those behind the stages whose result was taken."""
+        self.reads_back = False
+        """Whether a changed function has a loop whose barriers are still to come."""
         self._results: dict[tuple[str, str], str | None] = {}
 
     @property
@@ -167,6 +169,9 @@ class Compilation:
         if not (self._is_chosen(stage) or done.is_clear_gain or self._is_needed(stage, used)):
             return None
         done.put_in_fences()
+        self.reads_back |= stage in (SOURCE, TTIR) and any(
+            each.read_backs.loops for each, _ in done.functions
+        )
         self.rules_used += [rule for rule in done.rules_used if rule not in self.rules_used]
         return print_generic(module)
 

@@ -31,6 +31,13 @@ def cured(ttgir: Any) -> Any:
     return _edited(ttgir, *edits, *[separate_buffers] * may_share_an_address(text))
 
 
+def ordered(ttgir: Any) -> Any:
+    """For a kernel with a prefetched loop that may read back its own stores."""
+    from egg_triton.driver.fences.memory import order_writes
+
+    return _edited(ttgir, order_writes)
+
+
 def serialized(ttgir: Any) -> Any:
     """The slow and certain way: nothing at all runs beside an MMA."""
     return _edited(ttgir, _wait_after_each, separate_buffers)

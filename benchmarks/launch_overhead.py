@@ -18,7 +18,7 @@ from egg_triton.launch.timer import has_gpu
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import pretended
 
-CALLS, ROUNDS = 200, 60
+CALLS, ROUNDS = 200, 40
 
 
 def weighted(X, W, Y, M, N, K, xm, xk, wk, wn, ym, yn, BLOCK: tl.constexpr):
@@ -49,7 +49,7 @@ def main():
         "tried": partial(egg_triton.enable, tuning="none", force="unroll-2-trips"),
         "tuned": partial(egg_triton.enable, tune=True, tune_budget=2, tuning="none", strict=True),
     }
-    with card:
+    with card as card:
         for name, kernel in (("jit", triton.jit(weighted)), ("autotune", autotuned(triton.jit(weighted)))):
             launch = partial(kernel[1,], *tensors, 8, 2, 2, 2, 1, 2, 1, 2, 1, BLOCK=32)
             times = {label: [] for label in switches}
@@ -57,6 +57,7 @@ def main():
                 for label, switch in switches.items():
                     with switch():
                         notes = getattr(launch().metadata, "egg_triton_notes", [])
+                        getattr(card, "launched", []).clear()
                         assert ("chosen by timing" in notes) == (label == "tuned")
                         times[label].append(timeit.timeit(launch, number=CALLS) / CALLS * 1e6)
             stock = min(times.pop("stock"))

@@ -24,13 +24,13 @@ import egg_triton
 
 ROUNDS = 7
 RECORD = Path(tempfile.gettempdir(), f"egg-triton-suite-{os.getpid()}.json")
+OURS = partial(egg_triton.enable, strict=True, tuning="none", trial=False)
+"""With no trial, so that a binary of ours that is slower shows as such."""
 SIDES = {
     "stock": nullcontext,
-    "ours": partial(egg_triton.enable, strict=True, tuning="none"),
-    "approximate": partial(
-        egg_triton.enable, strict=True, tuning="none", max_error=1e-6, assume_range="1e-4:1e4"
-    ),
-    "tuned": partial(egg_triton.enable, strict=True, tuning=RECORD),
+    "ours": OURS,
+    "approximate": partial(OURS, max_error=1e-6, assume_range="1e-4:1e4"),
+    "tuned": partial(OURS, tuning=RECORD),
 }
 
 

@@ -55,17 +55,8 @@ class Copies:
                 raise Declined(f"{name} may lead it to write to another tensor", for_now=True)
 
     def _on(self, storages: dict[tuple[int, int], Any]) -> Launch:
-        def moved(value: Any) -> Any:
-            if isinstance(value, torch.Tensor):
-                return _like(value, storages[_place(value)]) if _place(value) in storages else value
-            if isinstance(value, tuple):
-                return value._make(map(moved, value)) if hasattr(value, "_make") else tuple(map(moved, value))
-            if isinstance(getattr(value, "base", None), torch.Tensor):
-                value = copy.copy(value)
-                value.base = moved(value.base)
-            return value
-
-        return replace(self._given, arguments={name: moved(v) for name, v in self._given.arguments.items()})
+        arguments = {name: _moved(value, storages) for name, value in self._given.arguments.items()}
+        return replace(self._given, arguments=arguments)
 
     def rewind(self) -> None:
         """Put back what the kernel reads. A kernel that runs on its own output may index out of bounds."""
@@ -109,6 +100,17 @@ class Copies:
         self._saved = self._real | {place: each for place, each in made.items() if place in self._live}
         self.launch = self._on(made | self._live)
         return bool(made)
+
+
+def _moved(value: Any, storages: dict[tuple[int, int], Any]) -> Any:
+    if isinstance(value, torch.Tensor):
+        return _like(value, storages[_place(value)]) if _place(value) in storages else value
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(_moved(each, storages) for each in value)
+    if isinstance(getattr(value, "base", None), torch.Tensor):
+        value = copy.copy(value)
+        value.base = _moved(value.base, storages)
+    return value
 
 
 def _randomise(values: Any, is_constant: bool, generator: Any) -> None:

@@ -1,5 +1,7 @@
 """A compiled kernel that launches, for each class of sizes, the binary that was chosen for it."""
 
+from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 from triton import knobs
@@ -10,6 +12,7 @@ from egg_triton.launch.launches import Launch, is_aliased, size_class
 from egg_triton.launch.policy import InForce, Policy
 
 _HOOKS = knobs.runtime
+_MOST_RECENT = 4096
 
 
 def adopt(kernel: Any, policy: Policy, in_force: InForce) -> None:
@@ -21,7 +24,7 @@ def adopt(kernel: Any, policy: Policy, in_force: InForce) -> None:
     own = object.__new__(type(kernel))
     vars(own).update(vars(kernel))
     chooser = Chooser(own, policy, in_force)
-    vars(kernel).update(_chooser=chooser, _chosen=chooser.chosen, _places=(), _shown=own)
+    vars(kernel).update(_chooser=chooser, _recent={}, _sizes=len, _shown=own)
     kernel.__class__ = Dispatcher
 
 
@@ -29,19 +32,17 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
     """Its attributes are those of the binary that it launched last."""
 
     _chooser: Chooser
-    _chosen: dict[tuple[int, ...], Any]
-    _places: tuple[int, ...]
-    """Which arguments are sizes. It is found at the first launch, before any class is settled."""
+    _recent: dict[tuple[int, Any], Any]
+    """By the number of programs and the sizes themselves, which is quicker than by their class."""
+    _sizes: Callable[[Any], Any]
+    """Picks them from the arguments. It is found at the first launch, before any class is settled."""
     _shown: Any
 
     def run(
         self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, told: Any, *rest: Any
     ) -> None:
         """Takes what Triton's launcher does: after `told` come two hooks, and then the kernel's arguments."""
-        sizes = size_class(x * y * z, rest, self._places)
-        kernel = (
-            self._chosen.get(sizes) or self._reshaped(sizes, rest) or self._choose((x, y, z), stream, rest)
-        )
+        kernel = self._recent.get((x * y * z, self._sizes(rest))) or self._choose((x, y, z), stream, rest)
         if kernel is not self._shown:
             self._show(kernel)
             told = told and kernel.launch_metadata((x, y, z), stream, *rest[2:])
@@ -57,28 +58,33 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
             return self._shown.launch_metadata(grid, stream, *arguments)
         return None
 
-    def _reshaped(self, sizes: tuple[int, ...], rest: tuple[Any, ...]) -> Any:
-        """Other warps or stages could reorder a load and a store of one tensor."""
-        kernel = self._chooser.reshaped.get(sizes)
-        return (
-            kernel
-            and not is_aliased([rest[at] for at in self._written], [rest[at] for at in self._read])
-            and kernel
-        )
-
     def _choose(self, grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]) -> Any:
+        chooser, programs = self._chooser, grid[0] * grid[1] * grid[2]
+        if not self._recent and not chooser.reshaped:
+            self._find_places(rest)
+        sizes = size_class(programs, rest, self._places)
+        # Other warps or stages could reorder a load and a store of one tensor.
+        kernel = chooser.reshaped.get(sizes)
+        if kernel and not is_aliased([rest[at] for at in self._written], [rest[at] for at in self._read]):
+            return kernel
+        if not (kernel := chooser.chosen.get(sizes)):
+            arguments = dict(zip(chooser.subject.own.src.fn.arg_names, rest[2:], strict=True))
+            if (kernel := chooser.choose(sizes, Launch(grid, stream, arguments))) is self._shown:
+                # Its notes may have changed.
+                self._show(kernel)
+        if sizes in chooser.chosen and len(self._recent) < _MOST_RECENT:
+            self._recent[programs, self._sizes(rest)] = kernel
+        return kernel
+
+    def _find_places(self, rest: tuple[Any, ...]) -> None:
         subject = self._chooser.subject
         names, effects = subject.own.src.fn.arg_names, subject.effects
-        launch = Launch(grid, stream, dict(zip(names, rest[2:], strict=True)))
+        sizes = subject.sizes(Launch((0, 0, 0), 0, dict(zip(names, rest[2:], strict=True))))
         self._written, self._read, self._places = (
             tuple(2 + names.index(name) for name in some)
-            for some in (effects.written, effects.read - effects.written, subject.sizes(launch))
+            for some in (effects.written, effects.read - effects.written, sizes)
         )
-        kernel = self._chooser.choose(size_class(grid[0] * grid[1] * grid[2], rest, self._places), launch)
-        if kernel is self._shown:
-            # Its notes may have changed.
-            self._show(kernel)
-        return kernel
+        self._sizes = itemgetter(*self._places) if self._places else len
 
     def _show(self, kernel: Any) -> None:
         kernel._init_handles()

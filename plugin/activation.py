@@ -60,6 +60,11 @@ class Activation(Policy):
         return KEY_MARK + digest(self.build_key, self.selection, self.winners, self.bitwise)[:32]
 
     @cached_property
+    def marked(self) -> dict[str, str]:
+        """Triton's keys in memory, each with `launch_key` after it."""
+        return {}
+
+    @cached_property
     def launch_key(self) -> str:
         """For the caches in memory, whose kernels we may have taken over."""
         ways = self.strict, self.trial, self.budget, self.is_screening, self.observer and self.observer.number

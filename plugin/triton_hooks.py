@@ -51,8 +51,9 @@ def triton_patches(current: Current, using: Using) -> list[Patch]:
             if not (activation := current()):
                 return own
             # Kept, since a string that is built anew must be hashed anew.
-            pair = (own, activation.launch_key)
-            return known.get(pair) or known.setdefault(pair, own + activation.launch_key)
+            return activation.marked.get(own) or activation.marked.setdefault(
+                own, own + activation.launch_key
+            )
 
         return key
 
@@ -139,12 +140,12 @@ def triton_patches(current: Current, using: Using) -> list[Patch]:
     # The best tile for stock's program need not be the best for ours, so each activation has its own.
     def best_configs(tuner: Any) -> Any:
         activation = current()
-        return tuner.__dict__.setdefault(f"cache{activation.key}" if activation else "cache", {})
+        return tuner.__dict__.setdefault(activation.key if activation else "cache", {})
 
     def set_best_configs(tuner: Any, configs: Any) -> None:
         activation = current()
         tuner.__dict__.setdefault("cache", {})
-        tuner.__dict__[f"cache{activation.key}" if activation else "cache"] = configs
+        tuner.__dict__[activation.key if activation else "cache"] = configs
 
     configs = property(best_configs, set_best_configs)
     return [

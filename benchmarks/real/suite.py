@@ -36,6 +36,9 @@ SIDES = {
 }
 
 
+TILED = {"stock": nullcontext, "ours": partial(OURS, trial=False)}
+
+
 def sides_of(name):
     """Looser numerics are tried where a kernel has what they change."""
     return ["stock", "ours", *["max_error"] * ("ieee" in name), *["fast_math"] * ("attention" in name)]
@@ -52,7 +55,7 @@ def prepared(name, tile=None):
 def precompile(job):
     name, side, tile = job
     launch, kernel, keywords = prepared(name, tile)
-    with SIDES[side]():
+    with (TILED if tile else SIDES)[side]():
         kernel.warmup(grid=launch.grid, **keywords)
 
 
@@ -70,7 +73,7 @@ def at_best_tile(name, side, most_error):
     timed = []
     for tile in [None, *TILES[name]]:
         launch, kernel, keywords = prepared(name, tile)
-        with SIDES[side](), suppress(triton.OutOfResources):
+        with (TILED if tile else SIDES)[side](), suppress(triton.OutOfResources):
             run = runner(kernel[launch.grid](**keywords), launch, kernel, keywords)
             timed.append((references.bench(run), tile, launch, run))
     for _, tile, launch, run in sorted(timed, key=lambda each: each[0]):
@@ -98,6 +101,13 @@ def measure(name, record, tries_tiles):
             "options": [binary.metadata.num_warps, binary.metadata.num_stages],
         }
         runs[side] = runner(binary, launch, kernel, keywords)
+    if row["ours"]["rules"]:
+        # With other options the kernel is loaded and tried anew, from binaries that are compiled by now.
+        with OURS(strict=False):
+            torch.cuda.synchronize()
+            start = time.perf_counter()
+            kernel[launch.grid](**keywords)
+            row["trial_s"] = time.perf_counter() - start
     for side in ("stock", "ours") if tries_tiles and name in TILES else ():
         tile, runs[f"best_{side}"] = at_best_tile(name, side, 1.1 * row["stock"]["error"])
         row[f"best_{side}"] = {"tile": tile}
@@ -138,6 +148,8 @@ def summary(rows):
             yield f"{side}: geometric mean of {len(ratios)} {mean:.3f}x, least {min(ratios):.3f}x"
     if ratios := [at_best_tiles(row) for row in counted if "best_ours" in row]:
         yield f"both at their best tiles: {statistics.geometric_mean(ratios):.3f}x, least {min(ratios):.2f}x"
+    if seconds := [row["trial_s"] for row in rows if "trial_s" in row]:
+        yield f"a trial takes {statistics.median(seconds):.3f} s at the median, {max(seconds):.3f} s at most"
     if seconds := [row["tuned"]["first_launch_s"] for row in rows if "tuned" in row]:
         yield f"tuning takes {statistics.median(seconds):.1f} s at the median, {max(seconds):.1f} s at most"
     for row in rows:

@@ -22,7 +22,7 @@ def fence(function: Op, given: Op, read_backs: ReadBacks, machine: Machine, *, i
     drop_doubtful_beliefs(function, given, machine)
     if has_layouts(function):
         return
-    add_barriers(function, read_backs)
+    add_barriers(function, read_backs, is_guarded=is_launch_known)
     drop_assumptions(function)
     pin_reductions(function, given)
     if machine.chip.mma in ("wgmma", "tcgen05"):

@@ -2,11 +2,13 @@
 
 Triton does not promise that a load sees the kernel's own store. It prefetches loads past stores, and another
 thread may do the load. A kernel can work all the same, thanks to a narrow mask or to two layouts that agree.
-So where Triton may prefetch, such accesses stay exactly as they are. Anywhere else they get a barrier.
+So where Triton may prefetch, such accesses stay exactly as they are. All get a barrier, since even an
+access that stays as it is takes its layout from others of its shape.
 """
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from egg_triton.driver.facts import derived
 from egg_triton.extract.targets.chips import Chip, triton_version
@@ -14,10 +16,11 @@ from egg_triton.frontends.accesses import NO_WRITE, Accesses
 from egg_triton.frontends.encoding import encode
 from egg_triton.ir import effects
 from egg_triton.ir.liveness import FOR, IF, WHILE
-from egg_triton.ir.nodes import Block, Op
+from egg_triton.ir.nodes import Block, Module, Op
 
 _STAGES = "tt.num_stages"
 _FUSING = ("tt.flatten", "tt.warp_specialize")
+_THREADS_WRITE = re.compile(r"tt\.(store|atomic_\w+)|amdg(pu)?\.buffer_(store|atomic_\w+)")
 _ALL_MEMORY = {"addrSpace": "31 : i32"}
 
 
@@ -81,8 +84,12 @@ def _may_be_prefetched(op: Op) -> bool:
     return _STAGES in op.attributes or any("dot" in each.name or "mma" in each.name for each in inside)
 
 
-def add_barriers(function: Op, found: ReadBacks) -> None:
-    """`function` is a changed copy of the one that they were found in."""
+def add_barriers(function: Op, found: ReadBacks, *, is_guarded: bool) -> None:
+    """`function` is a changed copy of the one that they were found in.
+
+    A barrier ends a loop's prefetching, so a compile adds those of such loops later, in `order_writes`.
+    """
+    found = found if is_guarded else replace(found, loops=frozenset())
     if not found.reads and not _is_called(function):
         return
     blocks = list(function.blocks())
@@ -93,6 +100,14 @@ def add_barriers(function: Op, found: ReadBacks) -> None:
             is_dirty[target] |= ends_dirty
         if ends_dirty and _is_called(function) and not block.ops[-1].successors:
             block.ops.insert(-1, _barrier(block.ops[-1]))
+
+
+def order_writes(module: Module) -> bool:
+    """Put a barrier after each store of pipelined TTGIR."""
+    for block in [block for op in module.root.walk() for block in op.blocks()]:
+        for store in [op for op in block.ops if _THREADS_WRITE.fullmatch(op.name)]:
+            block.ops.insert(block.ops.index(store) + 1, _barrier(store))
+    return True
 
 
 def _with_barriers(block: Block, found: ReadBacks, is_dirty: bool) -> bool:
@@ -114,7 +129,6 @@ def _with_barriers(block: Block, found: ReadBacks, is_dirty: bool) -> bool:
                 if _with_barriers(body, found, False):
                     body.ops.insert(-1, _barrier(op))
             if _may_be_prefetched(op):
-                # A rule has brought in a dot, or has done away with an inner loop.
                 op.attributes[_STAGES] = "1 : i32"
         else:
             is_dirty |= writes

@@ -90,4 +90,4 @@ def test_a_prefetched_loop_that_may_read_back_keeps_its_accesses(target, frozen)
     assert len(read_backs(read_module(text).functions()[0], builtin("sm90").hardware).frozen) == frozen
     result = egg_triton.optimize(text, "sm90", force="load-unmasked,unroll-2-trips")
     assert ("arith.cmpi" in result.text) == bool(frozen)
-    assert ".barrier" not in result.text
+    assert (".barrier" in result.text) == bool(frozen)

@@ -83,6 +83,7 @@ def test_the_programs_modes_random_state_and_memory_see_nothing(rules):
             return function(*args, **kwargs or {})
 
     seen, (x, y) = [], torch.zeros(2, 1 << 20, device="cuda").unbind()
+    torch.cuda.empty_cache()
     before = torch.cuda.get_rng_state().tolist(), torch.cuda.memory_allocated(), torch.cuda.memory_reserved()
     with egg_triton.enable(**rules(True), strict=True), Recording():
         assert rules_of(triton.jit(tripled)[1024,](x, y))

@@ -319,7 +319,7 @@ def test_the_kernels_of_torch_compile_are_tuned(tmp_path, monkeypatch):
 
 LAUNCHES = f"""
 import sys, torch
-sys.path.append({str(ROOT / "examples")!r})
+sys.path.insert(0, {str(ROOT / "examples")!r})
 from launch import matmul, normalized
 large, small = torch.randn(1024, 1024, device="cuda"), torch.randn(128, 128, device="cuda")
 for _ in range(5):

@@ -72,6 +72,30 @@ def test_the_guard_sees_a_descriptor_that_is_built_from_nothing(monkeypatch):
         assert "UIADD3" in hazards_of(CASES["unset_descriptor"]().compiled())[0]
 
 
+@pytest.mark.parametrize("chip", ["sm80", "sm90", "sm100", "gfx942"])
+@pytest.mark.parametrize("route", ["enable", "opt"])
+def test_a_loop_that_reads_back_has_a_barrier_after_its_store_once_anything_changes(chip, route, tmp_path):
+    """Its load takes its layout from other accesses of its shape, so the layouts need not agree any more."""
+    source, settings = source_of(stepping, ["*fp16", "*fp16", "i32"]), {"force": "load-unmasked"}
+    if route == "enable":
+        with egg_triton.enable(strict=True, **settings):
+            kernel = triton.compile(source, target_of(chip))
+    else:
+        result = egg_triton.optimize(stage_of(source, chip, {}, "ttir")[0], chip, **settings)
+        (path := tmp_path / "optimised.ttir").write_text(result.text)
+        kernel = triton.compile(str(path), target_of(chip))
+    assert re.search(r"[._]store .*\n *\w+\.barrier", kernel.asm["ttgir"])
+
+
+@triton.jit
+def stepping(STATE, W, steps):
+    at = tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)
+    w = tl.load(W + at, mask=at < 1024)
+    for step in range(steps):
+        state = tl.load(STATE + step * 1024 + at, mask=at < steps, other=0.0)
+        tl.store(STATE + (step + 1) * 1024 + at, tl.dot(state, w).to(tl.float16))
+
+
 @triton.jit
 def two_products(A, B, C, OUT, tiles, depth):
     rows, k, few = tl.arange(0, 64)[:, None], tl.arange(0, 64), tl.arange(0, 16)[None, :]
