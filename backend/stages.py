@@ -176,11 +176,13 @@ class Compilation:
         return print_generic(module)
 
     def _is_needed(self, stage: str, used: set[str]) -> bool:
-        """Whether one of the rules is the user's own, or does a job of Triton's, or mends a fault."""
+        """Whether the user asked for one of the rules, or it does a job of Triton's, or it mends a fault."""
 
         def is_needed(each: RuleSet) -> bool:
             if not each.is_builtin:
                 return not each.header.marginal
+            if each.is_fast_math:
+                return True
             return stage != TTIR or bool(each.header.preempts and (self.stands_in or self.plan.stock_fault))
 
         sets = self.settings.only(filter(is_needed, self._leading(stage))).rule_sets

@@ -5,8 +5,7 @@ python benchmarks/overhead.py [FOLDER] [--rounds 3] [--every N] [--capability 90
 FOLDER holds .ttir files, whose first line may give options, as `// num_warps=8 num_stages=3`. Every compile
 misses Triton's cache. In each round a new process compiles all the files, each as stock and with the plug-in.
 Every Nth file is also timed as the first kernel of a process, in which egg-triton has to start.
-
-The plug-in uses a second core, so both the clock's time and the CPU's are given. The machine must be idle.
+Times are of the CPU, with ptxas's.
 """
 
 import argparse
@@ -15,7 +14,6 @@ import os
 import re
 import resource
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -28,7 +26,6 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 class Timing(NamedTuple):
-    clock: float
     cpu: float
     rules: int
 
@@ -42,7 +39,7 @@ def cpu_seconds():
 def timed(path, capability, plugged):
     options = {key: int(n) for key, n in re.findall(r"(num_\w+)=(\d+)", path.read_text().partition("\n")[0])}
     target, rules = GPUTarget("cuda", capability, 32), []
-    clock, cpu = time.perf_counter(), cpu_seconds()
+    start = cpu_seconds()
     if plugged:
         import egg_triton
 
@@ -50,7 +47,7 @@ def timed(path, capability, plugged):
             rules = triton.compile(str(path), target, options).metadata.egg_triton_rules
     else:
         triton.compile(str(path), target, options)
-    return Timing(time.perf_counter() - clock, cpu_seconds() - cpu, len(rules))
+    return Timing(cpu_seconds() - start, len(rules))
 
 
 def one_round(paths, capability, ours_first):
@@ -60,10 +57,9 @@ def one_round(paths, capability, ours_first):
     return [(row[False], row[True]) for row in rows]
 
 
-def added(pairs):
-    clock = median(ours.clock / stock.clock - 1 for stock, ours in pairs)
-    cpu = median(ours.cpu / stock.cpu - 1 for stock, ours in pairs)
-    return f"{clock:+.0%} by the clock, and {cpu:+.0%} of CPU time"
+def ratios(pairs):
+    found = [ours.cpu / stock.cpu for stock, ours in pairs]
+    return f"{median(found):.2f}x stock's time at the median, and {max(found):.2f}x at most"
 
 
 def report(paths, rounds):
@@ -71,16 +67,14 @@ def report(paths, rounds):
         [Timing(*map(median, zip(*side, strict=True))) for side in zip(*file, strict=True)]
         for file in zip(*rounds, strict=True)
     ]
-    print("| kernel | stock | ours | added | added CPU time | rules |\n|---|--:|--:|--:|--:|--:|")
+    print("| kernel | stock | ours | ratio | rules |\n|---|--:|--:|--:|--:|")
     for path, (stock, ours) in zip(paths, pairs, strict=True):
-        times = f"{stock.clock * 1e3:.0f} ms | {ours.clock * 1e3:.0f} ms"
-        shares = f"{ours.clock / stock.clock - 1:+.0%} | {ours.cpu / stock.cpu - 1:+.0%}"
-        print(f"| {path.stem} | {times} | {shares} | {ours.rules:.0f} |")
-    print(f"\nThe median compile takes {added(pairs)}.")
+        times = f"{stock.cpu * 1e3:.0f} ms | {ours.cpu * 1e3:.0f} ms | {ours.cpu / stock.cpu:.2f}x"
+        print(f"| {path.stem} | {times} | {ours.rules:.0f} |")
     for word, is_changed in (("unchanged", False), ("changed", True)):
         if some := [pair for pair in pairs if bool(pair[1].rules) == is_changed]:
-            print(f"The median of the {len(some)} {word} kernels takes {added(some)}.")
-    stock, ours = (sum(each.clock for each in side) for side in zip(*pairs, strict=True))
+            print(f"The {len(some)} {word} kernels take {ratios(some)}.")
+    stock, ours = (sum(each.cpu for each in side) for side in zip(*pairs, strict=True))
     print(f"All together take {ours:.1f} s, and {stock:.1f} s as stock.")
 
 
@@ -107,7 +101,7 @@ def main():
             [pool.submit(timed, path, given.capability, on).result() for on in (False, True)]
             for path in paths[:: given.every]
         ]
-    print(f"As the first kernel of a process, the median of {len(firsts)} takes {added(firsts)}.")
+    print(f"As the first kernel of a process, {len(firsts)} take {ratios(firsts)}.")
 
 
 if __name__ == "__main__":

@@ -198,11 +198,13 @@ def _priced(
 
 
 def _needs_exact_extraction(settings: Settings, function: Op) -> bool:
-    """Greedy extraction misses forms that pay only by sharing: the parts of a split dot, or scales' words.
+    """Greedy extraction misses forms that pay only by sharing: the parts of a split dot, scales' words, or a
+    factor that fast math folds into several values.
 
     On other kernels it comes within a few percent, in a fifth of the time.
     """
-    if not settings.compiling or settings.is_tuning or not all(s.is_builtin for s in settings.rule_sets):
+    has_own_rules = not all(each.is_builtin for each in settings.rule_sets)
+    if not settings.compiling or settings.is_tuning or settings.fast_math or has_own_rules:
         return True
     dots = (op for op in function.walk() if op.name in DOTS)
     return any(op.name == "tt.dot_scaled" or bits_of(op.operands[0].type) >= 32 for op in dots)

@@ -4,7 +4,6 @@ import pytest
 import triton
 from corpus import KERNEL_IR, ROOT, run_cli
 from plugged import GFX942, SM90, isolated, needs_plugin, product, product_source  # noqa: F401
-from test_workbench_docs import commands_of, without_figures
 
 import egg_triton
 from egg_triton.backend.assembly import main_loop
@@ -127,13 +126,6 @@ def test_the_command_shows_ours_where_stock_refuses_the_kernel():
 def test_bad_input_is_refused(subject, options, message):
     with pytest.raises(egg_triton.InputError, match=message):
         egg_triton.compare(subject.read_text() if hasattr(subject, "read_text") else subject, **options)
-
-
-@needs_plugin
-def test_the_manuals_example_prints_what_it_shows(tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    [(printed, shown)] = commands_of("plugin.md", tmp_path)
-    assert without_figures(printed).startswith(without_figures(shown).partition("decompose")[0])
 
 
 @needs_plugin

@@ -56,7 +56,7 @@ def test_kernels_are_ranked_by_their_share_each_with_its_gain_or_the_reason_for_
         "level 3.0% 3 1.0000 1.01x no faster: a",
         "wrong 2.0% 2 1.0000 - ours is WRONG: a",
         "large 1.0% 1 1.0000 1.00x left as stock: too large",
-        "all else 35.0% - - - not launched as kernel[grid](...), or not asked for",
+        "all else 35.0% - - - not a Triton kernel, replayed by a graph, or not asked for",
         "total 100.0% 1.23x",
     ]
     kernels = json.loads(json_of(found), parse_constant=pytest.fail)["kernels"]

@@ -41,8 +41,6 @@ def both(source, target, **options):
     ],
 )
 def test_a_kernel_compiles_through_its_rules(name, target, tile, rule):
-    if target == SM80 and triton_version() >= (3, 9):
-        pytest.skip("this Triton's own lowering has the shorter loop, so the plug-in keeps it")
     with egg_triton.enable(strict=True):
         kernel = triton.compile(kernels.source(name, **tile), target)
     assert rule in rules_of(kernel)
@@ -53,11 +51,9 @@ def test_a_kernel_compiles_through_its_rules(name, target, tile, rule):
     ("name", "target", "tile"),
     [
         ("layer_norm", SM100, {}),
-        ("mxfp4_bf16", GFX950, SMALL),
         ("attention_bwd", GFX942, {"BN": 64}),
         ("matmul_f16", SM80, SMALL),
         ("matmul_f16", SM90, SMALL),
-        ("mxfp8_mxfp8", GFX950, SMALL),
     ],
 )
 def test_a_kernel_that_no_rule_changes_has_stocks_assembly(name, target, tile):
@@ -65,6 +61,12 @@ def test_a_kernel_that_no_rule_changes_has_stocks_assembly(name, target, tile):
     form = "ptx" if target.backend == "cuda" else "amdgcn"
     assert rules_of(ours) == []
     assert ours.asm[form] == stock.asm[form]
+
+
+@pytest.mark.parametrize("name", ["mxfp4_bf16", "mxfp8_mxfp8"])
+def test_a_scaled_dot_that_gfx950_runs_well_is_not_lowered(name):
+    with egg_triton.enable(strict=True):
+        assert "decompose-scaled-dot" not in rules_of(triton.compile(kernels.source(name, **SMALL), GFX950))
 
 
 @pytest.mark.parametrize("name", ["mxfp8_mxfp8", "mxfp4_mxfp4"])

@@ -63,7 +63,11 @@ def built_in(tmp_path, monkeypatch):
 @triton.jit
 def floors(X):
     at = X + tl.arange(0, 128)
-    tl.store(at, tl.floor(tl.floor(tl.load(at))))
+    x = tl.load(at)
+    # A built-in set must save 5% of the kernel.
+    for _ in range(100_000):
+        x = tl.floor(tl.floor(x * 1.5))
+    tl.store(at, x)
 
 
 @needs_plugin

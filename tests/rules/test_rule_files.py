@@ -71,7 +71,7 @@ MISTAKES = [
     ("(rewrite (math.absf x) x)‸)", "closes nothing"),
     ('(rewrite (math.absf x) x :name ‸"a\\q")', "its escapes are"),
     ("‸# a comment\n", "expected '(' or ';'"),
-    ('‸(rewrite (math.absf x) x :name "convert-once")', "cleanup.egg already has a rule 'convert-once'"),
+    (f'{TIMES_ONE}‸(rewrite (math.absf x) x :name "times-one")', "already has a rule 'times-one'"),
     # These fail only when they run.
     (f'{TIMES_ONE}‸(rewrite (arith.subi x x) (arith.extsi x "i64") :name "w")',
      "'w' unites values of different element types"),
@@ -194,11 +194,9 @@ def test_a_files_names_clash_with_no_other_files(optimize):
     assert optimize(mine, other).rules_used == ["first", "second"]
 
 
-def test_a_file_named_as_a_built_in_set_stands_only_in_its_place(tmp_path):
+def test_a_file_named_as_a_built_in_set_takes_its_place(tmp_path):
     (path := tmp_path / "cleanup.egg").write_text(TIMES_ONE, encoding="utf-8")
-    with pytest.raises(InputError, match="another loaded rule set is named 'cleanup'"):
-        egg_triton.optimize(KERNEL, rule_files=[path])
-    assert egg_triton.optimize(KERNEL, rules="tf32x3", rule_files=[path]).rules_used == ["times-one"]
+    assert egg_triton.optimize(KERNEL, rule_files=[path]).rules_used == ["times-one"]
 
 
 def test_a_constant_pattern_matches_only_that_constant(optimize):
