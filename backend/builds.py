@@ -9,11 +9,11 @@ from itertools import pairwise
 from typing import Any
 
 from egg_triton.backend.binaries import Binary
-from egg_triton.backend.hazards import HOPPER, hazards
+from egg_triton.backend.hazards import HOPPER, hazards, is_empty_group
 from egg_triton.backend.plans import Candidate, Plan
 from egg_triton.backend.reproducers import describe_failure
 from egg_triton.backend.stages import Compilation, Metadata, new_context, stages_of
-from egg_triton.backend.waits import cured, ordered, serialized
+from egg_triton.backend.waits import cured, mended, ordered, serialized
 from egg_triton.driver.fences.hopper import NOT_SPECIALISED, WARP_SPECIALIZE, without_specialisation
 from egg_triton.frontends.parser import mlir
 from egg_triton.ir.mma import WARP_GROUP_DOT
@@ -23,7 +23,7 @@ from egg_triton.ir.printer import print_generic
 type Cure = Callable[[Any], Any]
 
 _PRECISION, _TF32X3, _IEEE = "inputPrecision", "1 : i32", "2 : i32"
-_HAZARD = "would misuse a register of an MMA"
+_HAZARD = "would misuse an MMA"
 
 
 class HazardError(RuntimeError):
@@ -175,10 +175,14 @@ class _Builder:
         ):
             return binary
         problem = f"{_HAZARD} ({found[0]})"
-        cures: dict[Cure, str] = {} if binary.rules else {cured: f"is mended, since stock's binary {problem}"}
+        cures: dict[Cure, str] = (
+            {} if binary.rules else {mended: f"is mended, since stock's binary {problem}"}
+        )
         cures[serialized] = f"waits after each MMA, since its faster binary {problem}"
         for cure, note in cures.items():
-            if not hazards((other := self._lowered(plan, compilation, cure)).asm["cubin"]):
+            # In a loop that stays rolled, ptxas deletes only the MMAs whose sums nothing reads.
+            other = self._lowered(plan, compilation, cure)
+            if all(map(is_empty_group, hazards(other.asm["cubin"]))):
                 return other.noting(note)
         raise HazardError(f"every binary of {binary.metadata['name']} {problem}; try other tiles", problem)
 

@@ -68,6 +68,11 @@ class Instruction:
         return self.opcode in _MMAS and self.field(84, 3) != _NO_SCOREBOARD
 
     @property
+    def opens(self) -> bool:
+        """Whether it is the fence that goes before a group of MMAs."""
+        return self.opcode == _WARP_GROUP and not self.field(47, 1)
+
+    @property
     def pending(self) -> int | None:
         """How many groups of MMAs a wait leaves unfinished."""
         return self.field(72, 6) if self.opcode == _WARP_GROUP and self.field(47, 1) else None

@@ -3,12 +3,13 @@
 Some race with an unfinished MMA: they write its lhs, or touch its accumulator. From each warp-group MMA,
 every path is followed until a wait has finished that MMA. A wide operand is aligned to its width, so it
 overlaps an MMA's registers only if it begins among them. Others build a descriptor from a register that
-nothing has written.
+nothing has written, or close a group whose MMAs ptxas has deleted.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from egg_triton.backend import cubins
@@ -31,7 +32,7 @@ def hazards(cubin: bytes) -> list[str]:
     lhs, accumulators = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
     unset: set[int] = set()
     for code in cubins.functions(cubin):
-        unset.update(at * INSTRUCTION_BYTES for at in unset_addends(code))
+        unset.update(at * INSTRUCTION_BYTES for at in (*unset_addends(code), *empty_groups(code)))
         for at, register, is_lhs in suspects(code):
             (lhs if is_lhs else accumulators)[at * INSTRUCTION_BYTES].add(register)
     # Only the disassembler knows which fields of every instruction are registers.
@@ -54,6 +55,20 @@ def unset_addends(code: list[Instruction]) -> Iterator[int]:
             yield at
         if (result := each.uniform_result) is not None:
             written.add(result)
+
+
+def is_empty_group(hazard: str) -> bool:
+    return "gdesc[URZ]" in hazard
+
+
+def empty_groups(code: list[Instruction]) -> Iterator[int]:
+    """ptxas commits a group with an MMA of nothing, if no real one is at hand to do it."""
+    steps = [(at, each) for at, each in enumerate(code) if each.commits or each.accumulator or each.opens]
+    return (
+        at
+        for (_, last), (at, each) in pairwise(steps)
+        if last.opens and each.commits and not each.accumulator
+    )
 
 
 def suspects(code: list[Instruction]) -> Iterator[tuple[int, int, bool]]:

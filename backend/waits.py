@@ -40,7 +40,18 @@ def ordered(ttgir: Any) -> Any:
 
 def serialized(ttgir: Any) -> Any:
     """The slow and certain way: nothing at all runs beside an MMA."""
-    return _edited(ttgir, _wait_after_each, separate_buffers)
+    return _edited(ttgir, _wait_after_each, separate_buffers, _keep_rolled)
+
+
+def _keep_rolled(module: Module) -> bool:
+    from egg_triton.driver.fences.hopper import keep_rolled
+
+    return any([*map(keep_rolled, module.functions())])
+
+
+def mended(ttgir: Any) -> Any:
+    """`cured`, for a kernel that no rule has changed, and so has no fences."""
+    return _edited(cured(ttgir), _keep_rolled)
 
 
 def _edited(ttgir: Any, *edits: Callable[[Module], bool]) -> Any:

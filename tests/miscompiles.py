@@ -318,6 +318,39 @@ def overstated_hints():
     )
 
 
+@triton.jit
+def few_rows(X, W, OUT, SWAPPED: tl.constexpr):
+    """Once its dot is swapped it runs as a wgmma, in a loop that ptxas unrolls."""
+    m, k = tl.arange(0, 16), tl.arange(0, 64)
+    w = tl.load(W + k[:, None] * 64 + k)
+    at = k[:, None] * 16 + m if SWAPPED else m[:, None] * 64 + k
+    for step in tl.range(0, 20):
+        x = tl.load(X + step * 1024 + at)
+        tl.store(OUT + step * 1024 + at, ((tl.dot(w, x) if SWAPPED else tl.dot(x, w)) + 1).to(tl.float16))
+        tl.debug_barrier()
+
+
+def lost_mma(is_swapped=False):
+    x = np.repeat(np.arange(20, dtype=F16), 1024)
+    return Case(few_rows, (x, np.ones(4096, F16), np.zeros_like(x), is_swapped), 2, 64 * x + 1)
+
+
+@triton.jit
+def specialised_then_recurring(STATE, tiles, steps):
+    at = tl.arange(0, 4096)
+    for tile in tl.range(tiles, warp_specialize=True):
+        tl.store(STATE + at, tl.full((4096,), 0, tl.float32) + tile)
+    tl.debug_barrier()
+    for step in tl.range(0, steps, num_stages=3):
+        tl.store(STATE + 4096 + step * 4096 + at, tl.load(STATE + step * 4096 + at) + 1)
+
+
+def recurrence_beside_specialisation():
+    return Case(
+        specialised_then_recurring, (np.zeros(7 * 4096, F32), 2, 6), 0, np.repeat(np.arange(1, 8), 4096)
+    )
+
+
 CASES = {
     "sum_of_maxima": partial(statistic, True),
     "minus_sums": partial(statistic, False),
@@ -326,7 +359,7 @@ CASES = {
         make.__name__: make
         for make in (
             read_back, shallow_int4, unset_descriptor, negative_remainder, odd_bias, guarded_hint, loop_nest,
-            hinted_arange, sum_used_twice, overstated_hints,
+            hinted_arange, sum_used_twice, overstated_hints, lost_mma,
         )
     },
 }  # fmt: skip

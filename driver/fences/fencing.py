@@ -1,6 +1,7 @@
 """Put the fences into a function that rules have changed."""
 
 from egg_triton.driver.fences.beliefs import drop_doubtful_beliefs
+from egg_triton.driver.fences.hopper import keep_rolled
 from egg_triton.driver.fences.memory import ReadBacks, add_barriers
 from egg_triton.driver.fences.pins import (
     avoid_chained_schedule,
@@ -25,6 +26,8 @@ def fence(function: Op, given: Op, read_backs: ReadBacks, machine: Machine, *, i
     add_barriers(function, read_backs, is_guarded=is_launch_known)
     drop_assumptions(function)
     pin_reductions(function, given)
+    if machine.chip.mma == "wgmma":
+        keep_rolled(function)
     if machine.chip.mma in ("wgmma", "tcgen05"):
         pin_reshapes(function, given)
     if machine.chip.name.startswith("hip:"):

@@ -1,7 +1,8 @@
-"""What keeps the wgmmas of some TTIR right under plain Triton."""
+"""What keeps the wgmmas of some IR right under plain Triton."""
 
 from collections.abc import Iterator
 
+from egg_triton.driver.fences.memory import stop_prefetching_past_writes
 from egg_triton.driver.fences.pins import pinned
 from egg_triton.driver.loops.anatomy import (
     DOTS,
@@ -12,8 +13,8 @@ from egg_triton.driver.loops.anatomy import (
     pure_spec,
 )
 from egg_triton.driver.loops.building import substitute
-from egg_triton.ir.liveness import FOR, IF, WHILE
-from egg_triton.ir.mma import ACCUMULATOR
+from egg_triton.ir.liveness import BOUNDS, FOR, IF, WHILE
+from egg_triton.ir.mma import ACCUMULATOR, WARP_GROUP_DOT
 from egg_triton.ir.nodes import Block, Module, Op, Value
 from egg_triton.ir.types import bits_of, shape_of
 
@@ -25,6 +26,8 @@ _VIEWS = ("tt.trans", "tt.reshape")
 _LOADS = ("tt.load", "tt.descriptor_load")
 _WARP_GROUP_ROWS = 64
 _WIDEST_SWIZZLE = 1024
+_ANNOTATION = "llvm.loop_annotation"
+_ROLLED = "#llvm.loop_annotation<unroll = <disable = true>{}>"
 _IN_BF16 = (3, 4)
 """Triton's numbers for the precisions bf16x3 and bf16x6."""
 
@@ -45,11 +48,53 @@ def wait_for_sums(function: Op) -> None:
 
 
 def without_specialisation(module: Module) -> bool:
-    """Whether a loop asked for it. That is only a hint, so it can be dropped."""
+    """Whether a loop asked for it.
+
+    That is only a hint. But where it stands, Triton prefetches nothing in the whole function, except what the
+    loop's own descriptors load.
+    """
     asking = [op for op in module.root.walk() if WARP_SPECIALIZE in op.attributes]
     for op in asking:
         del op.attributes[WARP_SPECIALIZE]
+    for function in (each for each in module.functions() if not set(asking).isdisjoint(each.walk())):
+        stop_prefetching_past_writes(function, but=filter(_reads_only_descriptors, asking))
     return bool(asking)
+
+
+def _reads_only_descriptors(nest: Op) -> bool:
+    """Only the loads of its innermost loops can be prefetched."""
+    loops = (op for op in nest.walk() if op.name == FOR and sum(x.name == FOR for x in op.walk()) == 1)
+    return not any(op.name == "tt.load" for loop in loops for op in loop.walk())
+
+
+def keep_rolled(function: Op) -> bool:
+    """ptxas unrolls a loop whose bounds it knows, and may then reuse one trip's wgmma for the next.
+
+    It sees the same addresses and the same accumulator, and not that shared memory has changed between them.
+    """
+    definitions = definitions_in(function)
+    loops = [
+        loop
+        for loop in function.walk()
+        if loop.name == FOR
+        and all(_is_constant(bound, definitions) for bound in loop.operands[:BOUNDS])
+        and any(op.name == WARP_GROUP_DOT or _is_wgmma(op) for op in loop.walk())
+    ]
+    for loop in loops:
+        # `disable_licm` is the only other annotation that Triton's language can give.
+        is_licm_off = "licm" in loop.attributes.get(_ANNOTATION, "")
+        loop.attributes[_ANNOTATION] = _ROLLED.format(", licm = <disable = true>" * is_licm_off)
+    return bool(loops)
+
+
+def _is_constant(value: Value, definitions: Definitions) -> bool:
+    pending, seen = [value], {value}
+    while pending:
+        if not (op := definitions.get(pending.pop())) or not pure_spec(op) or op.name.startswith("tt.get_"):
+            return False
+        pending += (new := [each for each in op.operands if each not in seen])
+        seen.update(new)
+    return True
 
 
 def gather_operands(function: Op) -> None:

@@ -102,6 +102,15 @@ def add_barriers(function: Op, found: ReadBacks, *, is_guarded: bool) -> None:
             block.ops.insert(-1, _barrier(block.ops[-1]))
 
 
+def stop_prefetching_past_writes(function: Op, *, but: Iterable[Op]) -> None:
+    """A nest that is not flattened keeps the prefetching of an inner loop that only reads."""
+    spared = {op for nest in but for op in nest.walk()}
+    for loop in [op for op in function.walk() if _may_be_prefetched(op) and op not in spared]:
+        if any(map(effects.reads, loop.walk())) and any(map(effects.writes, loop.walk())):
+            loop.attributes.pop(_FUSING[0], None)
+            loop.attributes[_STAGES] = "1 : i32"
+
+
 def order_writes(module: Module) -> bool:
     """Put a barrier after each store of pipelined TTGIR."""
     for block in [block for op in module.root.walk() for block in op.blocks()]:

@@ -187,7 +187,7 @@ def test_a_race_that_no_wait_ends_never_reaches_the_card(monkeypatch):
     kernel = compiled(HEADLINE)
     assert not hazards_of(kernel) and "only the plainest rules" in kernel.metadata.egg_triton_notes[0]
     monkeypatch.setattr(builds, "hazards", lambda cubin: ["0010: anything"])
-    with pytest.raises(RuntimeError, match=r"every binary of kernel would misuse a register of an MMA"):
+    with pytest.raises(RuntimeError, match=r"every binary of kernel would misuse an MMA"):
         compiled(Drawn("plain", 64, 16, 16))
 
 

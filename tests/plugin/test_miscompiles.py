@@ -9,8 +9,9 @@ import triton
 import triton.language as tl
 from drawn import Drawn
 from fuzz.machines import stage_of, target_of
-from miscompiles import CASES, Case, odd_bias, read_back
+from miscompiles import CASES, Case, lost_mma, odd_bias, read_back, recurrence_beside_specialisation
 from plugged import SM90, cleared_after, isolated, needs_plugin, rules_of, source_of  # noqa: F401
+from stock import needs_reference
 
 import egg_triton
 from egg_triton.backend import builds
@@ -52,6 +53,27 @@ def test_no_operand_spans_more_than_its_dots_depth(chip, route, tmp_path):
     ttgir = last_ttgir(CASES["shallow_int4"](), chip, route, tmp_path)
     dots = re.findall(r"tt\.dot .*? : tensor<\d+x(\d+)x\w+, #ttg.dot_op<.*?kWidth = (\d+)", ttgir)
     assert dots and all(int(depth) >= 4 * int(width) for depth, width in dots)
+
+
+@pytest.mark.parametrize("route", ["enable", "opt"])
+def test_dropping_warp_specialisation_starts_no_prefetch_past_a_store(route, tmp_path):
+    assert (case := recurrence_beside_specialisation()).holds_interpreted(
+        last_ttgir(case, "sm90", route, tmp_path)
+    )
+
+
+@needs_reference
+def test_ptxas_deletes_no_trips_wgmma(tmp_path):
+    swapped = lost_mma(is_swapped=True).source()
+    assert "gdesc[URZ]" in hazards_of(triton.compile(swapped, SM90))[0]
+    with ours(rules="none"):
+        assert not hazards_of(mended := triton.compile(swapped, SM90))
+    assert mended.metadata.egg_triton_notes[0].startswith("is mended")
+    ttir = stage_of(lost_mma().source(), "sm90", {}, "ttir")[0]
+    (path := tmp_path / "swapped.ttir").write_text(
+        egg_triton.optimize(ttir, "sm90", force="transpose-dot").text
+    )
+    assert "wgmma" in (result := triton.compile(str(path), SM90)).asm["ptx"] and not hazards_of(result)
 
 
 def test_two_wgmmas_never_read_one_address_with_two_swizzles(monkeypatch, tmp_path):
