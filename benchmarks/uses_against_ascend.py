@@ -32,7 +32,7 @@ FLAGS = (
     "--mlir-print-op-generic --mlir-print-debuginfo --mlir-print-local-scope"
 )
 RECORD = ROOT / "tests/data/uses"
-# The lines on which the two differ, under the causes that docs/use-analysis.md describes.
+# The lines on which the two differ, under the causes that docs/rewrites.md describes.
 CAUSES = {
     "embedding_bag": {"pointers": [46, 47, 49]},
     "histogram": {"walk": [4, 9, 10, 11, 12, 13, 17, 19, 25], "atomic": [28], "pointers": [29]},

@@ -1,59 +1,37 @@
-"""The commands and programs in the manual run as written, and its links lead somewhere."""
+"""The manual's commands and programs run and print what it shows, and its links lead somewhere."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
+import tomllib
 
 import pytest
 from corpus import ROOT
-from plugged import isolated, needs_plugin  # noqa: F401
-from test_workbench_docs import BLOCK
+from manual import BLOCK, PAGES, is_as_shown, mismatches, steps_of
+from plugged import IS_TOO_OLD, isolated  # noqa: F401
+from stock import needs_reference
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These need a GPU, take minutes, or are what runs this test.
-ELSEWHERE = ("make ", "egg-triton calibrate", "python benchmarks/")
+from egg_triton.driver.settings import resolve
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        pytest.param("README.md", marks=needs_plugin),
-        *(
-            f"docs/{name}.md"
-            for name in (
-                "commands",
-                "api",
-                "transforms",
-                "targets",
-                "checking",
-                "input",
-                "use-analysis",
-                "costs",
-                "analyses",
-            )
-        ),
-    ],
-)
-def test_a_pages_commands_run(page, tmp_path):
-    for folder in ("examples", "tests"):
-        (tmp_path / folder).symlink_to(ROOT / folder)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    commands = []
-    for language, title, body in BLOCK.findall((ROOT / page).read_text(encoding="utf-8")):
-        if title:
-            (tmp_path / title).write_text(body, encoding="utf-8")
-        elif language == "python":
-            commands.append([sys.executable, "-c", body])
-        elif language == "sh":
-            commands += [["bash", "-c", line] for line in body.splitlines() if not line.startswith(ELSEWHERE)]
-    assert commands
-    for command in commands:
-        done = subprocess.run(
-            command, cwd=tmp_path, env=environment, text=True, capture_output=True, check=False
-        )
-        assert done.returncode == 0, f"{command[-1]}\n{done.stderr}"
+@pytest.mark.parametrize("page", [page for page in PAGES if any(steps_of(page))], ids=lambda page: page.name)
+def test_a_pages_commands_print_what_it_shows(page, tmp_path):
+    if IS_TOO_OLD and re.search(r"enable\(|egg-triton compare|--compiled", page.read_text(encoding="utf-8")):
+        pytest.skip("the plug-in needs Triton 3.6")
+    if found := "\n".join(mismatches(steps_of(page), tmp_path)):
+        pytest.fail(found, pytrace=False)
+    # No command loads this one.
+    resolve(rule_files=tmp_path.glob("my-combine.egg"))
+
+
+@needs_reference
+def test_a_changed_figure_is_a_mismatch():
+    assert is_as_shown("cost: 12 -> 10 cycles\nand more\n", "cost: 12 -> 10 cycles\n...\n")
+    assert not is_as_shown("cost: 1 -> 999,999 cycles\nand more\n", "cost: 12 -> 10 cycles\n...\n")
+
+
+def test_the_dependencies_to_install_by_hand_are_the_projects():
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    command = "pip install " + " ".join(f"'{each}'" for each in needed if each != "triton")
+    assert command in (ROOT / "docs/deploying.md").read_text(encoding="utf-8")
 
 
 def anchors(page):

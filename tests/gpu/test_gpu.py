@@ -9,6 +9,7 @@ import pytest
 import triton
 import triton.language as tl
 from corpus import ROOT
+from manual import PAGES, mismatches, steps_of
 from plugged import isolated, needs_plugin, product, rules_of  # noqa: F401
 
 import egg_triton
@@ -116,6 +117,11 @@ def test_tune_keeps_a_winner_that_is_used_at_once(operands):
     assert [build.is_right for build in found.builds.values()] == [True] * len(found.builds)
     assert "chosen by the tuning record" in kernel.metadata.egg_triton_notes
     assert rules_of(kernel) == found.builds[found.winner].rules
+
+
+def test_the_manuals_commands_for_a_gpu_run(tmp_path):
+    steps = (step for page in PAGES for step in steps_of(page, on_gpu=True))
+    assert not [*mismatches(steps, tmp_path)]
 
 
 def test_a_script_is_tuned_from_the_command_line_and_exec_uses_the_winner():
