@@ -7,10 +7,10 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 from egg_triton.rules.language import rulesets
-from egg_triton.workbench.proving import record
-from egg_triton.workbench.proving.files import claiming, proofs_of
-from egg_triton.workbench.proving.verdicts import WORDS
-from egg_triton.workbench.proving.vocabulary import Vocabulary
+from egg_triton.verify.proof import record
+from egg_triton.verify.proof.claims.vocabulary import Vocabulary
+from egg_triton.verify.proof.files import claiming, proofs_of
+from egg_triton.verify.proof.verdicts import WORDS
 
 
 def timed(name):

@@ -17,11 +17,11 @@ from egg_triton import InputError
 from egg_triton.rules.language import rulesets
 from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
 from egg_triton.rules.runner.diagnosis import check_types
+from egg_triton.verify.proof.claims.vocabulary import Vocabulary, stated, substituted
+from egg_triton.verify.proof.files import claiming
+from egg_triton.verify.proof.prover import prove
 from egg_triton.workbench.authoring.examples import examples_of
 from egg_triton.workbench.authoring.testing import try_example
-from egg_triton.workbench.proving.files import claiming
-from egg_triton.workbench.proving.proving import prove
-from egg_triton.workbench.proving.vocabulary import Vocabulary, stated, substituted
 
 TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|;[^\n]*|[()]|[^\s();"]+')
 OTHER_OPS = {

@@ -15,7 +15,7 @@ from egg_triton import InputError
 from egg_triton.cli.console import deliver, err, out, plain, show_table
 from egg_triton.cli.options import Input, grouped
 from egg_triton.driver.settings import resolve
-from egg_triton.workbench.proving.verdicts import WORDS, Proof, Refutation
+from egg_triton.verify.proof.verdicts import WORDS, Proof, Refutation
 
 _MARKS = {True: Text("ok  ", "green"), False: Text("FAIL", "bold red"), None: Text("skip", "yellow")}
 

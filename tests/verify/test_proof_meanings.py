@@ -9,11 +9,12 @@ import z3
 from egg_triton.ir.ops import PURE_OPS, Kind
 from egg_triton.verify.interpreter.numerics import same_bits
 from egg_triton.verify.interpreter.running import load_program, run
-from egg_triton.verify.proof import elements, evaluation, sampling, terms
-from egg_triton.verify.proof.bit_vectors import BitVectors
-from egg_triton.verify.proof.integers import Integers
-from egg_triton.verify.proof.signatures import FLOATS, INTEGERS, IllTypedError, UnmodelledError, width
-from egg_triton.verify.proof.witnesses import value_of, witness
+from egg_triton.verify.proof.logic import elements, evaluation, terms
+from egg_triton.verify.proof.logic.signatures import FLOATS, INTEGERS, IllTypedError, UnmodelledError, width
+from egg_triton.verify.proof.logic.witnesses import value_of, witness
+from egg_triton.verify.proof.solver import sampling
+from egg_triton.verify.proof.solver.bit_vectors import BitVectors
+from egg_triton.verify.proof.solver.integers import Integers
 
 TYPES = (*INTEGERS, *FLOATS)
 ELEMENTWISE = [op for op in PURE_OPS.values() if op.elementwise and op.operands and not op.fixed]

@@ -6,9 +6,9 @@ import pytest
 from corpus import ROOT
 
 from egg_triton.rules.language import rulesets
-from egg_triton.workbench.proving import record
-from egg_triton.workbench.proving.files import claiming, proofs_of
-from egg_triton.workbench.proving.vocabulary import Vocabulary
+from egg_triton.verify.proof import record
+from egg_triton.verify.proof.claims.vocabulary import Vocabulary
+from egg_triton.verify.proof.files import claiming, proofs_of
 
 MANUAL = (ROOT / "docs/proving.md").read_text(encoding="utf-8")
 EXCEPTIONS = set(

@@ -8,9 +8,9 @@ import pytest
 from corpus import ROOT, run_cli
 
 from egg_triton import InputError, check
-from egg_triton.verify.proof import deciding, questions
+from egg_triton.verify.proof.solver import assumptions, questions
+from egg_triton.verify.proof.verdicts import TIME_OUT, Proof
 from egg_triton.workbench.authoring.testing import prove_rules, try_rules
-from egg_triton.workbench.proving.verdicts import TIME_OUT, Proof
 
 RULES = ROOT / "tests/data/rules"
 RIGHT, WRONG = (sorted(RULES.glob(f"{kind}/*.egg")) for kind in ("right", "wrong"))
@@ -29,7 +29,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_solver(monkeypatch):
-    for module in (deciding, questions):
+    for module in (assumptions, questions):
         monkeypatch.setattr(module, "has_solver", lambda: False)
 
 

@@ -19,9 +19,9 @@ from egg_triton.rules.language import rulesets
 from egg_triton.rules.language.sexpr import read_forms
 from egg_triton.rules.runner.database import Database
 from egg_triton.rules.runner.diagnosis import admit
+from egg_triton.verify.proof import record
 from egg_triton.workbench.authoring.reference import list_rules, new_rule_file, schema_text, terms_text
 from egg_triton.workbench.authoring.testing import files_of, try_file, try_rules
-from egg_triton.workbench.proving import record
 
 EXAMPLES = sorted((ROOT / "examples/rules").glob("*.egg"))
 SUM = """tt.func @f(%x: tensor<8xf32>, %y: tensor<8xf32>) -> tensor<8xf32> {

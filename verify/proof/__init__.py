@@ -1,1 +1,1 @@
-"""Deciding claims about terms for all their inputs: by enumeration, by an SMT solver, or else by testing."""
+"""The prover. `prover.py` takes one rule through `claims/`, and `judge.py` puts each claim to `solver/`."""

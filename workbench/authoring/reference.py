@@ -18,12 +18,12 @@ from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import SITE, Terms
 from egg_triton.rules.language import rulesets, vocabulary
 from egg_triton.rules.language.rulesets import RuleSet
+from egg_triton.verify.proof import record
+from egg_triton.verify.proof.files import proofs_of
+from egg_triton.verify.proof.verdicts import WORDS
 from egg_triton.workbench.authoring.examples import companion
 from egg_triton.workbench.authoring.integers import as_conditions, integer_facts
 from egg_triton.workbench.naming import Names, spelled, term_text, type_text
-from egg_triton.workbench.proving import record
-from egg_triton.workbench.proving.files import proofs_of
-from egg_triton.workbench.proving.verdicts import WORDS
 
 _POLL_SECONDS = 0.2
 

@@ -25,12 +25,12 @@ from egg_triton.rules.language.rulesets import FAST_MATH, Rule, RuleSet
 from egg_triton.rules.runner.saturation import RuleError, Saturated
 from egg_triton.verify.equivalence.comparison import compare
 from egg_triton.verify.equivalence.verdicts import Verdict
+from egg_triton.verify.proof.claims.formulas import literal
+from egg_triton.verify.proof.claims.vocabulary import Vocabulary
+from egg_triton.verify.proof.files import claiming, proofs_of
+from egg_triton.verify.proof.verdicts import Proof
 from egg_triton.workbench.authoring import varying
 from egg_triton.workbench.authoring.examples import Example, examples_of
-from egg_triton.workbench.proving.files import claiming, proofs_of
-from egg_triton.workbench.proving.formulas import literal
-from egg_triton.workbench.proving.verdicts import Proof
-from egg_triton.workbench.proving.vocabulary import Vocabulary
 
 _EFFORT, _VARIANT_EFFORT = 0.5, 0.2
 VARIANTS = 8

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from egg_triton.rules.language.rulesets import Rule, RuleSet
-from egg_triton.workbench.proving.guessing import Guesser
-from egg_triton.workbench.proving.proving import claims_something, merges_in, prove
-from egg_triton.workbench.proving.verdicts import Proof
-from egg_triton.workbench.proving.vocabulary import Vocabulary
+from egg_triton.verify.proof.claims.vocabulary import Vocabulary
+from egg_triton.verify.proof.guessing import Guesser
+from egg_triton.verify.proof.prover import claims_something, merges_in, prove
+from egg_triton.verify.proof.verdicts import Proof
 
 
 def claiming(rule_set: RuleSet, known: Vocabulary) -> list[Rule]:

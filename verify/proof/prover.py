@@ -10,19 +10,19 @@ from egg_triton.ir.layouts import Dims
 from egg_triton.ir.ops import TERM_OPS
 from egg_triton.rules.language.rulesets import Rule, RuleSet
 from egg_triton.rules.language.sexpr import Expr, as_written, call
-from egg_triton.verify.proof import terms
-from egg_triton.verify.proof.elements import TooLargeError
-from egg_triton.verify.proof.questions import CONSTANTS
-from egg_triton.verify.proof.signatures import ASM, UnmodelledError
-from egg_triton.workbench.proving.cases import MOST_TRIPS, cases_of
-from egg_triton.workbench.proving.claims import MisfitError, instance_of
-from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING
-from egg_triton.workbench.proving.judging import Judge, ulps_of
-from egg_triton.workbench.proving.patterns import ELEMENT, SHAPE, Pattern, patterns_of
-from egg_triton.workbench.proving.primitives import NotKnownError
-from egg_triton.workbench.proving.searching import Case, shapes
-from egg_triton.workbench.proving.verdicts import TIME_OUT, Proof, Refutation
-from egg_triton.workbench.proving.vocabulary import Vocabulary, stated
+from egg_triton.verify.proof.claims.cases import MOST_TRIPS, cases_of
+from egg_triton.verify.proof.claims.constraints import Case, shapes
+from egg_triton.verify.proof.claims.formulas import LOADED, RANGE, STORING
+from egg_triton.verify.proof.claims.instances import MisfitError, instance_of
+from egg_triton.verify.proof.claims.patterns import ELEMENT, SHAPE, Pattern, patterns_of
+from egg_triton.verify.proof.claims.primitives import NotKnownError
+from egg_triton.verify.proof.claims.vocabulary import Vocabulary, stated
+from egg_triton.verify.proof.judge import Judge, ulps_of
+from egg_triton.verify.proof.logic import terms
+from egg_triton.verify.proof.logic.elements import TooLargeError
+from egg_triton.verify.proof.logic.signatures import ASM, UnmodelledError
+from egg_triton.verify.proof.solver.questions import CONSTANTS
+from egg_triton.verify.proof.verdicts import TIME_OUT, Proof, Refutation
 
 _ALL_CASES = 400
 """Of a rule that treats every element alike, and so has only types to vary."""

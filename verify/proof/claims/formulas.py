@@ -13,8 +13,11 @@ from egg_triton.ir.layouts import Dims
 from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import ABSENT, BITS, CARRIED, FINAL, NUMBER, RELOADED, START, STORED
 from egg_triton.rules.language.sexpr import Expr, as_written
-from egg_triton.verify.proof import elements, terms
-from egg_triton.verify.proof.signatures import (
+from egg_triton.verify.proof.claims import primitives
+from egg_triton.verify.proof.claims.primitives import Datum, NoResultError, as_term, known
+from egg_triton.verify.proof.claims.vocabulary import OF_TYPES, Meaning, Vocabulary
+from egg_triton.verify.proof.logic import elements, terms
+from egg_triton.verify.proof.logic.signatures import (
     FLOATS,
     INTEGERS,
     LOAD,
@@ -26,11 +29,8 @@ from egg_triton.verify.proof.signatures import (
     is_pointer,
     width,
 )
-from egg_triton.verify.proof.terms import Term, compare
-from egg_triton.verify.proof.witnesses import GRID
-from egg_triton.workbench.proving import primitives
-from egg_triton.workbench.proving.primitives import Datum, NoResultError, as_term, known
-from egg_triton.workbench.proving.vocabulary import OF_TYPES, Meaning, Vocabulary
+from egg_triton.verify.proof.logic.terms import Term, compare
+from egg_triton.verify.proof.logic.witnesses import GRID
 
 type Moment = tuple[tuple[int, int], ...]
 """The trip that each running loop is on."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from egg_triton.rules.language.rulesets import Rule
 from egg_triton.rules.language.sexpr import as_written
-from egg_triton.workbench.proving.verdicts import Proof
+from egg_triton.verify.proof.verdicts import Proof
 
 PATH = Path(__file__).with_name("record.toml")
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from egg_triton.verify.proof import terms
-from egg_triton.verify.proof.signatures import UnmodelledError
-from egg_triton.verify.proof.terms import Term, apply, compare, constant, select
+from egg_triton.verify.proof.logic import terms
+from egg_triton.verify.proof.logic.signatures import UnmodelledError
+from egg_triton.verify.proof.logic.terms import Term, apply, compare, constant, select
 
 type Datum = Any
 """A bool, an int, a float, a str, a tuple for `Dims`, an array of an int for each position, or a `Term`."""

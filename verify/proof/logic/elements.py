@@ -11,8 +11,8 @@ from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import Literal
 from egg_triton.verify.interpreter.microscaling import NAN_SCALE
 from egg_triton.verify.interpreter.numerics import Array
-from egg_triton.verify.proof import evaluation, ptx, terms
-from egg_triton.verify.proof.signatures import (
+from egg_triton.verify.proof.logic import evaluation, ptx, terms
+from egg_triton.verify.proof.logic.signatures import (
     ASM,
     LOAD,
     UnmodelledError,
@@ -21,7 +21,7 @@ from egg_triton.verify.proof.signatures import (
     pointee,
     width,
 )
-from egg_triton.verify.proof.terms import FALSE, TRUE, Term, apply, constant, converted, make, select
+from egg_triton.verify.proof.logic.terms import FALSE, TRUE, Term, apply, constant, converted, make, select
 
 _UNCHANGED = ("ttg.convert_layout", "ttg.local_alloc", "ttg.local_load")
 _RESHAPES = ("tt.reshape", "tt.expand_dims", "tt.unsplat")

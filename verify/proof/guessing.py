@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from egg_triton.rules.language.rulesets import Rule, RuleSet
 from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
-from egg_triton.verify.proof.signatures import FLOATS, INTEGERS
-from egg_triton.workbench.proving.proving import merges_in, prove
-from egg_triton.workbench.proving.verdicts import Proof
-from egg_triton.workbench.proving.vocabulary import Meaning, Vocabulary, stated
+from egg_triton.verify.proof.claims.vocabulary import Meaning, Vocabulary, stated
+from egg_triton.verify.proof.logic.signatures import FLOATS, INTEGERS
+from egg_triton.verify.proof.prover import merges_in, prove
+from egg_triton.verify.proof.verdicts import Proof
 
 type Guesses = dict[str, list[str]]
 """For each fact, formulas over its value `v` and its number `n`."""

@@ -8,10 +8,10 @@ from functools import cache
 from itertools import chain, islice, product
 
 from egg_triton.ir.layouts import Dims
-from egg_triton.verify.proof.signatures import (
+from egg_triton.verify.proof.claims.primitives import Datum, NoResultError
+from egg_triton.verify.proof.logic.signatures import (
     IllTypedError,
 )
-from egg_triton.workbench.proving.primitives import Datum, NoResultError
 
 type Case = dict[str, Datum]
 

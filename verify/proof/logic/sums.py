@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from egg_triton.verify.proof import elements, terms
-from egg_triton.verify.proof.terms import PRODUCT, SUM, Term
+from egg_triton.verify.proof.logic import elements, terms
+from egg_triton.verify.proof.logic.terms import PRODUCT, SUM, Term
 
 _FEW = 6
 """Sums are compared by their meaning, and not only as they are written, while there are no more than this."""

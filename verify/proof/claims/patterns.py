@@ -13,9 +13,9 @@ from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.terms import BITS, CARRIED, FINAL, NUMBER, SITE, START
 from egg_triton.rules.language.rulesets import Rule
 from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
-from egg_triton.verify.proof.signatures import takes_one_type
-from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING, literal
-from egg_triton.workbench.proving.vocabulary import LOOPS, OF_ELEMENTS, OF_TYPES, Vocabulary, substituted
+from egg_triton.verify.proof.claims.formulas import LOADED, RANGE, STORING, literal
+from egg_triton.verify.proof.claims.vocabulary import LOOPS, OF_ELEMENTS, OF_TYPES, Vocabulary, substituted
+from egg_triton.verify.proof.logic.signatures import takes_one_type
 
 CONSTANT, SHAPE, ELEMENT = "%constant", "shape-of", "element-of"
 SURELY = "%surely"

@@ -10,12 +10,10 @@ from itertools import product
 from egg_triton.ir.terms import APPROX, CARRIED, FINAL
 from egg_triton.rules.language.rulesets import Rule
 from egg_triton.rules.language.sexpr import Expr, as_written, call
-from egg_triton.verify.proof import elements, terms
-from egg_triton.verify.proof.signatures import INTEGERS, IllTypedError, width
-from egg_triton.verify.proof.terms import Term, any_of, compare, holds, is_poison
-from egg_triton.workbench.proving import primitives
-from egg_triton.workbench.proving.cases import trips_of
-from egg_triton.workbench.proving.formulas import (
+from egg_triton.verify.proof.claims import primitives
+from egg_triton.verify.proof.claims.cases import trips_of
+from egg_triton.verify.proof.claims.constraints import Case
+from egg_triton.verify.proof.claims.formulas import (
     LOADED,
     Evaluator,
     Free,
@@ -25,10 +23,12 @@ from egg_triton.workbench.proving.formulas import (
     Scope,
     Value,
 )
-from egg_triton.workbench.proving.patterns import CONSTANT, ELEMENT, SHAPE, SURELY, Node, Pattern
-from egg_triton.workbench.proving.primitives import Datum, NoResultError, as_term, known
-from egg_triton.workbench.proving.searching import Case
-from egg_triton.workbench.proving.vocabulary import stated
+from egg_triton.verify.proof.claims.patterns import CONSTANT, ELEMENT, SHAPE, SURELY, Node, Pattern
+from egg_triton.verify.proof.claims.primitives import Datum, NoResultError, as_term, known
+from egg_triton.verify.proof.claims.vocabulary import stated
+from egg_triton.verify.proof.logic import elements, terms
+from egg_triton.verify.proof.logic.signatures import INTEGERS, IllTypedError, width
+from egg_triton.verify.proof.logic.terms import Term, any_of, compare, holds, is_poison
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ from typing import Literal
 
 import numpy as np
 
-from egg_triton.verify.proof import elements, evaluation, sampling, terms
-from egg_triton.verify.proof.bit_vectors import BitVectors, Congruences, in_f32, is_costly
-from egg_triton.verify.proof.evaluation import Samples
-from egg_triton.verify.proof.integers import Integers
-from egg_triton.verify.proof.script import Model, Script, has_solver
-from egg_triton.verify.proof.signatures import INTEGERS, width
-from egg_triton.verify.proof.terms import FALSE, TRUE, Term
+from egg_triton.verify.proof.logic import elements, evaluation, terms
+from egg_triton.verify.proof.logic.evaluation import Samples
+from egg_triton.verify.proof.logic.signatures import INTEGERS, width
+from egg_triton.verify.proof.logic.terms import FALSE, TRUE, Term
+from egg_triton.verify.proof.solver import sampling
+from egg_triton.verify.proof.solver.bit_vectors import BitVectors, Congruences, in_f32, is_costly
+from egg_triton.verify.proof.solver.integers import Integers
+from egg_triton.verify.proof.solver.script import Model, Script, has_solver
 
 NO_SOLVER = "the solver is not installed (pip install 'egg-triton[prove]')"
 CONSTANTS = 99

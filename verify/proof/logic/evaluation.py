@@ -26,9 +26,9 @@ from egg_triton.verify.interpreter.numerics import (
     wrap,
 )
 from egg_triton.verify.interpreter.values import Datum, any_of
-from egg_triton.verify.proof import terms
-from egg_triton.verify.proof.signatures import ASM, CALL, UnmodelledError
-from egg_triton.verify.proof.terms import Term
+from egg_triton.verify.proof.logic import terms
+from egg_triton.verify.proof.logic.signatures import ASM, CALL, UnmodelledError
+from egg_triton.verify.proof.logic.terms import Term
 
 type Samples = Mapping[Term, Array]
 """For each input, its bits in each sample, as uint64."""

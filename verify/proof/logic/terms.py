@@ -12,7 +12,7 @@ from egg_triton.ir.constants import number_to_bits
 from egg_triton.ir.layouts import Dims
 from egg_triton.ir.terms import Literal
 from egg_triton.ir.types import Scalar
-from egg_triton.verify.proof.signatures import (
+from egg_triton.verify.proof.logic.signatures import (
     FLOATS,
     INTEGERS,
     NOTHING,

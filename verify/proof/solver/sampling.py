@@ -9,10 +9,10 @@ import numpy as np
 from egg_triton.ir.constants import bits_to_number
 from egg_triton.ir.types import Scalar
 from egg_triton.verify.interpreter.numerics import F64, Array, limits, round_to, unsigned
-from egg_triton.verify.proof import terms
-from egg_triton.verify.proof.evaluation import Samples, dtype, from_bits
-from egg_triton.verify.proof.signatures import width
-from egg_triton.verify.proof.terms import Term
+from egg_triton.verify.proof.logic import terms
+from egg_triton.verify.proof.logic.evaluation import Samples, dtype, from_bits
+from egg_triton.verify.proof.logic.signatures import width
+from egg_triton.verify.proof.logic.terms import Term
 
 type Magnitudes = tuple[float, float]
 

@@ -15,11 +15,11 @@ from egg_triton.ir.terms import Literal
 from egg_triton.ir.translation import write_array, write_op
 from egg_triton.ir.types import Scalar, Tensor, Type, parse_type
 from egg_triton.verify.interpreter.numerics import Array
-from egg_triton.verify.proof import elements, evaluation, terms
-from egg_triton.verify.proof.questions import is_constant
-from egg_triton.verify.proof.script import Model
-from egg_triton.verify.proof.signatures import LOAD, STORE, UnmodelledError, is_pointer, pointee, width
-from egg_triton.verify.proof.terms import Term
+from egg_triton.verify.proof.logic import elements, evaluation, terms
+from egg_triton.verify.proof.logic.signatures import LOAD, STORE, UnmodelledError, is_pointer, pointee, width
+from egg_triton.verify.proof.logic.terms import Term
+from egg_triton.verify.proof.solver.questions import is_constant
+from egg_triton.verify.proof.solver.script import Model
 
 GRID = ("tt.get_program_id", "tt.get_num_programs")
 """An input named `OP AXIS` is that op."""

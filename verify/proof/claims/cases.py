@@ -9,8 +9,13 @@ from egg_triton.ir.layouts import Dims
 from egg_triton.ir.ops import TERM_OPS, Kind
 from egg_triton.ir.terms import ABSENT, BITS, CARRIED, FINAL, NUMBER, RELOADED, START, STORED
 from egg_triton.rules.language.sexpr import Expr, call
-from egg_triton.verify.proof import signatures, terms
-from egg_triton.verify.proof.signatures import (
+from egg_triton.verify.proof.claims.constraints import Case, Cases, Choice, Constraint, shapes, solutions
+from egg_triton.verify.proof.claims.formulas import LOADED, RANGE, STORING, Evaluator, Scope, Value
+from egg_triton.verify.proof.claims.patterns import CONSTANT, ELEMENT, IDENTITY, SHAPE, Node, Pattern
+from egg_triton.verify.proof.claims.primitives import Datum, NoResultError
+from egg_triton.verify.proof.claims.vocabulary import AXES
+from egg_triton.verify.proof.logic import signatures, terms
+from egg_triton.verify.proof.logic.signatures import (
     ELEMENTS,
     FLOATS,
     INTEGERS,
@@ -20,11 +25,6 @@ from egg_triton.verify.proof.signatures import (
     IllTypedError,
     WrongElementError,
 )
-from egg_triton.workbench.proving.formulas import LOADED, RANGE, STORING, Evaluator, Scope, Value
-from egg_triton.workbench.proving.patterns import CONSTANT, ELEMENT, IDENTITY, SHAPE, Node, Pattern
-from egg_triton.workbench.proving.primitives import Datum, NoResultError
-from egg_triton.workbench.proving.searching import Case, Cases, Choice, Constraint, shapes, solutions
-from egg_triton.workbench.proving.vocabulary import AXES
 
 MOST_TRIPS = 3
 _FEW_NUMBERS = (2, 4, 1, 0, 8, 3)

@@ -13,16 +13,16 @@ from egg_triton.ir.printer import print_generic
 from egg_triton.verify.equivalence.comparison import compare
 from egg_triton.verify.equivalence.verdicts import Verdict, describe
 from egg_triton.verify.interpreter.numerics import Array, limits
-from egg_triton.verify.proof import elements, terms
-from egg_triton.verify.proof.evaluation import dtype
-from egg_triton.verify.proof.script import Model
-from egg_triton.verify.proof.signatures import FLOATS, NOTHING, UnmodelledError, is_pointer
-from egg_triton.verify.proof.terms import Term
-from egg_triton.verify.proof.witnesses import Witness, value_of, witness
-from egg_triton.workbench.proving.claims import Claim, Instance, Reads, Replaces, States
-from egg_triton.workbench.proving.formulas import Value
-from egg_triton.workbench.proving.primitives import Datum, as_term
-from egg_triton.workbench.proving.verdicts import Refutation
+from egg_triton.verify.proof.claims.formulas import Value
+from egg_triton.verify.proof.claims.instances import Claim, Instance, Reads, Replaces, States
+from egg_triton.verify.proof.claims.primitives import Datum, as_term
+from egg_triton.verify.proof.logic import elements, terms
+from egg_triton.verify.proof.logic.evaluation import dtype
+from egg_triton.verify.proof.logic.signatures import FLOATS, NOTHING, UnmodelledError, is_pointer
+from egg_triton.verify.proof.logic.terms import Term
+from egg_triton.verify.proof.logic.witnesses import Witness, value_of, witness
+from egg_triton.verify.proof.solver.script import Model
+from egg_triton.verify.proof.verdicts import Refutation
 
 
 @dataclass(frozen=True)

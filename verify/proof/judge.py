@@ -6,17 +6,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from egg_triton.rules.language.rulesets import FAST_MATH, Rule, RuleSet
-from egg_triton.verify.proof import elements, goals, terms
-from egg_triton.verify.proof.deciding import Assumptions
-from egg_triton.verify.proof.questions import Answer, Patience, is_constant
-from egg_triton.verify.proof.script import Model
-from egg_triton.verify.proof.signatures import STORE, UnmodelledError
-from egg_triton.verify.proof.sums import without_sums
-from egg_triton.verify.proof.terms import SAME, TRUE, Term, all_of, any_of, holds, is_poison, negated, same
-from egg_triton.workbench.proving import refuting
-from egg_triton.workbench.proving.claims import Claim, Instance, Reads, Replaces, States
-from egg_triton.workbench.proving.refuting import Leeway
-from egg_triton.workbench.proving.verdicts import Refutation
+from egg_triton.verify.proof import counter_examples
+from egg_triton.verify.proof.claims.instances import Claim, Instance, Reads, Replaces, States
+from egg_triton.verify.proof.counter_examples import Leeway
+from egg_triton.verify.proof.logic import elements, goals, terms
+from egg_triton.verify.proof.logic.signatures import STORE, UnmodelledError
+from egg_triton.verify.proof.logic.sums import without_sums
+from egg_triton.verify.proof.logic.terms import (
+    SAME,
+    TRUE,
+    Term,
+    all_of,
+    any_of,
+    holds,
+    is_poison,
+    negated,
+    same,
+)
+from egg_triton.verify.proof.solver.assumptions import Assumptions
+from egg_triton.verify.proof.solver.questions import Answer, Patience, is_constant
+from egg_triton.verify.proof.solver.script import Model
+from egg_triton.verify.proof.verdicts import Refutation
 
 DEFAULT_ULPS = 4
 MODERATE = (1 / 16, 16.0)
@@ -143,7 +153,7 @@ class Judge:
         if any(model[x] for x in flags):
             plain = Assumptions([*given.all, *map(negated, flags)], self.patience)
             model = plain.decide(goal).model or model
-        found = refuting.refutation(claim, instance, given.simplest(goal, model), leeway or Leeway())
+        found = counter_examples.refutation(claim, instance, given.simplest(goal, model), leeway or Leeway())
         if not found:
             self.reasons["the solver's counter-example does not show when the two sides are run"] = None
         return found
@@ -162,7 +172,7 @@ class Judge:
             promise = "the algebra of real numbers, on inputs of moderate size"
         else:
             leeway = Leeway(
-                refuting.least_error(element, self.ulps), None, f"more than {self.ulps} ulps apart"
+                counter_examples.least_error(element, self.ulps), None, f"more than {self.ulps} ulps apart"
             )
             promise = f"a bound of {self.ulps} ulps, over all inputs"
         for old, new in [pairs[at] for at in sorted({len(pairs) // 3, len(pairs) - 1})]:
@@ -190,7 +200,9 @@ class Judge:
                 return Refutation("")
             if model is not None:
                 model = (within.example() or {}) | model
-                if found := refuting.refutation(claim, instance, within.simplest(goal, model), leeway):
+                if found := counter_examples.refutation(
+                    claim, instance, within.simplest(goal, model), leeway
+                ):
                     return found
         return None
 
@@ -225,7 +237,7 @@ class Judge:
         if not is_runnable or (model := given.example()) is None:
             return None
         try:
-            return refuting.by_search(claim, instance, model, leeway, is_exact=is_exact)
+            return counter_examples.by_search(claim, instance, model, leeway, is_exact=is_exact)
         except UnmodelledError:
             return None
 

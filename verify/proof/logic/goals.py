@@ -3,10 +3,20 @@
 from collections.abc import Collection, Sequence
 
 from egg_triton.verify.interpreter.numerics import limits
-from egg_triton.verify.proof import terms
-from egg_triton.verify.proof.evaluation import dtype
-from egg_triton.verify.proof.signatures import width
-from egg_triton.verify.proof.terms import Term, all_of, any_of, apply, compare, holds, is_poison, same, select
+from egg_triton.verify.proof.logic import terms
+from egg_triton.verify.proof.logic.evaluation import dtype
+from egg_triton.verify.proof.logic.signatures import width
+from egg_triton.verify.proof.logic.terms import (
+    Term,
+    all_of,
+    any_of,
+    apply,
+    compare,
+    holds,
+    is_poison,
+    same,
+    select,
+)
 
 _FLUSHING = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf", "math.fma")
 _HUGE = 4096.0

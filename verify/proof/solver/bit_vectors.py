@@ -4,10 +4,10 @@ import math
 from collections import defaultdict
 from itertools import combinations
 
-from egg_triton.verify.proof import terms
-from egg_triton.verify.proof.script import Script, either
-from egg_triton.verify.proof.signatures import WIDE_FLOATS, width
-from egg_triton.verify.proof.terms import Term
+from egg_triton.verify.proof.logic import terms
+from egg_triton.verify.proof.logic.signatures import WIDE_FLOATS, width
+from egg_triton.verify.proof.logic.terms import Term
+from egg_triton.verify.proof.solver.script import Script, either
 
 _FORMATS = {
     "f16": (5, 11), "bf16": (8, 8), "f32": (8, 24), "f64": (11, 53),

@@ -5,10 +5,19 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from egg_triton.verify.proof import sampling, terms
-from egg_triton.verify.proof.questions import HOLDS, Answer, Patience, Question, are_few, is_constant, search
-from egg_triton.verify.proof.script import Model, has_solver
-from egg_triton.verify.proof.terms import FALSE, TRUE, Term
+from egg_triton.verify.proof.logic import terms
+from egg_triton.verify.proof.logic.terms import FALSE, TRUE, Term
+from egg_triton.verify.proof.solver import sampling
+from egg_triton.verify.proof.solver.questions import (
+    HOLDS,
+    Answer,
+    Patience,
+    Question,
+    are_few,
+    is_constant,
+    search,
+)
+from egg_triton.verify.proof.solver.script import Model, has_solver
 
 _SAMPLES, _ENOUGH = 1 << 15, 1 << 11
 _REMEMBERED = 20_000

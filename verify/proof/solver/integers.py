@@ -3,10 +3,10 @@
 An op that has no such form becomes any number of its type. So a proof holds, but a model must be checked.
 """
 
-from egg_triton.verify.proof import terms
-from egg_triton.verify.proof.script import Script, either
-from egg_triton.verify.proof.signatures import width
-from egg_triton.verify.proof.terms import Term
+from egg_triton.verify.proof.logic import terms
+from egg_triton.verify.proof.logic.signatures import width
+from egg_triton.verify.proof.logic.terms import Term
+from egg_triton.verify.proof.solver.script import Script, either
 
 _SIGNS = {"addi": "+", "subi": "-", "muli": "*"}
 _ORDERINGS = {"eq": "=", "ne": "distinct", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
