@@ -16,11 +16,11 @@ from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.liveness import FOR, WHILE
 from egg_triton.ir.mma import ACCUMULATOR, WARP_GROUP_DOT
 from egg_triton.ir.nodes import Block, Module, Op, Value
+from egg_triton.ir.ops import REARRANGING
 from egg_triton.ir.printer import print_generic
 from egg_triton.ir.types import Tensor
 
 _WAIT, _YIELD = "ttng.warp_group_dot_wait", "scf.yield"
-_VIEWS = ("tt.trans", "tt.reshape")
 _READS_REGISTERS = re.compile(rf"{WARP_GROUP_DOT} .*isAsync = true.*\}} : tensor<")
 
 
@@ -102,14 +102,14 @@ def _wait_before_uses(block: Block, unfinished: set[Value]) -> set[Value]:
         used = [value for value in op.operands if value in unfinished]
         if op.name == WARP_GROUP_DOT:
             used = [value for value in op.operands[:ACCUMULATOR] if value in unfinished]
-        if used and op.name not in (_WAIT, _YIELD, *_VIEWS):
+        if used and op.name not in (_WAIT, _YIELD, *REARRANGING):
             _wait_before(op, block, [value for value in _used_from(op, block) if value in unfinished])
             unfinished.clear()
         if _is_full_wait(op):
             unfinished.clear()
         elif op.name == WARP_GROUP_DOT and op.get("isAsync") == "true":
             unfinished.add(op.result)
-        elif op.name in (_WAIT, *_VIEWS):
+        elif op.name in (_WAIT, *REARRANGING):
             unfinished.update(new for old, new in zip(op.operands, op.results, strict=True) if old in used)
         for inner in op.blocks():
             left = _wait_before_uses(inner, unfinished)

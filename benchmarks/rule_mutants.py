@@ -10,7 +10,6 @@ import re
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
 from multiprocessing import get_context
 
 from egg_triton import InputError
@@ -46,7 +45,7 @@ GIVEN = (
     "carried-count",
 )
 """Facts that have no meaning to the prover, and matter all the same."""
-REFUSED = ("refuted", "an example fails", "builds a term with no type")
+REFUSED = ("refuted", "an example fails")
 STILL_RIGHT = (
     "proved",
     "proved within bounds",
@@ -128,12 +127,6 @@ def affected(rule, rule_set, known):
     return [each for each in claiming(rule_set, known) if each == rule or asks(each, tainted)]
 
 
-@cache
-def has_warning(file, name):
-    known = Vocabulary(rule_set := rulesets.builtin(file))
-    return any(prove(x, rule_set, known).warning for x in rule_set.rules if x.name == name)
-
-
 def fails_an_example(rule_set, names):
     """With no names, the examples run whole, as `rules test` runs them."""
     for example in examples_of(rule_set, rulesets.builtin_path(rule_set.name)):
@@ -211,7 +204,8 @@ def tried(mutant):
         check_types(*rulesets.with_imports([mutated]))
     except InputError:
         return "not valid", ""
-    rule = next(each for each in mutated.rules if each.at == mutant.rule_at)
+    rules = [each for each in mutated.rules if each.at == mutant.rule_at]
+    rule = rules[0]
     files = [relinked(rulesets.builtin(name), mutated) for name in rulesets.importable_names()]
     users = sorted(
         (x for x in files if mutated in rulesets.with_imports([x])), key=lambda x: x is not mutated
@@ -219,16 +213,14 @@ def tried(mutant):
     proofs = []
     for rule_set in users:
         known = Vocabulary(rule_set)
-        for each in affected(rule, rule_set, known):
+        for each in dict.fromkeys(x for member in rules for x in affected(member, rule_set, known)):
             proofs.append((rule_set, proof := prove(each, rule_set, known)))
             if not proof.passed:
                 return "refuted", ""
-            if proof.warning and not has_warning(rule_set.name, each.name):
-                return "builds a term with no type", ""
     stated_facts = [as_written(x.head) for x in map(stated, rule.actions)]
     is_typing = any(x in ("shape-of", "element-of", "typed-like") for x in stated_facts)
     for rule_set in users[: 1 if is_typing else None]:
-        names = {proof.rule for each, proof in proofs if each is rule_set}
+        names = {x for each, proof in proofs if each is rule_set for x in (proof.rule, proof.family) if x}
         if (names or is_typing) and (failure := fails_an_example(rule_set, set() if is_typing else names)):
             is_contradiction = "unsound" in failure and all(proof.is_proved for _, proof in proofs)
             return "an example fails", failure * (is_contradiction and not is_typing)

@@ -1,8 +1,9 @@
 """`egg-triton check`."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -11,6 +12,9 @@ from egg_triton.cli.console import err, out
 from egg_triton.cli.opt import report
 from egg_triton.cli.options import Input, Launch, Rules, Split, grouped
 from egg_triton.driver.optimizing import optimize_text
+
+if TYPE_CHECKING:
+    from egg_triton.verify.equivalence.verdicts import Verdict
 
 _EXIT_STATUS = {"equal": 0, "different": 1, "inconclusive": 2}
 _ALSO_FOR_TWO_FILES = {"target", "max_error", "assume_range", "fast_math"}
@@ -36,6 +40,29 @@ class Search:
     function: Annotated[str | None, _option("--function", "NAME", "Compare only this function.")] = None
     seed: Annotated[int, _option("--seed", "N", "Try other random inputs.")] = 0
     effort: Annotated[float, _option("--effort", "X", "Search this many times as long.")] = 1.0
+
+    def checker(self, options: Rules) -> "Callable[..., Verdict]":
+        from egg_triton.api import checking
+
+        arguments, grid, saved_programs = (
+            checking.load_inputs(self.inputs) if self.inputs else ({}, None, None)
+        )
+        arguments |= map(checking.parse_argument, self.arguments or ())
+        programs = [checking.parse_grid(text, "--program") for text in self.programs or ()]
+        return partial(
+            checking.check, max_error=options.max_error, assume_range=options.assume_range,
+            arguments=arguments, fast_math=options.fast_math, programs=programs or saved_programs,
+            grid=grid if self.grid is None else checking.parse_grid(self.grid),
+            function=self.function, seed=self.seed, effort=self.effort,
+        )  # fmt: skip
+
+    def keep(self, verdict: "Verdict", *, is_quiet: bool = False) -> None:
+        from egg_triton.api import checking
+
+        if self.save and verdict.counterexample:
+            checking.save_inputs(self.save, verdict.counterexample)
+            if not is_quiet:
+                err.print(f"Saved the input; repeat it with --inputs {self.save}")
 
 
 @grouped
@@ -66,18 +93,8 @@ def check(
     if compiled and (after is not None or split):
         raise InputError("--compiled takes one kernel, and compiles it both ways")
     settings = launch.applied(options.settings())
-    arguments, saved_grid, saved_programs = (
-        checking.load_inputs(search.inputs) if search.inputs else ({}, None, None)
-    )
-    arguments |= map(checking.parse_argument, search.arguments or ())
-    grid = saved_grid if search.grid is None else checking.parse_grid(search.grid)
-    programs = [checking.parse_grid(text, "--program") for text in search.programs or ()]
+    checked = search.checker(options)
     texts = list(source.texts(settings, split))
-    checked = partial(
-        checking.check, max_error=options.max_error, assume_range=options.assume_range, arguments=arguments,
-        fast_math=settings.fast_math, grid=grid, programs=programs or saved_programs,
-        function=search.function, seed=search.seed, effort=search.effort,
-    )  # fmt: skip
     sides: dict[str, str] = {}
     if compiled:
         from egg_triton.api.compiled import last_ttgirs
@@ -106,7 +123,5 @@ def check(
             texts[0], sides["stock"], sources=(source.name, "<stock's last TTGIR>")
         )
         out.print(f"stock: {'it does not compile' if stock is False else stock}")
-    if search.save and verdict.counterexample:
-        checking.save_inputs(search.save, verdict.counterexample)
-        err.print(f"Saved the input; repeat it with --inputs {search.save}")
+    search.keep(verdict)
     raise Exit(_EXIT_STATUS[verdict.status])

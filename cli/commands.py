@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from egg_triton import __version__
+from egg_triton.cli.bisect import bisect
 from egg_triton.cli.calibrate import calibrate
 from egg_triton.cli.check import check
 from egg_triton.cli.compare import compare
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(opt)
 app.command()(uses)
 app.command()(check)
+app.command()(bisect)
 app.command()(explain)
 app.command()(explore)
 app.command()(compare)

@@ -79,6 +79,8 @@ def explore(
 
 
 def _json(found: "Exploration", builds: "dict[str, Build]") -> str:
+    from egg_triton.workbench.explore.conclusions import conclusion
+
     costs = {letter: each.cost if each.cost < math.inf else None for letter, each in found.programs.items()}
     programs: dict[str, dict[str, object]] = {
         key: {"text": each.text} for key, each in found.programs.items()
@@ -91,20 +93,23 @@ def _json(found: "Exploration", builds: "dict[str, Build]") -> str:
         "runs": [asdict(run) | {"estimated_cost": costs[run.program]} for run in found.runs],
         "programs": programs,
         "idle": found.idle,
+        "conclusion": conclusion(found),
     }
     return json.dumps(report, indent=2) + "\n"
 
 
 def _show(found: "Exploration", builds: "dict[str, Build]") -> None:
+    from egg_triton.workbench.explore import conclusions
+
     numbers = (Column(name, justify="right") for name in ("estimated cost", "vs saturation", "e-nodes", "ms"))
     table = Table(
         "run", Column("opt's options", overflow="fold"), "program", *numbers, box=None, pad_edge=False
     )
     best = found.programs[found.runs[0].program].cost
-    for run in found.runs:
+    for run, *ties in conclusions.grouped(found.runs):
         cost = found.programs[run.program].cost
         table.add_row(
-            run.kind,
+            f"{len(ties) + 1} orders, such as" if ties else run.kind,
             plain(shlex.join(run.options)),
             run.program,
             f"{cost:,.0f}" if cost < math.inf else "cannot run",
@@ -121,3 +126,4 @@ def _show(found: "Exploration", builds: "dict[str, Build]") -> None:
         from egg_triton.launch.compare.tables import table_of
 
         out.print(plain("\n" + table_of("Compiled by Triton", builds)))
+    out.print(plain(f"\n{conclusions.conclusion(found)}"))

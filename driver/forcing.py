@@ -56,7 +56,10 @@ def obstacle(search: Search, rules: frozenset[str]) -> str:
 def _asked(settings: Settings) -> Iterator[tuple[str, frozenset[str]]]:
     """Each name that was forced, with the rules that it stands for."""
     constraints = settings.constraints
-    yield from ((name, frozenset({name})) for name in sorted(constraints.forced))
+    forced = [rule for each in settings.rule_sets for rule in each.rules if rule.name in constraints.forced]
+    for name in sorted({rule.written_name for rule in forced}):
+        rules = frozenset(rule.name for rule in forced if rule.written_name == name)
+        yield (name if len(rules) > 1 else min(rules)), rules
     for rule_set in settings.named_sets if constraints.reference else ():
         form = constraints_for([rule_set.name], settings.rule_sets).reference
         if form and form <= constraints.reference:

@@ -168,8 +168,10 @@ def constraints_for(names: Iterable[str], rule_sets: tuple[RuleSet, ...]) -> Con
             else:
                 form.update(rule.name for rule in own or reached)
             reference |= form
-        elif name in rules:
-            forced.add(name)
+        elif named := [
+            r.name for s in rule_sets for r in s.rules if r.rewrites and name in (r.name, r.family)
+        ]:
+            forced.update(named)
         else:
             raise InputError(f"--force: {_not_loaded(name) or unknown_name('rule', name, [*sets, *rules])}")
     return Constraints(frozenset(forced), frozenset(reference), frozenset(avoided - reference))

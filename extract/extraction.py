@@ -34,7 +34,7 @@ def extract(model: CostModel, constraints: Constraints, threads: Threads) -> Ext
     If that does not help, only the forms of Triton's own passes are left, and at last only the input.
     """
     graph = model.graph
-    banned: frozenset[tuple[int, Node]] = frozenset()
+    banned = _changes_at(model, constraints.kept)
     for attempt in range(_ATTEMPTS + 1):
         if attempt == _ATTEMPTS:
             everything = {
@@ -57,6 +57,24 @@ def extract(model: CostModel, constraints: Constraints, threads: Threads) -> Ext
         sorted({rule for rules in credits(graph, choice, emitted.replaced).values() for rule in rules}),
         [value for index in sorted(stuck) for value in graph.classes[index].values],
         usage,
+    )
+
+
+def _changes_at(model: CostModel, lines: frozenset[int]) -> frozenset[tuple[int, Node]]:
+    if not lines:
+        return frozenset()
+    graph, ops = model.graph, [*model.graph.terms.function.walk()]
+    owners = {
+        x: op for op in ops for x in (*op.results, *(a for each in op.blocks() for a in each.arguments))
+    }
+    owners |= graph.terms.stores | {each.start: each.mma for each in graph.terms.accumulations}
+    kept = {
+        index
+        for index, e_class in enumerate(graph.classes)
+        if e_class.values and all(x in owners and owners[x].origin.line in lines for x in e_class.values)
+    }
+    return frozenset(
+        {(index, node) for index in kept for node in graph.classes[index].nodes} - graph.originals
     )
 
 

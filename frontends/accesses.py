@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from egg_triton.ir import effects
-from egg_triton.ir.liveness import FOR, WHILE
+from egg_triton.ir.liveness import FOR, IF, WHILE
 from egg_triton.ir.nodes import Block, Op
 from egg_triton.ir.terms import Term, Terms
 
@@ -19,6 +19,8 @@ class Accesses:
         self.previous_write: dict[Op, int] = {}
         """For each write; and for each loop, the last write that comes before it in the text."""
         self._pointed = [op for op in ops if op.name in effects.THROUGH_POINTERS]
+        self._terms, self._last_in = terms, dict[Op, int]()
+        """For each loop, the last write that comes in it or before it."""
         blocks, last = list(terms.function.blocks()), NO_WRITE
         for block in blocks:
             end = self._block(block, last, None)
@@ -42,6 +44,8 @@ class Accesses:
             reads = [] if is_loop and in_loop is None else in_loop
             for inner in op.blocks():
                 last = self._block(inner, last, reads)
+            if is_loop:
+                self._last_in[op] = last
             if reads and reads is not in_loop:
                 self.last_write.update(dict.fromkeys(reads, last))
         return last
@@ -53,3 +57,26 @@ class Accesses:
         for op, earlier in self.previous_write.items():
             if effects.writes(op):
                 yield Term("previous-write", (numbers[op], earlier))
+        plain = {
+            op for op in (*self._terms.loads, *self._terms.stores.values()) if not effects.is_uncached(op)
+        }
+        for block in self._terms.function.blocks():
+            yield from self._order(block, None, plain)
+        for load, loop in self._terms.loop_of.items():
+            if load in plain:
+                yield Term("loop-writes", (numbers[load], self._last_in[loop], self.previous_write[loop]))
+
+    def _order(self, block: Block, earlier: Op | None, plain: set[Op]) -> Iterator[Term]:
+        """`earlier` is the plain access that the block's first one follows."""
+        neighbour = None
+        for op in block.ops:
+            if op in plain:
+                pairs = (("follows", earlier), ("next-to", neighbour))
+                yield from (Term(name, (self.numbers[op], self.numbers[x])) for name, x in pairs if x)
+                earlier = neighbour = op
+                continue
+            is_wall = any(effects.writes(x) or x.name in effects.BARRIERS for x in op.walk())
+            for inner in op.blocks():
+                yield from self._order(inner, None if is_wall and op.name != IF else earlier, plain)
+            earlier = None if is_wall else earlier
+            neighbour = None if is_wall or any(map(effects.reads, op.walk())) else neighbour

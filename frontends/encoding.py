@@ -75,6 +75,8 @@ class _Encoder:
                     self.state("defined-by", result, op.name)
                 if _is_plain_access(op):
                     self.access(op)
+                    if loop is not None and op.name == "tt.load":
+                        self.terms.loop_of[op] = self.terms.structures[loop]
                 elif op.attributes and HINTS.issuperset(op.attributes):
                     self.hinted(op)
             self.declare(op.results, block)

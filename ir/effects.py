@@ -8,6 +8,7 @@ BARRIERS = ("gpu.barrier", "ttg.barrier")
 THROUGH_POINTERS = ("tt.load", "tt.store", "tt.atomic_rmw", "tt.atomic_cas")
 """Each touches only what its first operand points to."""
 
+_UNCACHED = 7
 _ONLY_READ = ("tt.load", "tt.descriptor_load", "tt.descriptor_gather", "ttg.async_copy_global_to_local")
 _ONLY_WRITE = ("tt.store", "tt.descriptor_store", "tt.descriptor_scatter")
 _CALLS = ("tt.call", "func.call", "tt.elementwise_inline_asm", "tt.extern_elementwise")
@@ -25,6 +26,12 @@ def reads(op: Op) -> bool:
 
 def writes(op: Op) -> bool:
     return op.name not in _ONLY_READ and _may_access(op)
+
+
+def is_uncached(op: Op) -> bool:
+    """Whether a load has the modifier `.cv`, by which it asks to see other programs' writes."""
+    # Later Tritons spell the modifier out.
+    return op.integer("cache") == _UNCACHED or "cache_modifier = cv" in (op.get("cachePolicy") or "")
 
 
 def _may_access(op: Op) -> bool:

@@ -12,7 +12,11 @@ type Literal = int | float | str | Dims
 
 SITE, ABSENT, CARRIED, FINAL, BRANCH, START = "Site", "Absent", "Carried", "Final", "Branch", "Start"
 BITS, NUMBER, APPROX, REFINED, RELOADED = "Bits", "Number", "Approx", "Refined", "Reloaded"
-STORED = "Stored"
+STORED, HOISTED, BOTH, CACHED = "Stored", "Hoisted", "Both", "Cached"
+CACHE_HINTS = {
+    "tt.load": ("ca", "cg", "evict_first", "evict_last"),
+    "tt.store": ("wb", "cg", "cs", "wt", "evict_first", "evict_last"),
+}
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,8 @@ class Terms:
     """The children of a plain load's site, or a plain store's. They are needed only if that site is."""
     loads: set[Op] = field(default_factory=set)
     """The plain loads. Each keeps its place, and goes when nothing reads it any more."""
+    loop_of: dict[Op, Op] = field(default_factory=dict)
+    """For a plain load, the `scf.for` that it stands directly in."""
     stores: dict[Value, Op] = field(default_factory=dict)
     """The plain stores, each by a value that stands for its effect."""
     accumulations: list[Accumulation] = field(default_factory=list)

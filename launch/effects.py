@@ -8,6 +8,7 @@ from typing import Any
 
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
+from egg_triton.ir.effects import is_uncached
 from egg_triton.ir.liveness import BOUNDS, FOR, IF, WHILE, slots
 from egg_triton.ir.nodes import Module, Op, Value
 from egg_triton.ir.types import Tensor
@@ -31,8 +32,7 @@ _SCALES = (
     "arith.minsi",
 )
 _RAW_DESCRIPTOR = re.compile(r"reinterpret_tensor_desc|tensormap")
-_UNCACHED, _SYSTEM_SCOPE = 7, 3
-"""Triton's numbers for the cache modifier `.cv` and for `scope="sys"`."""
+_SYSTEM_SCOPE = 3
 _SUMS = ("tt.dot", "tt.dot_scaled", "tt.reduce", "tt.scan")
 _DECISIONS = ("arith.cmpf", "arith.fptosi", "arith.fptoui")
 _TF32, _IEEE = 0, 2
@@ -261,9 +261,7 @@ def _obstacle(op: Op) -> str:
 
 
 def _sees_others(op: Op) -> bool:
-    # Later Tritons spell the modifier out.
-    is_uncached = op.integer("cache") == _UNCACHED or "cache_modifier = cv" in (op.get("cachePolicy") or "")
-    return op.name in _ATOMICS or op.get("isVolatile") == "true" or is_uncached
+    return op.name in _ATOMICS or op.get("isVolatile") == "true" or is_uncached(op)
 
 
 def _knows_threads(op: Op) -> str:

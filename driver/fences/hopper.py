@@ -16,13 +16,13 @@ from egg_triton.driver.loops.building import substitute
 from egg_triton.ir.liveness import BOUNDS, FOR, IF, WHILE
 from egg_triton.ir.mma import ACCUMULATOR, WARP_GROUP_DOT
 from egg_triton.ir.nodes import Block, Module, Op, Value
+from egg_triton.ir.ops import REARRANGING
 from egg_triton.ir.types import bits_of, shape_of
 
 WARP_SPECIALIZE = "tt.warp_specialize"
 NOT_SPECIALISED = "not warp-specialised, since Triton's pass for Hopper gives wrong results on some kernels"
 """It moves pointers twice that share an offset with a descriptor, and some tiles change from run to run."""
 
-_VIEWS = ("tt.trans", "tt.reshape")
 _LOADS = ("tt.load", "tt.descriptor_load")
 _WARP_GROUP_ROWS = 64
 _WIDEST_SWIZZLE = 1024
@@ -160,7 +160,7 @@ def _left_running(body: Block, definitions: Definitions) -> Iterator[Op]:
             yield op
         elif op.name == IF:
             pending += [value for block in op.blocks() for value in block.ops[-1].operands]
-        elif op.name in _VIEWS or (op.name == "arith.select" and not shape_of(op.operands[0].type)):
+        elif op.name in REARRANGING or (op.name == "arith.select" and not shape_of(op.operands[0].type)):
             pending += op.operands
 
 

@@ -138,7 +138,7 @@ class _Chooser:
                 if rule in taken and self._is_forced(rule):
                     loss = "it is forced", None
                 elif any(each.rule == rule for each in self.required[loop]):
-                    loss = "the forced grouping leaves room for it", None
+                    loss = "it is free, since the forced join already needs a remainder loop", None
                 elif rule in taken:
                     loss = "it lowers the cost", gain
                 elif misfit := self.drafts.misfits.get((loop, rule)):

@@ -6,9 +6,8 @@ from functools import cache
 from egg_triton.driver.loops.anatomy import is_integer, pure_spec
 from egg_triton.driver.loops.building import Builder, Preheader, shaped
 from egg_triton.ir.nodes import Op, Value
+from egg_triton.ir.ops import SPREADING
 from egg_triton.ir.types import bits_of, element_of, shape_of
-
-_VIEWS = ("tt.splat", "tt.expand_dims", "tt.broadcast")
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Linearizer:
         build = self.build
         if op.name == "tt.make_range":
             return Linear(build.constant(op.integer("start"), element_of(op.result.type)), 0, (1,))
-        if op.name not in (*_VIEWS, "arith.addi", "arith.subi", "arith.muli", "arith.extsi"):
+        if op.name not in (*SPREADING, "arith.addi", "arith.subi", "arith.muli", "arith.extsi"):
             return None
         forms = [form for operand in op.operands if (form := self.form(operand))]
         if len(forms) < len(op.operands):
@@ -107,7 +106,7 @@ def _reach(form: Linear, shape: tuple[int, ...]) -> tuple[int, int]:
 
 def extreme(build: Builder, value: Value, *, upper: bool) -> Value:
     """The largest or the smallest element, found at run time."""
-    while (op := build.definitions.get(value)) and op.name in _VIEWS:
+    while (op := build.definitions.get(value)) and op.name in SPREADING:
         value = op.operands[0]
     combiner = "arith.maxsi" if upper else "arith.minsi"
     while shape := shape_of(value.type):

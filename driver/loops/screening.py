@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from egg_triton.extract.solve.problem import needed
 from egg_triton.frontends.encoding import encode
 from egg_triton.ir.nodes import Op, Value
-from egg_triton.ir.ops import PURE_OPS
+from egg_triton.ir.ops import PURE_OPS, VIEWS
 from egg_triton.ir.terms import REFINED, SITE, Choice, EClass, EGraph, Node
 from egg_triton.ir.types import I1, element_of, shape_of
-
-_VIEWS = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.trans", REFINED)
 
 
 def unsaturated(function: Op) -> EGraph:
@@ -66,7 +64,7 @@ def without_decided_masks(graph: EGraph, choice: Choice, outcomes: Mapping[int, 
 def _same_as(node: Node, decided: Mapping[int, bool]) -> int | None:
     """The child that has the node's elements, because a mask is decided."""
     children = node.children
-    if node.head in _VIEWS and children[0] in decided:
+    if node.head in (*VIEWS, REFINED) and children[0] in decided:
         return children[0]
     if node.head == "arith.select" and children[0] in decided:
         return children[2 - decided[children[0]]]

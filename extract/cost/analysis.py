@@ -19,8 +19,10 @@ from egg_triton.ir.terms import (
     APPROX,
     BITS,
     BRANCH,
+    CACHED,
     CARRIED,
     FINAL,
+    HOISTED,
     NUMBER,
     REFINED,
     RELOADED,
@@ -126,7 +128,7 @@ class Analysis:
 
     def is_load(self, node: Node) -> bool:
         """Whether it loads through a tensor of pointers, which is its first child."""
-        return node.head == RELOADED or (
+        return node.head in (RELOADED, HOISTED) or (
             node.head == SITE and self.op_at(node) in self.graph.terms.loads and bool(node.children)
         )
 
@@ -136,13 +138,16 @@ class Analysis:
             return node.dims(0) == tuple(range(len(node.dims(0))))
         if node.head in ("tt.reshape", "tt.broadcast"):
             return self.graph.classes[index].type == self.graph.classes[node.children[0]].type
-        return node.head in (APPROX, REFINED)
+        return node.head in (APPROX, REFINED, CACHED)
 
     def _scope(self, node: Node, operands: Sequence[Traits]) -> Scope:
         terms, loops = self.graph.terms, self.loops
         if node.head == SITE:
             value = terms.values[node.integer(0)]
             return loops.around.get(terms.stores.get(value, value), loops.outermost)
+        if node.head == HOISTED and 0 <= node.integer(0) < len(terms.structures):
+            load = terms.structures[node.integer(0)]
+            return loops.around[terms.loop_of.get(load, load)]
         if node.head in _AT_AN_OP and 0 <= node.integer(0) < len(terms.structures):
             return (loops.inside if node.head == CARRIED else loops.around)[terms.structures[node.integer(0)]]
         return max((each.scope for each in operands), key=lambda scope: scope.depth, default=loops.outermost)

@@ -19,7 +19,7 @@ from egg_triton.ir.constants import is_supported
 from egg_triton.ir.layouts import parse_layout
 from egg_triton.ir.nodes import Op
 from egg_triton.ir.ops import BUFFER_OPS, TERM_OPS
-from egg_triton.ir.terms import ABSENT, BITS, BRANCH, CARRIED, FINAL, NUMBER, SITE, START, STORED, Node
+from egg_triton.ir.terms import ABSENT, BITS, BOTH, BRANCH, CARRIED, FINAL, NUMBER, SITE, START, STORED, Node
 from egg_triton.ir.types import Type, element_of, layout_of, shape_of, size_of
 
 CYCLES = "cycles"
@@ -56,7 +56,7 @@ class NodeWork:
             # A buffer costs the same whether a rule built it or the input has it.
             key = BUFFER_OPS[op.name].cost
             return Work({key: words(type_)} if key else {})
-        if node.head in (SITE, ABSENT, FINAL, BRANCH):
+        if node.head in (SITE, ABSENT, FINAL, BRANCH, BOTH):
             return Work()
         if node.head == START:
             return Work(start_usage(self.graph, node, self.machine))

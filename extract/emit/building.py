@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 
 from egg_triton.extract.emit.assignment import Operand, Threads, UnplaceableError, assign
+from egg_triton.extract.emit.hints import give_hint
 from egg_triton.extract.emit.scopes import Places, Point
 from egg_triton.extract.emit.well_formed import is_well_formed
 from egg_triton.ir.constants import number_to_bits
@@ -16,17 +17,21 @@ from egg_triton.ir.terms import (
     ABSENT,
     APPROX,
     BITS,
+    BOTH,
+    CACHED,
     CARRIED,
     FINAL,
+    HOISTED,
     NUMBER,
     REFINED,
     RELOADED,
+    STORED,
     Choice,
     EGraph,
     Node,
 )
 from egg_triton.ir.translation import write_array, write_op
-from egg_triton.ir.types import MemDesc, Scalar, Tensor, Type, element_of, layout_of, shape_of
+from egg_triton.ir.types import I1, MemDesc, Scalar, Tensor, Type, element_of, layout_of, shape_of
 
 _DEEPEST = 100
 _ANY_LAYOUT = ("arith.constant", "tt.splat", "tt.make_range", BITS, NUMBER)
@@ -57,6 +62,10 @@ class Builder:
         self.several: dict[tuple[object, ...], list[Op]] = defaultdict(list)
         self.source_of: dict[Value, Value] = {}
         self.new_ops: set[Op] = set()
+        self.accesses: dict[int, list[Op]] = {}
+        """The new loads and stores, by the e-class that they were built for."""
+        self.homes: dict[Op, Point] = {}
+        """Where each new store belongs. It goes there only once a whole effect has been built."""
         self.went_too_deep = False
 
     def exactly(self, e_class: int, request: Request, layout: str) -> Value:
@@ -129,8 +138,13 @@ class Builder:
             if not self.places.dominates(value, request.point):
                 raise UnplaceableError
             return value
-        if node.head == RELOADED:
-            return self._reload(node, type_, request)
+        if node.head in (RELOADED, HOISTED):
+            self.accesses[e_class] = [self._reload(node, type_, request)]
+            return self.accesses[e_class][0].result
+        if node.head == CACHED:
+            value = self.near(node.children[0], request, hint)
+            self._hint(node)
+            return value
         if node.head in (BITS, NUMBER):
             node = _constant(node, type_)
         # The input's own op that can trap stays behind its guard.
@@ -187,21 +201,74 @@ class Builder:
         self.note_conversion(op)
         return op
 
-    def _reload(self, node: Node, type_: Type, request: Request) -> Value:
-        """A copy of a load with other operands, right before it."""
+    def _reload(self, node: Node, type_: Type, request: Request) -> Op:
+        """A copy of a load with other operands, right before it or before its loop."""
         old = self._structure(node, "tt.load")
-        at = replace(request, point=self.places.before[old], replaced=old)
-        present = [child for child in node.children if self.choice[child].head != ABSENT]
-        if not self.places.dominates(old.result, request.point):
+        loop = self.graph.terms.loop_of.get(self.graph.terms.structures[node.integer(0)])
+        if node.head == HOISTED and not loop:
             raise UnplaceableError
-        layout = layout_of(self.near(node.children[0], at, "").type)
-        sizes = write_array([int(child in present) for child in node.children])
+        anchor = self.places.before[old].scope.owner if node.head == HOISTED else old
+        at = replace(request, point=self.places.before[anchor], replaced=old)
+        if not self.places.reaches(at.point if node.head == HOISTED else at.point.after, request.point):
+            raise UnplaceableError
+        operands = self._laid_alike(node, at)
+        if node.head == HOISTED:
+            operands[1] = self._if_it_runs(anchor, operands, at)
+        if operands[2] and not operands[1]:
+            raise UnplaceableError
+        layout = layout_of(operands[0].type) if operands[0] else ""
+        sizes = write_array([int(each is not None) for each in operands])
         op = Op(
-            old.name, [self.exactly(child, at, layout) for child in present],
+            old.name, [each for each in operands if each],
             [Value(replace(type_, layout=layout) if isinstance(type_, Tensor) else type_)],
             old.properties | {"operandSegmentSizes": sizes}, copied_from=old.origin,
         )  # fmt: skip
-        return self._place(op, at, hoist=False).result
+        return self._place(op, at, hoist=False)
+
+    def _laid_alike(self, access: Node, at: Request) -> list[Value | None]:
+        layout = layout_of(self.near(access.children[0], at, "").type)
+        return [
+            None if self.choice[x].head == ABSENT else self.exactly(x, at, layout) for x in access.children
+        ]
+
+    def _if_it_runs(self, loop: Op, operands: list[Value | None], at: Request) -> Value:
+        """The mask of a hoisted load."""
+
+        def add(term: str, type_: Type, given: list[Value], *fields: str | tuple[int, ...]) -> Value:
+            return self._place(write_op(PURE_OPS[term], given, fields, type_), at, hoist=True).result
+
+        pointers, mask, _ = operands
+        runs = add("arith.cmpi", I1, loop.operands[:2], "slt" if loop.get("unsignedCmp") is None else "ult")
+        if pointers and isinstance(pointers.type, Tensor):
+            runs = add("tt.splat", replace(pointers.type, element=I1), [runs], pointers.type.shape)
+        return add("arith.andi", runs.type, [mask, runs]) if mask else runs
+
+    def _hint(self, node: Node) -> None:
+        accesses = self.accesses.get(node.children[0], [])
+        if not accesses or not all(give_hint(each, str(node.fields[0])) for each in accesses):
+            raise UnplaceableError
+
+    def stores(self, e_class: int) -> list[Op]:
+        """The new stores that make up an effect."""
+        if e_class not in self.accesses:
+            node = self.choice[e_class]
+            if node.head == STORED:
+                old = self._structure(node, "tt.store")
+                at = Request(self.places.before[old], old)
+                operands = [each for each in self._laid_alike(node, at) if each]
+                self.accesses[e_class] = [
+                    new := replace(
+                        old, operands=operands, properties=dict(old.properties), copied_from=old.origin
+                    )
+                ]
+                self.homes[new] = at.point
+            elif node.head in (REFINED, BOTH, CACHED):
+                self.accesses[e_class] = [op for child in node.children for op in self.stores(child)]
+            else:
+                raise UnplaceableError((e_class, node))
+            if node.head == CACHED:
+                self._hint(node)
+        return self.accesses[e_class]
 
     def _structure(self, node: Node, name: str) -> Op:
         if not 0 <= node.integer(0) < len(self.structures) or self.structures[node.integer(0)].name != name:

@@ -9,7 +9,7 @@ from egg_triton.extract.emit.scopes import Places
 from egg_triton.ir import mma
 from egg_triton.ir.liveness import FOR, IF
 from egg_triton.ir.nodes import Op, Value, clone
-from egg_triton.ir.terms import ABSENT, CARRIED, FINAL, SITE, STORED, Accumulation, Choice, EGraph, Node
+from egg_triton.ir.terms import ABSENT, CARRIED, FINAL, SITE, Accumulation, Choice, EGraph, Node
 from egg_triton.ir.types import layout_of
 
 
@@ -26,11 +26,12 @@ class Emitted:
 
 
 def emit(graph: EGraph, choice: Choice, threads: Threads) -> Emitted:
+    loaded = {op.results[0] for op in graph.terms.structures if op.name == "tt.load"}
     stale = [
         value
         for value, node in graph.written.items()
         if (chosen := choice.get(graph.class_of[value], node)) != node
-        and (node.head != SITE or chosen.head != SITE)
+        and (node.head != SITE or chosen.head != SITE or (value in loaded and chosen.fields < node.fields))
     ]
     if not stale:
         return Emitted(graph.terms.function, [], set())
@@ -51,6 +52,8 @@ class _Emitter:
         self.structures = [self.ops[op] for op in graph.terms.structures]
         self.builder = Builder(graph, choice, self.places, self.structures, threads)
         self.renamed: dict[Value, Value] = {}
+        self.stores: dict[Op, None] = {}
+        self.dropped: set[Op] = set()
 
     def run(self, stale: list[Value]) -> Emitted:
         self._offer_what_stays(set(stale))
@@ -131,15 +134,14 @@ class _Emitter:
         op.operands[mma.flag_index(op) : mma.flag_index(op) + 1] = [new_flag]
 
     def _store_again(self, effect: Value) -> None:
-        """Hand a store the operands of its chosen `Stored`."""
-        e_class, op = self.graph.class_of[effect], self.ops[self.graph.terms.stores[effect]]
-        chosen = self.choice[e_class]
-        if chosen.head != STORED or self.structures[chosen.integer(0) :][:1] != [op]:
-            raise UnplaceableError((e_class, chosen))
-        request = Request(self.places.before[op], op)
-        present = [child for child in chosen.children if self.choice[child].head != ABSENT]
-        layout = layout_of(self.builder.near(chosen.children[0], request, "").type)
-        op.operands = [self.builder.exactly(child, request, layout) for child in present]
+        """Put the stores of the effect's chosen node in place of its own. Two effects may share one."""
+        e_class = self.graph.class_of[effect]
+        try:
+            self.stores |= dict.fromkeys(self.builder.stores(e_class))
+        except UnplaceableError as error:
+            error.blame = error.blame or (e_class, self.choice[e_class])
+            raise
+        self.dropped.add(self.ops[self.graph.terms.stores[effect]])
 
     def _tidy(self) -> None:
         def current(value: Value) -> Value:
@@ -147,7 +149,11 @@ class _Emitter:
                 value = self.renamed[value]
             return value
 
+        for store in self.stores:
+            self.places.insert(store, self.builder.homes[store])
         self.places.commit()
+        for block in (block for op in self.function.walk() for block in op.blocks()) if self.dropped else ():
+            block.ops = [op for op in block.ops if op not in self.dropped]
         for op in self.function.walk():
             op.operands = [current(value) for value in op.operands]
         terms = self.graph.terms

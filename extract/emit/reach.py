@@ -11,10 +11,10 @@ from typing import NamedTuple
 from egg_triton.extract.emit.well_formed import is_well_formed
 from egg_triton.ir.liveness import FOR
 from egg_triton.ir.nodes import Op, Value
-from egg_triton.ir.terms import BRANCH, CARRIED, FINAL, RELOADED, SITE, START, STORED, EGraph, Node
+from egg_triton.ir.terms import BRANCH, CARRIED, FINAL, HOISTED, RELOADED, SITE, START, STORED, EGraph, Node
 from egg_triton.ir.types import Scalar, element_of
 
-_OP_OF = {CARRIED: FOR, FINAL: FOR, RELOADED: "tt.load", STORED: "tt.store"}
+_OP_OF = {CARRIED: FOR, FINAL: FOR, RELOADED: "tt.load", HOISTED: "tt.load", STORED: "tt.store"}
 
 
 class _Span(NamedTuple):
@@ -79,10 +79,12 @@ class _Reach:
                     pending += users[index]
 
     def _op_of(self, node: Node) -> Op | None:
-        """The op whose number the node has, if it is of the right kind."""
+        """The op whose number the node has, if it is of the right kind; or a hoisted load's loop."""
         structures = self.graph.terms.structures
         op = structures[node.integer(0)] if 0 <= node.integer(0) < len(structures) else None
-        return op if op and op.name == _OP_OF[node.head] else None
+        if not op or op.name != _OP_OF[node.head]:
+            return None
+        return self.graph.terms.loop_of.get(op) if node.head == HOISTED else op
 
     def _span(self, index: int, node: Node) -> _Span:
         if node.head == SITE:
@@ -92,6 +94,8 @@ class _Reach:
         if node.head in _OP_OF:
             if not (op := self._op_of(node)):
                 return _NOWHERE
+            if node.head == HOISTED:
+                return _Span(self.before[op], self.seen[op].last)
             return self.seen[op.regions[0][0].arguments[0] if node.head == CARRIED else op]
         spans = [self.everywhere, *(self.spans.get(child, _NOWHERE) for child in node.children)]
         return _Span(max(span.first for span in spans), min(span.last for span in spans))
@@ -105,7 +109,9 @@ class _Reach:
         if node.head not in _OP_OF or not (op := self._op_of(node)):
             return True
         # A loop needs its init before it starts, and its next at the end of its body.
-        gaps = (self.before[op], self.after[op] - 1) if op.name == FOR else (self.before[op],) * 3
+        gaps = (
+            (self.before[op], self.after[op] - 1) if node.head in (CARRIED, FINAL) else (self.before[op],) * 3
+        )
         return all(
             self.spans.get(child, _NOWHERE).holds(gap) for child, gap in zip(node.children, gaps, strict=True)
         )
@@ -133,6 +139,6 @@ def disturbing(graph: EGraph, frozen: Set[Op]) -> frozenset[tuple[int, Node]]:
         (index, node)
         for index, e_class in enumerate(graph.classes)
         for node in e_class.nodes
-        if index in indices or (node.head in (RELOADED, STORED) and node.integer(0) in numbers)
+        if index in indices or (node.head in (RELOADED, HOISTED, STORED) and node.integer(0) in numbers)
     )
     return frozenset(nodes) - graph.originals

@@ -81,7 +81,9 @@ class Places:
         return Point(self.scopes[block], len(block.ops) - 1)
 
     def dominates(self, value: Value, point: Point) -> bool:
-        home = self.defined[value]
+        return self.reaches(self.defined[value], point)
+
+    def reaches(self, home: Point, point: Point) -> bool:
         return any(at.scope is home.scope and at.index >= home.index for at in point.outwards())
 
     def hoisted(self, point: Point, operands: list[Value]) -> Point:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from egg_triton.extract.cost.matrices import arrangement
 from egg_triton.extract.cost.model import CostModel
-from egg_triton.ir.terms import APPROX, CARRIED, FINAL, REFINED, RELOADED, SITE, Choice, EGraph, Node
+from egg_triton.ir.ops import REARRANGING
+from egg_triton.ir.terms import APPROX, CARRIED, FINAL, HOISTED, REFINED, RELOADED, SITE, Choice, EGraph, Node
 from egg_triton.ir.types import bits_of, shape_of
 
 type Chosen = tuple[int, Node]
 
-_VIEWS = ("tt.trans", "tt.reshape")
 _DEEPEST_SPAN = 32
 
 
@@ -69,7 +69,9 @@ def _shallow_dots(model: CostModel, choice: Choice) -> Iterator[list[Chosen]]:
             continue
         behind = _behind_operands(choice, dot)
         joins = [(at, node) for at, node in behind if node.head == "tt.join"]
-        loads = [(at, node) for at, node in behind if node.head in (SITE, RELOADED) and _shape(graph, at)]
+        loads = [
+            (at, node) for at, node in behind if node.head in (SITE, RELOADED, HOISTED) and _shape(graph, at)
+        ]
         narrowest = min((max(_bits(graph, at), 8) for at, _ in loads), default=32)
         if depth < 4 * (64 if joins else 32) // narrowest:
             yield [*joins, (index, dot), *behind]
@@ -93,7 +95,7 @@ def _bits(graph: EGraph, index: int) -> int:
 
 def _behind_views(choice: Choice, index: int) -> tuple[list[Chosen], int]:
     views = []
-    while choice[index := _made(choice, index)].head in _VIEWS:
+    while choice[index := _made(choice, index)].head in REARRANGING:
         views.append((index, choice[index]))
         index = choice[index].children[0]
     return views, index

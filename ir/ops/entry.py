@@ -1,9 +1,23 @@
 """What an entry of the table of ops says, and the parts that entries share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import Any
 
-from egg_triton.ir.ops.functions import Function
+from egg_triton.ir.ops.functions import Array, Function
+from egg_triton.ir.ops.operands import Test, anything
+
+TRAITS = {
+    "elementwise": "each element of its result comes from that element of each operand",
+    "integer": "it is elementwise, and takes and gives only integers or pointers",
+    "float": "it is elementwise, and takes only floats",
+    "cast": "it converts its operand to another element type",
+    "commutative": "its two operands may be swapped",
+    "view": "each element of its result is an element of its one operand",
+    "spreading": "a view that adds axes or fills them: tt.splat, tt.expand_dims and tt.broadcast",
+    "rearranging": "a view that keeps each element once: tt.trans and tt.reshape",
+}
 
 
 class Kind(Enum):
@@ -85,6 +99,23 @@ class PureOp:
     laid: Laid = Laid.ALIKE
     meaning: Function | None = None
     """None for an op that its fields or the interpreter's state decide, such as a comparison or a dot."""
+    moves: Callable[..., Array] | None = None
+    """The meaning of an op that only moves elements, from its operands as arrays and then its fields."""
+    takes: Test = anything
+    """Whether it accepts operands of these element types."""
+    fits: Test | None = None
+    """The same for their shapes. By default they must all be equal."""
+    tags: str = ""
+    """Those of `TRAITS` that no other part of the entry implies."""
+
+    @property
+    def traits(self) -> set[str]:
+        implied = {
+            "elementwise": self.elementwise and self.operands and not self.fixed,
+            "commutative": self.meaning and self.meaning.commutes,
+            "view": "spreading" in self.tags or "rearranging" in self.tags,
+        }
+        return {*self.tags.split(), *(trait for trait, holds in implied.items() if holds)}
 
     @property
     def name(self) -> str:
@@ -115,11 +146,13 @@ def family(model: PureOp, **meanings: Function | None) -> list[PureOp]:
     return [replace(model, term=f"{model.term}.{name}", meaning=each) for name, each in meanings.items()]
 
 
-def cast(dialect: str, cost: str) -> PureOp:
-    return PureOp(dialect, X, (TO,), element="element", cost=cost)
+def cast(term: str, takes: Test, meaning: Function | None, cost: str, tags: str = "") -> PureOp:
+    return PureOp(
+        term, X, (TO,), element="element", cost=cost, meaning=meaning, takes=takes, tags=f"cast {tags}"
+    )
 
 
 def shaping(
-    term: str, operands: tuple[str, ...], *fields: Field, shape: str, laid: Laid, cost: str = ""
+    term: str, operands: tuple[str, ...], *fields: Field, shape: str, laid: Laid, cost: str = "", **more: Any
 ) -> PureOp:
-    return PureOp(term, operands, fields, shape, cost=cost, elementwise=False, laid=laid)
+    return PureOp(term, operands, fields, shape, cost=cost, elementwise=False, laid=laid, **more)

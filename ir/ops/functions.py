@@ -22,6 +22,9 @@ class Function:
     """Where the result is poison."""
     pole: int | None = None
     """The operand at whose zero the function jumps."""
+    commutes: bool = False
+    smt: str = ""
+    """The same function in SMT-LIB, if that has it under one name. A test holds the two to agree."""
 
 
 def unsigned(x: Array) -> Array:
@@ -34,17 +37,23 @@ def signed(x: Array) -> Array:
     return np.asarray(-x.astype(np.int8)) if x.dtype == np.bool_ else x
 
 
-def in_f64(compute: Callable[..., Any], *, monotonic: bool = True, pole: int | None = None) -> Function:
+def in_f64(
+    compute: Callable[..., Any], smt: str = "", *, monotonic: bool = True, pole: int | None = None
+) -> Function:
     """A function computed in f64, so that it is rounded once."""
-    return Function(lambda *xs: compute(*(x.astype(F64) for x in xs)), monotonic, pole=pole)
+    return Function(lambda *xs: compute(*(x.astype(F64) for x in xs)), monotonic, pole=pole, smt=smt)
 
 
-def as_signed(compute: Callable[..., Any], undefined: Callable[..., Any] | None = None) -> Function:
-    return Function(lambda *xs: compute(*map(signed, xs)), undefined=undefined)
+def as_signed(
+    compute: Callable[..., Any], undefined: Callable[..., Any] | None = None, **more: Any
+) -> Function:
+    return Function(lambda *xs: compute(*map(signed, xs)), undefined=undefined, **more)
 
 
-def as_unsigned(compute: Callable[..., Any], undefined: Callable[..., Any] | None = None) -> Function:
-    return Function(lambda *xs: compute(*map(unsigned, xs)), undefined=undefined)
+def as_unsigned(
+    compute: Callable[..., Any], undefined: Callable[..., Any] | None = None, **more: Any
+) -> Function:
+    return Function(lambda *xs: compute(*map(unsigned, xs)), undefined=undefined, **more)
 
 
 def width(x: Array) -> int:
@@ -67,3 +76,13 @@ def high_product(x: Array, y: Array) -> Array:
     """The upper half of a product of integers."""
     wide = object if x.itemsize == 8 else f"{x.dtype.kind}8"
     return np.asarray(x.astype(wide) * y.astype(wide) >> 8 * x.itemsize).astype(x.dtype)
+
+
+def broadcast(x: Array, shape: tuple[int, ...]) -> Array:
+    """`np.broadcast_to`, without most of its overhead."""
+    if x.shape == shape:
+        return x
+    if x.dtype == object or not x.flags.c_contiguous or x.ndim not in (0, len(shape)):
+        return np.broadcast_to(x, shape)
+    strides = [0 if size == 1 else stride for size, stride in zip(x.shape, x.strides, strict=True)]
+    return np.ndarray(shape, f"u{x.itemsize}", unsigned(x), 0, strides or [0] * len(shape)).view(x.dtype)

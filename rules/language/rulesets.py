@@ -10,9 +10,10 @@ from pathlib import Path
 
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.terms import APPROX, START
+from egg_triton.rules.language.families import members
 from egg_triton.rules.language.header import ACCUMULATORS, KEYWORDS, OPERANDS, TTIR, Header, read_header
 from egg_triton.rules.language.sexpr import Expr, call, place, read_forms, scope_of
-from egg_triton.rules.language.shorthand import spelled_out
+from egg_triton.rules.language.shorthand import Exprs, spelled_out
 
 FORMAT_VERSION = 1
 FOLDER = Path(__file__).parent.parent
@@ -23,7 +24,7 @@ _VERSION = re.compile(r"^;+ *egg-triton rules (\S+)", re.MULTILINE)
 _EXAMPLES = re.compile(r"^[ \t]*// -----[ \t]*$", re.MULTILINE)
 RULE_FORMS = ("rule", "rewrite", "birewrite")
 DECLARING = ("relation", "constructor", "function", "primitive", "let")
-_OPTIONS = [":name", ":when", ":ruleset"]
+_OPTIONS = [":name", ":when", ":for", ":ruleset"]
 FAST_MATH = "fast-math"
 _TAGS = ["reference", "inexact", "approximate", "refines", FAST_MATH, "tuning"]
 _ONLY_IN_TTGIR = (
@@ -45,6 +46,12 @@ class Rule:
     `refines`: the second term of each union may stand for the first, but not the reverse.
     `fast-math`: true of real numbers, and runs only under `--fast-math`.
     `tuning`: it matches often and seldom wins, so a compile leaves it to tuning and to `force`."""
+    family: str = ""
+    """The name of the rule with variables over ops that it was made from."""
+
+    @property
+    def written_name(self) -> str:
+        return self.family or self.name
 
     @cached_property
     def rewrites(self) -> bool:
@@ -255,6 +262,18 @@ def _spelled_out(rule: Rule) -> Rule:
     return replace(rule, query=query, actions=actions)
 
 
+def _ways(form: Expr, left: Expr, right: Expr, *, subsumes: bool) -> list[tuple[str, Exprs, Exprs]]:
+    """What goes after the rule's name, its conditions and its actions. A `birewrite` has two ways."""
+    if form.head == "rule":
+        return [("", left.items, right.items)]
+    whole = Expr("%matched", at=form.at)
+    dropped = [call("subsume", left, at=left.at)] * subsumes
+    return [
+        (way, (call("=", whole, old, at=old.at),), (call("union", whole, new, at=new.at), *dropped))
+        for way, old, new in [("", left, right), ("-reversed", right, left)][: 1 + (form.head == "birewrite")]
+    ]
+
+
 def _read_rules(form: Expr, comment: list[str], source: str, text: str) -> list[Rule]:
     def refuse(part: Expr, problem: str) -> InputError:
         return InputError(f"{place(source, text, part.at)}: {problem}")
@@ -288,18 +307,15 @@ def _read_rules(form: Expr, comment: list[str], source: str, text: str) -> list[
         if get_close_matches(tag, _TAGS):
             raise refuse(Expr(at=text.rfind(f"@{tag}", 0, form.at)), unknown_name("tag", tag, _TAGS))
 
-    if form.head == "rule":
-        parts = [(name, left.items, right.items)]
-    else:
-        whole = Expr("%matched", at=form.at)
-        dropped = [call("subsume", left, at=left.at)] * subsumes
-        ways = [(name, left, right), (f"{name}-reversed", right, left)][: 1 + (form.head == "birewrite")]
-        parts = [
-            (named, (call("=", whole, old, at=old.at),), (call("union", whole, new, at=new.at), *dropped))
-            for named, old, new in ways
-        ]
     asked = (call(FAST_MATH, Expr("1", at=form.at), at=form.at),) if FAST_MATH in tags else ()
-    rules = [Rule(n, asked + query + when.items, does, form.at, meaning, tags) for n, query, does in parts]
+    sides, family = (left, right, when), name * (":for" in options)
+    rules = [
+        Rule(name + ops + way, asked + query + conditions.items, actions, form.at, meaning, tags, family)
+        for ops, (old, new, conditions) in (
+            members(options[":for"], sides, refuse) if family else [("", sides)]
+        )
+        for way, query, actions in _ways(form, old, new, subsumes=subsumes)
+    ]
     if "approximate" in tags and rules[0].exactness != "approximate":
         raise refuse(form, "an @approximate rule must unite with (Approx value error low high)")
     return rules

@@ -7,10 +7,11 @@ import pytest
 import z3
 
 from egg_triton.ir.ops import PURE_OPS, Kind
+from egg_triton.ir.ops.operands import FLOATS, INTEGERS, width
 from egg_triton.verify.interpreter.numerics import same_bits
 from egg_triton.verify.interpreter.running import load_program, run
 from egg_triton.verify.proof.logic import elements, evaluation, terms
-from egg_triton.verify.proof.logic.signatures import FLOATS, INTEGERS, IllTypedError, UnmodelledError, width
+from egg_triton.verify.proof.logic.signatures import IllTypedError, UnmodelledError
 from egg_triton.verify.proof.logic.witnesses import value_of, witness
 from egg_triton.verify.proof.solver import sampling
 from egg_triton.verify.proof.solver.bit_vectors import BitVectors

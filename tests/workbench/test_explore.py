@@ -3,6 +3,7 @@
 import json
 import math
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,8 @@ from egg_triton.frontends.parser.text import read_module
 from egg_triton.launch.compare.tables import table_of
 from egg_triton.launch.timer import has_gpu
 from egg_triton.workbench.explore import measuring
-from egg_triton.workbench.explore.exploring import explore
+from egg_triton.workbench.explore.conclusions import conclusion, grouped
+from egg_triton.workbench.explore.exploring import DistinctResult, Exploration, Run, explore
 from egg_triton.workbench.explore.identity import identity
 
 ORDER_MATTERS = ROOT / "examples/order_matters.mlir"
@@ -174,3 +176,23 @@ def test_a_scripts_kernel_is_explored_and_timed_on_a_gpu():
     print(table_of("Timed", builds))
     assert len(builds) == len(found.programs) > 1
     assert all(build.ms > 0 for build in builds.values() if not build.failure) and not builds["A"].failure
+
+
+@pytest.mark.parametrize(
+    ("is_best", "advice"),
+    [
+        (lambda order: True, "Every order costs the same"),
+        (
+            lambda order: order.index("b") < order.index("a"),
+            "Run b before a; the worst order costs 50.0% more.",
+        ),
+        (lambda order: order == ("c", "a", "b"), "Run c before a, and a before b;"),
+        (lambda order: order[-1] != "a", "Run a before c;"),
+    ],
+)
+def test_the_conclusion_asks_no_more_of_an_order_than_it_must(is_best, advice):
+    orders = [("order", ("--schedule", ",".join(x)), "BA"[is_best(x)]) for x in permutations("abc")]
+    runs = [Run(*each, 0, 0.0, ()) for each in [("saturation", (), "A"), *orders]]
+    found = Exploration(None, runs, {"A": DistinctResult("", 2.0), "B": DistinctResult("", 3.0)}, [], [])
+    assert conclusion(found).startswith(advice)
+    assert len(grouped(runs)) == 1 + len({run.program for run in runs[1:]})

@@ -55,19 +55,81 @@ def test_a_right_file_passes_and_is_proved(path):
     assert all(each.is_proved for each in found if isinstance(each, Proof))
 
 
+MISSING = {
+    "divisor-merge-product": "@means (zeros v n1)",
+    "reload-as-masked": "(no-write-between first second)",
+    "select-one-zero": "it needs a condition",
+}
+
+
 @pytest.mark.parametrize("path", WRONG, ids=lambda path: path.stem)
-def test_a_wrong_file_fails_with_an_example_that_check_confirms(path):
-    refuted = [x.refutation for x in try_rules([str(path)]) if isinstance(x, Proof) and not x.passed]
-    assert refuted and all(map(is_confirmed, refuted))
+def test_a_wrong_file_fails_with_an_example_that_check_confirms_or_with_what_it_lacks(path):
+    failed = [x for x in try_rules([str(path)]) if isinstance(x, Proof) and not x.passed]
+    assert failed
+    for proof in failed:
+        assert MISSING[path.stem] in str(proof) if path.stem in MISSING else is_confirmed(proof.refutation)
 
 
 @pytest.mark.parametrize("path", WRONG, ids=lambda path: path.stem)
 def test_a_wrong_file_fails_without_the_solver_too(path, no_solver):
-    assert any(each.refutation for each in prove_rules([str(path)]))
+    assert not all(each.passed for each in prove_rules([str(path)]))
+
+
+def test_each_rule_of_the_audit_fails():
+    found = [*prove_rules([str(RULES / "audit.egg")])]
+    assert len(found) == (RULES / "audit.egg").read_text().count(":name") > 40
+    assert [each.rule for each in found if each.meets("tested")] == []
+
+
+def test_a_union_that_holds_one_way_asks_to_be_a_refinement():
+    rule = rewrite("(arith.muli x (Bits 0 _))", "(Bits 0 v)")
+    assert "put `;; @refines` above the rule" in str(proofs(rule)[0])
+    assert proofs(f";; @refines\n{rule}")[0].status == "proved"
+
+
+def test_induction_takes_a_proof_to_any_length_and_any_number_of_trips():
+    widened = rewrite(
+        f"(tt.reduce (arith.extsi x to) axis {MAX})", f"(arith.extsi (tt.reduce x axis {MAX}) to)"
+    )
+    doubled = "(= i (Carried l x (arith.addi i y))) (= j (Carried l x (arith.addi y j)))"
+    assert proofs(widened)[0].status == "proved"
+    assert proofs(f"(rule ({doubled}) ((union i j)))")[0].status == "proved"
+
+
+def test_a_sum_in_another_order_needs_only_to_be_called_inexact():
+    total = '(tt.reduce {} axis "arith.addf")'.format
+    rule = rewrite(total("(arith.addf x y)"), f"(arith.addf {total('x')} {total('y')})")
+    assert "must say @inexact" in str(proofs(rule)[0])
+    assert "but for the order in which its sums add" in proofs(f";; @inexact\n{rule}")[0].detail
+
+
+def test_a_rule_with_a_variable_over_ops_is_proved_for_each():
+    rule = '(rewrite (f x y) (f y x) :for ((f {})) :when ((= "i32" (element-of x))) :name "swap")'.format
+    (right,) = proofs(rule("commutative"))
+    assert right.rule == "swap" and right.status == "proved" and "for each of" in right.detail
+    assert [each.rule for each in proofs(rule("arith.addi arith.subi"))] == ["swap-subi"]
+
+
+def test_the_rules_on_memory_pass():
+    found = [*try_rules([str(ROOT / "examples/rules/memory.egg")])]
+    assert all(each.passed for each in found), [each for each in found if not each.passed]
+    assert all(each.is_proved for each in found if isinstance(each, Proof))
+
+
+def test_the_facts_of_an_imported_file_are_proved_too():
+    Path("low.egg").write_text(f";; @exports low\n{LOWEST}(rule ((= v (math.absi x))) ((set (low v) 1)))")
+    found = proofs(";; @imports low\n;; @refines\n" + rewrite("(math.absi x)", "x", "(>= (low x) 0)"))
+    assert [each.status for each in found] == ["proved", "proved", "refuted"]
+
+
+@pytest.mark.parametrize(("least", "status"), [("tested", 0), ("bounded", 0), ("proved", 1)])
+def test_require_fails_a_weaker_verdict(least, status):
+    done = run_cli("rules", "prove", RULES / "right/mul-reduce-to-dot.egg", "--require", least)
+    assert done.returncode == status and ("--require proved asks for more" in done.stdout) == status
 
 
 def test_without_the_solver_only_small_domains_are_proved(no_solver):
-    rule = rewrite("(arith.subi (arith.addi x y) y)", "x")
+    rule = ";; @refines\n" + rewrite("(arith.subi (arith.addi x y) y)", "x")
     (wide,) = proofs(rule)
     assert wide.status == "tested" and "egg-triton[prove]" in wide.detail
     (narrow,) = proofs(
@@ -165,16 +227,20 @@ PAIRS = {
         for table in ("0x6a", "0x6b")
     ),
     "a step that its lowering defines": tuple(
-        "(constructor Twice (Value) Value) (rewrite (Twice x) (arith.addi x x))\n"
+        "(constructor Twice (Value) Value) (rewrite (Twice x) (arith.addi x x))\n;; @refines\n"
         + rewrite(f"(arith.shli x (Bits {n} _))", "(Twice x)")
         for n in (1, 2)
     ),
 }
 
 
+ONE_WAY = ("wrap-around", "one constant in 2^32", "a power of two", "poison", "NaN")
+
+
 @pytest.mark.parametrize("name", PAIRS)
 def test_a_right_rule_is_proved_and_its_wrong_twin_refuted(name):
-    right, wrong = (proofs(text)[-1] for text in PAIRS[name])
+    tag = ";; @refines\n" * (name in ONE_WAY)
+    right, wrong = (proofs(tag + text)[-1] for text in PAIRS[name])
     assert right.is_proved, right
     assert wrong.refutation and is_confirmed(wrong.refutation), wrong
 
@@ -188,11 +254,9 @@ def test_a_transfer_function_and_its_merge_are_proved_from_the_meaning():
     assert proofs(LOWEST.replace("(max old new)", "(+ old new)"))[0].status == "refuted"
 
 
-def test_a_wrong_transfer_function_is_found_though_no_meaning_is_declared():
-    text = (
-        (RULES / "right/ranges.egg").read_text().replace("(set (hi v) (+ ha hb))", "(set (hi v) (max ha hb))")
-    )
-    assert any(each.refutation for each in proofs(text))
+def test_a_wrong_transfer_function_is_refuted():
+    text = (RULES / "right/ranges.egg").read_text()
+    assert any(each.refutation for each in proofs(text.replace("(hi v) (+ ha hb)", "(hi v) (max ha hb)")))
 
 
 def test_a_refinement_may_give_any_result_that_its_step_allows():
@@ -243,9 +307,12 @@ def test_a_steps_numbers_are_unknown_or_else_named_as_a_bound():
 
 def test_bounds_and_reasons_are_stated():
     assert re.search(
-        "proved within bounds: .*rank 3.*; up to 3 trips",
+        "proved within bounds: .*rank 3.*; then run with up to 2048 elements",
         str(proofs(rewrite("(tt.trans (Carried l x x) o)", "(tt.trans x o)"))[0]),
     )
+    counter = "(= i (Carried l (Bits 0 _) (arith.addi i (Bits 2 _))))"
+    odd = rewrite('(arith.cmpi i (Bits 1 _) "eq")', "(Bits 0 v)", counter, I32.replace("x", "i"))
+    assert proofs(odd)[0].detail == "up to 3 trips; then run with up to 260 trips"
     unknown = proofs(rewrite("(math.cos (arith.negf x))", "(math.cos x)", F32))[0]
     assert str(unknown) == "only tested: the solver has no model of math.cos"
     never = proofs(rewrite("(arith.addi x (Bits c _))", "x", "(> c 5) (< c 3)"))[0]
@@ -261,9 +328,9 @@ def test_a_time_out_is_never_a_pass(monkeypatch):
     assert partly.status == "bounded" and "not 3 of its 5 cases" in partly.detail
 
 
-def test_a_type_on_which_a_rule_builds_nonsense_gets_a_warning():
-    (proof,) = prove_rules([str(RULES / "right/lop3.egg")])
-    assert proof.status == "proved" and "x: i64" in proof.warning
+def test_a_type_on_which_a_rule_builds_nonsense_fails_it():
+    (proof,) = proofs((RULES / "right/lop3.egg").read_text().replace('(= "i32" (element-of x))', ""))
+    assert not proof.passed and "x: i64" in str(proof)
 
 
 @pytest.mark.parametrize(
@@ -311,11 +378,10 @@ def test_a_counter_example_shows_beside_elements_that_are_poison():
     assert is_confirmed(proofs(rule)[0].refutation)
 
 
-def test_a_lowering_that_fits_no_type_gets_a_warning():
+def test_a_lowering_that_fits_no_type_fails():
     step = ";; @means (Twice x) (arith.addi x x)\n(constructor Twice (Value) Value)\n"
     (proof,) = proofs(step + "(rewrite (Twice x) (arith.addf x x))")
-    assert not proof.is_proved
-    assert "it builds arith.addf" in proof.warning
+    assert not proof.passed and "it builds arith.addf" in str(proof)
 
 
 @pytest.mark.parametrize(("highest", "is_refuted"), [("3.38e38", False), ("1e39", True)])

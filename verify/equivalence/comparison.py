@@ -135,12 +135,13 @@ def compare(
     seed: int = 0,
     effort: float = 1.0,
     shrinks: bool = True,
+    reorders: bool = False,
 ) -> Verdict:
     """Compare each public function of `before` with its namesake in `after`.
 
     `before` is the specification: an input on which it is undefined is skipped. `arguments` fixes parameters
     by name, and the rest are searched. `effort` scales the search's budgets. `programs` names the
-    only programs of the grid to run.
+    only programs of the grid to run. With `reorders`, any sum of floats may be added in another order.
     """
     if seed < 0 or not 0 < effort <= 1000:
         raise InputError("the seed must not be negative, and the effort must be above 0 and at most 1000")
@@ -165,11 +166,19 @@ def compare(
             }
             allowances = tolerance.allowances(old.ops, new.ops, max_error, assume_range)
             allowances = tolerance.fast_math_allowances(old.ops) | allowances if fast_math else allowances
-            pair = _pair(old, new, allowances, max_error or 0.0, sized)
-            if fast_math and not pair.relative_error:
-                # Any error at all lets a zero change its sign, as it does when an empty sum is added to it.
-                pair = replace(pair, relative_error=2.0**-60)
-            launch, rng = _launch(grid, programs), np.random.default_rng(seed)
-            proposer = Proposer(old.parameters, roles_in(old, new), given, shapes, *launch, magnitudes, rng)
-            verdicts.append(_compare_function(name, pair, proposer, effort, shrinks))
+            sums = tolerance.sum_allowances(old.ops, new.ops, always=reorders)
+            # Sums get their bound only if they need it, so that equal bits are reported as such.
+            for allowed in [allowances, allowances | sums][: 1 + bool(sums)]:
+                pair = _pair(old, new, allowed, max_error or 0.0, sized)
+                if fast_math and not pair.relative_error:
+                    # Any error at all lets a zero change its sign, as it does when an empty sum is added.
+                    pair = replace(pair, relative_error=2.0**-60)
+                launch, rng = _launch(grid, programs), np.random.default_rng(seed)
+                roles = roles_in(old, new)
+                proposer = Proposer(old.parameters, roles, given, shapes, *launch, magnitudes, rng)
+                if (
+                    verdict := _compare_function(name, pair, proposer, effort, shrinks)
+                ).status != "different":
+                    break
+            verdicts.append(verdict)
     return Verdict(tuple(verdicts))

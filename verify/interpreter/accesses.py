@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from egg_triton.ir.nodes import Op
-from egg_triton.ir.ops.functions import Function
+from egg_triton.ir.ops.functions import Function, broadcast
 from egg_triton.ir.types import Opaque, Pointer, Tensor, Type, element_of, parse_type, shape_of
 from egg_triton.verify.interpreter.elementwise import FUNCTIONS, apply
 from egg_triton.verify.interpreter.machine import Machine, Meaning
@@ -15,7 +15,6 @@ from egg_triton.verify.interpreter.numerics import (
     Array,
     DType,
     UnsupportedError,
-    broadcast,
     dtype_of,
     is_float,
     signed,

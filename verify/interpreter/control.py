@@ -6,6 +6,7 @@ import numpy as np
 
 from egg_triton.ir.nodes import Op
 from egg_triton.ir.syntax import unquote
+from egg_triton.verify.interpreter import intervals
 from egg_triton.verify.interpreter.machine import BRANCHES, Machine, Meaning
 from egg_triton.verify.interpreter.numerics import UnsupportedError, unsigned
 from egg_triton.verify.interpreter.values import Datum, FaultError, rearrange, take
@@ -94,8 +95,14 @@ def _axis_first(op: Op, operands: Sequence[Datum]) -> list[Datum]:
 
 
 def _reduce(machine: Machine, op: Op, *operands: Datum) -> Sequence[Datum]:
-    """Combine neighbours, level by level."""
     parts = _axis_first(op, operands)
+    if allowance := machine.allowances.get(op):
+        return [intervals.in_any_order(_combined(machine, op, parts)[0], parts[0], allowance.relative)]
+    return _combined(machine, op, parts)
+
+
+def _combined(machine: Machine, op: Op, parts: list[Datum]) -> list[Datum]:
+    """Combine neighbours, level by level."""
     while (size := len(parts[0].data)) > 1:
         pairs = [take(x, slice(first, size - size % 2, 2)) for first in (0, 1) for x in parts]
         combined = _lanewise(machine, op, pairs)

@@ -60,6 +60,15 @@ def widened(x: Datum, slack: Array) -> Datum:
     return Datum(x.data, x.poison, unbounded_where(np.isnan(x.data), bounds))
 
 
+def in_any_order(total: Datum, addends: Datum, relative: float) -> Datum:
+    """A sum along the first axis. Whether one that is large enough overflows depends on the order."""
+    format_, size = limits(total.data.dtype), np.abs(addends.data.astype(F64)).sum(0)
+    wide = widened(total, relative * size + len(addends.data) * float(format_.smallest_subnormal))
+    return Datum(
+        total.data, total.poison, unbounded_where(~(size < float(format_.max) / 2), (wide.low, wide.high))
+    )
+
+
 def radius(x: Datum) -> Array:
     """How far each element may be from its value, as f64."""
     if not x.bounds:

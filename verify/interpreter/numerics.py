@@ -94,16 +94,6 @@ def round_to(x: Array, dtype: DType, *, toward_zero: bool = False, saturate: boo
     return rounded
 
 
-def broadcast(x: Array, shape: tuple[int, ...]) -> Array:
-    """`np.broadcast_to`, without most of its overhead."""
-    if x.shape == shape:
-        return x
-    if not x.flags.c_contiguous or x.ndim not in (0, len(shape)):
-        return np.broadcast_to(x, shape)
-    strides = [0 if size == 1 else stride for size, stride in zip(x.shape, x.strides, strict=True)]
-    return np.ndarray(shape, f"u{x.itemsize}", unsigned(x), 0, strides or [0] * len(shape)).view(x.dtype)
-
-
 def truncate_to_tf32(x: Array) -> Array:
     """What a tensor core reads of an f32: it ignores the low 13 bits."""
     return np.asarray(unsigned(x) & _TF32_BITS).view(F32)

@@ -7,9 +7,10 @@ import ml_dtypes
 import numpy as np
 
 from egg_triton.ir.nodes import Op
+from egg_triton.ir.ops import TERM_OPS
 from egg_triton.ir.types import Opaque, Pointer, Tensor, element_of, shape_of
 from egg_triton.verify.interpreter.machine import Machine, Meaning
-from egg_triton.verify.interpreter.numerics import F32, Array, broadcast, dtype_of, unsigned
+from egg_triton.verify.interpreter.numerics import F32, Array, dtype_of, unsigned
 from egg_triton.verify.interpreter.values import Datum, FaultError, any_of, poisoned, rearrange, take
 
 
@@ -74,9 +75,18 @@ def _range(machine: Machine, op: Op) -> Datum:
     return Datum(np.arange(op.integer("start"), op.integer("end"), dtype=np.int32))
 
 
-_BROADCAST = _moving(lambda op, x: broadcast(x, shape_of(op.result.type)))
-_RESHAPE = _moving(lambda op, x: x.reshape(shape_of(op.result.type)))
-_TRANSPOSE = _moving(lambda op, x: x.transpose(op.integers("order")))
+def _tabled(term: str, *fields: Callable[[Op], object]) -> Meaning:
+    move = TERM_OPS[term].moves
+    assert move
+    return _moving(lambda op, *arrays: move(*arrays, *(field(op) for field in fields)))
+
+
+def _shape(op: Op) -> tuple[int, ...]:
+    return shape_of(op.result.type)
+
+
+_RESHAPE = _tabled("tt.reshape", _shape)
+_TRANSPOSE = _tabled("tt.trans", lambda op: op.integers("order"))
 
 MEANINGS: dict[str, Meaning] = {
     "arith.constant": lambda machine, op: machine.constants[op.result],
@@ -86,14 +96,14 @@ MEANINGS: dict[str, Meaning] = {
         np.array(machine.program_id[op.integer("axis")], np.int32)
     ),
     "tt.get_num_programs": lambda machine, op: Datum(np.array(machine.grid[op.integer("axis")], np.int32)),
-    "tt.splat": _BROADCAST,
-    "tt.broadcast": _BROADCAST,
-    "tt.unsplat": _RESHAPE,
+    "tt.splat": _tabled("tt.splat", _shape),
+    "tt.broadcast": _tabled("tt.broadcast", _shape),
+    "tt.unsplat": _tabled("tt.unsplat"),
     "tt.expand_dims": _RESHAPE,
     "tt.reshape": _RESHAPE,
     "tt.trans": _TRANSPOSE,
     "tt.cat": _moving(lambda op, x, y: np.concatenate([x, y])),
-    "tt.join": _moving(lambda op, x, y: np.stack([x, y], -1)),
+    "tt.join": _tabled("tt.join"),
     "tt.split": lambda machine, op, x: [take(x, (..., 0)), take(x, (..., 1))],
     "tt.gather": _gather,
     "tt.histogram": _histogram,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from egg_triton.ir.nodes import Op
+from egg_triton.ir.translation import read_op
 from egg_triton.ir.types import element_of, shape_of
 from egg_triton.verify.interpreter.microscaling import FORMATS
 from egg_triton.verify.interpreter.numerics import dtype_of, limits
@@ -60,6 +61,27 @@ def fast_math_allowances(reference: Iterable[Op]) -> dict[Op, Allowance]:
         elif op.name in _REARRANGED:
             found[op] = Allowance(_FAST_ULPS * float(limits(dtype_of(op.result.type)).eps))
     return found
+
+
+def _float_sums(ops: Iterable[Op]) -> dict[Op, int]:
+    """The reductions that add floats, each with its length."""
+    reductions = ((op, found) for op in ops if op.name == "tt.reduce" and (found := read_op(op)))
+    return {
+        op: shape_of(op.operands[0].type)[op.integer("axis")]
+        for op, (_, _, fields) in reductions
+        if "arith.addf" in fields and 0 <= op.integer("axis") < len(shape_of(op.operands[0].type))
+    }
+
+
+def sum_allowances(reference: Iterable[Op], other: Iterable[Op], *, always: bool) -> dict[Op, Allowance]:
+    """The sums of floats among `reference`, if `other` has other sums, and so may add in another order."""
+    ours, theirs = _float_sums(reference), _float_sums(other)
+    if not always and Counter(ours.values()) == Counter(theirs.values()):
+        return {}
+    return {
+        op: Allowance((2 * length.bit_length() + 2) * float(limits(dtype_of(op.result.type)).eps))
+        for op, length in ours.items()
+    }
 
 
 def formats(op: Op) -> tuple[str, str]:

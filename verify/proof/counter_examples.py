@@ -1,7 +1,9 @@
 """Turn inputs that break a claim into a small example in IR, and have `check` confirm it."""
 
+import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from textwrap import dedent
 
@@ -9,20 +11,23 @@ from egg_triton.frontends.parser import worker
 from egg_triton.frontends.parser.text import write_module
 from egg_triton.ir.errors import InputError
 from egg_triton.ir.nodes import Module
+from egg_triton.ir.ops.operands import FLOATS, is_pointer
 from egg_triton.ir.printer import print_generic
 from egg_triton.verify.equivalence.comparison import compare
 from egg_triton.verify.equivalence.verdicts import Verdict, describe
 from egg_triton.verify.interpreter.numerics import Array, limits
 from egg_triton.verify.proof.claims.formulas import Value
-from egg_triton.verify.proof.claims.instances import Claim, Instance, Reads, Replaces, States
+from egg_triton.verify.proof.claims.instances import Claim, Instance, Replaces, States
+from egg_triton.verify.proof.claims.memory import Reads, Writes
 from egg_triton.verify.proof.claims.primitives import Datum, as_term
-from egg_triton.verify.proof.logic import elements, terms
+from egg_triton.verify.proof.logic import terms
 from egg_triton.verify.proof.logic.evaluation import dtype
-from egg_triton.verify.proof.logic.signatures import FLOATS, NOTHING, UnmodelledError, is_pointer
-from egg_triton.verify.proof.logic.terms import Term
+from egg_triton.verify.proof.logic.signatures import UnmodelledError
+from egg_triton.verify.proof.logic.terms import Model, Term
 from egg_triton.verify.proof.logic.witnesses import Witness, value_of, witness
-from egg_triton.verify.proof.solver.script import Model
 from egg_triton.verify.proof.verdicts import Refutation
+
+_MOST_INPUTS = 8
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Leeway:
     error: float = 0.0
     magnitudes: tuple[float, float] | None = None
     remark: str = ""
+    reorders: bool = False
+    """Whether sums may be added in another order."""
 
 
 def least_error(element: str, ulps: int) -> float:
@@ -39,29 +46,60 @@ def least_error(element: str, ulps: int) -> float:
     return ulps * float(limits(dtype(element)).eps) / 2 if element in FLOATS else 0.0
 
 
-def refutation(claim: Claim, instance: Instance, model: Model, leeway: Leeway) -> Refutation | None:
-    """None if running the example shows no difference."""
+def refutation(claim: Claim, instance: Instance, model: Model, leeway: Leeway) -> Refutation:
+    """One that `check` does not confirm refutes the claim all the same, and says only what the prover saw."""
     if isinstance(claim, States):
         return _of_fact(claim, instance, model)
-    try:
-        example = witness([[x] for x in _where_defined(claim, model)], model, instance.guarded)
-    except UnmodelledError:
-        return None
-    verdict = _compared(example, example.arguments, leeway, effort=0.1)
     if isinstance(claim, Reads):
         leeway = Leeway(remark="as it reads an address that the load does not")
-    return _reported(example, verdict, instance, model, leeway)
+    with suppress(UnmodelledError, RecursionError):
+        example = witness(_sides(claim, instance, model), model, instance.guarded)
+        verdict = _compared(example, example.arguments, leeway, effort=0.1)
+        if found := _reported(example, verdict, instance, model, leeway):
+            return found
+    return _unreplayed(claim, instance, model, leeway)
 
 
-def _where_defined(claim: Replaces | Reads, model: Model) -> list[Term]:
-    """Both sides, with zero where the old one is poison: `check` skips an input that returns poison."""
+def _unreplayed(
+    claim: Replaces | Reads | Writes, instance: Instance, model: Model, leeway: Leeway
+) -> Refutation:
+    inputs = terms.inputs_of([claim.old, claim.new])
+    named = [x for x in inputs if not terms.is_constant(x) and not is_pointer(x.element)][:_MOST_INPUTS]
+    lines = [f"  {x.fields[0]} = {_shown(x, model)}" for x in named]
+    if instance.is_memory_unknown and not isinstance(claim, Reads):
+        summary = (
+            "memory may change between its accesses, as any two pointers may alias; it needs a condition"
+            " from `;; @imports memory`: (no-write-between first second), (together first second)"
+            " or (unwritten-in-loop load)"
+        )
+        return Refutation(summary)
+    if isinstance(claim, Reads):
+        summary = "it reads an address that the load does not"
+    elif isinstance(claim, Writes):
+        summary = (
+            "its stores may leave memory otherwise"
+            + "; two that meet need (apart second first)" * bool(claim.others)
+        )
+    else:
+        summary = f"it gives {_shown(claim.new, model)} in place of {_shown(claim.old, model)}"
+        summary += f", {leeway.remark}" * bool(leeway.remark)
+        summary += ", as any two pointers may alias" * bool(instance.earlier)
+    return Refutation(summary, (*_numbers(instance, model), *["on this input:"] * bool(lines), *lines))
+
+
+def _sides(claim: Replaces | Reads | Writes, instance: Instance, model: Model) -> list[list[Term]]:
+    """With zero where the old value is poison, since `check` skips an input that returns poison."""
+    if isinstance(claim, Writes):
+        return [[*claim.others, claim.old], [claim.new]]
     sides = [claim.old, claim.new]
-    if isinstance(claim, Reads) or claim.old.element == NOTHING or not claim.old.shape:
-        return sides
-    if not (lost := value_of(terms.is_poison(claim.old), model)).any():
-        return sides
-    sides = [terms.as_bits(x) if is_pointer(x.element) else x for x in sides]
-    return [terms.select(as_term(lost), terms.constant(0, x.element), x) for x in sides]
+    if (
+        isinstance(claim, Replaces)
+        and claim.old.shape
+        and (lost := value_of(terms.is_poison(claim.old), model)).any()
+    ):
+        sides = [terms.as_bits(x) if is_pointer(x.element) else x for x in sides]
+        sides = [terms.select(as_term(lost), terms.constant(0, x.element), x) for x in sides]
+    return [[*instance.earlier, x] for x in sides]
 
 
 def by_search(
@@ -85,7 +123,7 @@ def _compared(example: Witness, arguments: dict[str, Array], leeway: Leeway, eff
     try:
         return compare(
             before, after, max_error=leeway.error or None, assume_range=leeway.magnitudes,
-            arguments=arguments, grid=example.grid, effort=effort,
+            arguments=arguments, grid=example.grid, effort=effort, reorders=leeway.reorders,
         )  # fmt: skip
     except InputError:
         return None
@@ -116,7 +154,7 @@ def _of_fact(claim: States, instance: Instance, model: Model) -> Refutation:
     summary = f"{fact} does not hold{f' of {sides}' * bool(sides)}"
     try:
         example = witness([[*values.values()]], model, instance.guarded)
-    except UnmodelledError:
+    except (UnmodelledError, RecursionError):
         return Refutation(summary, (*_numbers(instance, model),))
     inputs = [f"  {name} = {describe(value)}" for name, value in example.arguments.items()]
     lines = (*_numbers(instance, model), *["on this input:"] * bool(inputs), *inputs)
@@ -130,7 +168,7 @@ def _shown(x: Datum, model: Model) -> str:
         return "absent" if x.is_absent else "poison"
     return (
         describe(value_of(x, model))
-        if len(elements.flat(x)) > 16 or not x.shape
+        if math.prod(x.shape) > 16 or not x.shape
         else str(value_of(x, model).tolist())
     )
 

@@ -1,36 +1,41 @@
 """Judge the claims of one instance of a rule: prove each, test it, or find inputs that break it."""
 
+import math
 import operator
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
 
 from egg_triton.rules.language.rulesets import FAST_MATH, Rule, RuleSet
 from egg_triton.verify.proof import counter_examples
-from egg_triton.verify.proof.claims.instances import Claim, Instance, Reads, Replaces, States
+from egg_triton.verify.proof.claims.formulas import literal
+from egg_triton.verify.proof.claims.instances import Claim, Instance, Replaces, States
 from egg_triton.verify.proof.counter_examples import Leeway
-from egg_triton.verify.proof.logic import elements, goals, terms
-from egg_triton.verify.proof.logic.signatures import STORE, UnmodelledError
-from egg_triton.verify.proof.logic.sums import without_sums
+from egg_triton.verify.proof.logic import elements, goals, sums, terms
+from egg_triton.verify.proof.logic.signatures import LOAD, UnmodelledError
+from egg_triton.verify.proof.logic.sums import has_dot, without_sums
 from egg_triton.verify.proof.logic.terms import (
     SAME,
     TRUE,
+    Model,
     Term,
-    all_of,
     any_of,
     holds,
+    is_constant,
     is_poison,
     negated,
-    same,
 )
 from egg_triton.verify.proof.solver.assumptions import Assumptions
-from egg_triton.verify.proof.solver.questions import Answer, Patience, is_constant
-from egg_triton.verify.proof.solver.script import Model
+from egg_triton.verify.proof.solver.questions import Answer, Patience
 from egg_triton.verify.proof.verdicts import Refutation
 
 DEFAULT_ULPS = 4
 MODERATE = (1 / 16, 16.0)
-"""The inputs that a `@fast-math` rule is tested on."""
+_WIDE = (2.0**-20, 2.0**20)
+"""The inputs that a `@fast-math` rule is tested on, besides those round its own numbers."""
+_ONE_WAY = "it holds one way only, but a union runs both ways; put `;; @refines` above the rule"
+_REORDERED = "; it adds in another order, so its comment must say @inexact"
 _FAST_MATH_ERRORS = {"f64": 1e-12, "f32": 1e-4, "f16": 0.1, "bf16": 0.5}
 _ULPS = re.compile(r"@inexact[ \t]+(\d{1,9})[ \t]*ulps?\b")
 _DOTS_TO_RUN = 3
@@ -40,6 +45,10 @@ def ulps_of(rule: Rule, rule_set: RuleSet) -> int:
     """The bound that `;; @inexact N ulps` states, in the comment above the rule."""
     comment = re.split(r"\n(?![ \t]*;)[^\n]*\n", f"\n{rule_set.text[: rule.at].rstrip()}")[-1]
     return int(found[1]) if (found := _ULPS.search(comment)) else DEFAULT_ULPS
+
+
+def assumed(conditions: Sequence[Term], patience: Patience) -> Assumptions:
+    return Assumptions([x for each in conditions if not has_dot(each) for x in elements.flat(each)], patience)
 
 
 @dataclass
@@ -55,7 +64,8 @@ class Judge:
     """The types on which the solver finished only for inputs with so many significant bits."""
     reasons: dict[str, None] = field(default_factory=dict)
     """Why something is only tested."""
-    reorders_sums: bool = False
+    limits: dict[str, None] = field(default_factory=dict)
+    """What the proofs leave out, besides types, shapes and trips."""
     can_match: bool = False
     is_sampled: bool = False
     """Whether the solver proved nothing of some claim of the latest instance."""
@@ -69,8 +79,7 @@ class Judge:
         return self.dots_run >= _DOTS_TO_RUN
 
     def refutation(self, instance: Instance) -> Refutation | None:
-        conditions = [x for each in instance.assumptions if not _has_dot(each) for x in elements.flat(each)]
-        given = Assumptions(conditions, self.patience)
+        given = assumed(instance.assumptions, self.patience)
         self.is_sampled = False
         for claim in instance.claims:
             if found := self.claim(claim, instance, given):
@@ -82,24 +91,48 @@ class Judge:
     def claim(self, claim: Claim, instance: Instance, given: Assumptions) -> Refutation | None:
         if isinstance(claim, States):
             wanted = elements.flat(claim.condition)
-            if not _has_dot(claim.condition):
+            if not has_dot(claim.condition):
                 return self.proved(wanted, claim, instance, given)
             if self.failure([without_sums([x], operator.is_, in_any_order=False)[0] for x in wanted], given):
                 return self.tested_fact(claim, instance, given)
             return None
-        if isinstance(claim, Reads):
-            return self.proved([*_safe_reads(claim)], claim, instance, given)
-        if any(x.head.endswith("/unordered") for x in terms.walk([claim.old, claim.new])):
-            self.reasons["a reshape in it may give any order, and only one was tried"] = None
-        if claim.old.head == STORE:
-            return self.proved([*_same_stores(claim)], claim, instance, given)
-        if _has_dot(claim.old) or _has_dot(claim.new):
+        if not isinstance(claim, Replaces):
+            return self.proved([*claim.goals()], claim, instance, given)
+        found = self.replacement(claim, instance, given)
+        old, new = goals.reordered([claim.old, claim.new])
+        if not found and new is not claim.new:
+            self.limits["two orders of a reshape that may give any"] = None
+            if found := self.replacement(replace(claim, old=old, new=new), instance, given):
+                return replace(found, summary=f"{found.summary}, once its reshape reorders, as it may")
+        if found or not claim.is_union or self.rule.exactness != "exact" or has_dot(claim.old):
+            return found
+        wanted = [*map(goals.as_defined, elements.flat(claim.old), elements.flat(claim.new))]
+        if claim.old.head == LOAD and not (mask := claim.old.operands[1]).is_absent:
+            # The input runs this load, and so is undefined already if its mask is poison.
+            wanted = [*map(any_of, wanted, map(is_poison, elements.flat(mask)))]
+        if old is not claim.old and new is claim.new:
+            wanted += map(goals.refines, elements.flat(new), elements.flat(old))
+        if found := self.proved(wanted, Replaces(new, old), instance, given):
+            return replace(found, summary=f"{_ONE_WAY}\nthe other way round, {found.summary}")
+        return None
+
+    def replacement(self, claim: Replaces, instance: Instance, given: Assumptions) -> Refutation | None:
+        is_exact = self.rule.exactness == "exact"
+        if has_dot(claim.old) or has_dot(claim.new):
             return self.dot(claim, instance, given)
+        has_sums = any(map(sums.is_float_sum, terms.walk([claim.old, claim.new])))
+        if (
+            has_sums
+            and self.rule.exactness == "inexact"
+            and self.adds_the_same(claim, given, in_any_order=True)
+        ):
+            return None
         pairs = [*zip(elements.flat(claim.old), elements.flat(claim.new), strict=True)]
-        if self.rule.exactness != "exact":
+        if not is_exact:
             return self.tested(pairs, claim, instance, given)
         if found := self.proved([goals.refines(*pair) for pair in pairs], claim, instance, given):
-            return found
+            is_reordered = has_sums and self.adds_the_same(claim, given, in_any_order=True)
+            return replace(found, summary=found.summary + _REORDERED * is_reordered)
         old, new = goals.where_flushed([claim.old, claim.new], instance.kept)
         if new is claim.new:
             return None
@@ -108,6 +141,20 @@ class Judge:
         wanted = [TRUE if y is z else any_of(goals.refines(x, z), goals.refines(y, z)) for x, y, z in flushed]
         where = "where subnormals are flushed, as the IR below spells out"
         return self.proved(wanted, Replaces(old, new), instance, given, Leeway(remark=where))
+
+    def adds_the_same(self, claim: Replaces, given: Assumptions, *, in_any_order: bool) -> bool:
+        def equal(old: Term, new: Term) -> bool:
+            return given.decide(elements.flat(goals.refines(old, new))[0]).status == "holds"
+
+        sides = sums.unordered([claim.old, claim.new]) if in_any_order else [claim.old, claim.new]
+        pairs = zip(*map(elements.flat, sides), strict=True)
+        if not all(
+            x is y or equal(*without_sums((x, y), equal, in_any_order=in_any_order)) for x, y in pairs
+        ):
+            return False
+        if in_any_order:
+            self.limits["but for the order in which its sums add"] = None
+        return True
 
     def tested_fact(self, claim: States, instance: Instance, given: Assumptions) -> Refutation | None:
         """Unknown sums make no counter-example, so the two sides of a fact that is an equation are run."""
@@ -153,45 +200,40 @@ class Judge:
         if any(model[x] for x in flags):
             plain = Assumptions([*given.all, *map(negated, flags)], self.patience)
             model = plain.decide(goal).model or model
-        found = counter_examples.refutation(claim, instance, given.simplest(goal, model), leeway or Leeway())
-        if not found:
-            self.reasons["the solver's counter-example does not show when the two sides are run"] = None
-        return found
+        return counter_examples.refutation(claim, instance, given.simplest(goal, model), leeway or Leeway())
+
+    def leeways(self, claim: Replaces) -> tuple[str, list[Leeway]]:
+        """What a rule that is not exact promises, and what that lets its two sides differ by."""
+        if claim.bounds:
+            error, *magnitudes = claim.bounds
+            leeway = Leeway(error, (magnitudes[0], magnitudes[1]), f"beyond its declared error of {error:g}")
+            return "its declared error, over its declared range", [leeway]
+        if self.rule.exactness != FAST_MATH:
+            error = counter_examples.least_error(claim.old.element, self.ulps)
+            leeway = Leeway(error, None, f"more than {self.ulps} ulps apart")
+            return f"a bound of {self.ulps} ulps, over all inputs", [leeway]
+        atoms = (literal(x.atom) for each in self.rule.query for x in each.walk() if x.atom)
+        named = sorted({abs(x) for x in atoms if isinstance(x, float) and 0 < abs(x) < math.inf})
+        far = [(x / 16, x * 16) for x in named if not MODERATE[0] <= x <= MODERATE[1]]
+        error = _FAST_MATH_ERRORS.get(claim.old.element, 0.5)
+        leeways = [Leeway(error, each, "beyond what rounding explains") for each in (MODERATE, _WIDE, *far)]
+        return "the algebra of real numbers", leeways
 
     def tested(
         self, pairs: Sequence[tuple[Term, Term]], claim: Replaces, instance: Instance, given: Assumptions
     ) -> Refutation | None:
-        element = claim.old.element
-        if claim.bounds:
-            leeway = Leeway(
-                claim.bounds[0], claim.bounds[1:], f"beyond its declared error of {claim.bounds[0]:g}"
-            )
-            promise = "its declared error, over its declared range"
-        elif self.rule.exactness == FAST_MATH:
-            leeway = Leeway(_FAST_MATH_ERRORS.get(element, 0.5), MODERATE, "beyond what rounding explains")
-            promise = "the algebra of real numbers, on inputs of moderate size"
-        else:
-            leeway = Leeway(
-                counter_examples.least_error(element, self.ulps), None, f"more than {self.ulps} ulps apart"
-            )
-            promise = f"a bound of {self.ulps} ulps, over all inputs"
-        for old, new in [pairs[at] for at in sorted({len(pairs) // 3, len(pairs) - 1})]:
-            if old is new:
-                continue
+        promise, leeways = self.leeways(claim)
+        some = [pairs[at] for at in sorted({len(pairs) // 3, len(pairs) - 1})]
+        for leeway, (old, new) in product(leeways, [(old, new) for old, new in some if old is not new]):
             goal, extra = goals.within_ulps(old, new, self.ulps), []
-            if leeway.magnitudes:
-                is_fast = not claim.bounds
-                goal = (
-                    goals.equal_as_reals(old, new, leeway.error)
-                    if is_fast
-                    else goals.within_error(old, new, leeway.error)
-                )
-                floats = [
-                    x
-                    for x in terms.inputs_of([old, new] if is_fast else [old])
-                    if x.is_float and (is_fast or not is_constant(x))
-                ]
-                extra = [goals.in_range(x, *leeway.magnitudes, or_zero=not is_fast) for x in floats]
+            if claim.bounds and leeway.magnitudes:
+                goal = goals.within_error(old, new, leeway.error)
+                floats = (x for x in terms.inputs_of([old]) if x.is_float and not is_constant(x))
+                extra = [goals.in_range(x, *leeway.magnitudes) for x in floats]
+            elif leeway.magnitudes:
+                goal = goals.equal_as_reals(old, new, leeway.error, leeway.magnitudes[1])
+                floats = (x for x in terms.inputs_of([old, new]) if x.is_float)
+                extra = [goals.in_range(x, *leeway.magnitudes, or_zero=False) for x in floats]
             within = Assumptions([*given.all, *(elements.flat(x)[0] for x in extra)], self.patience)
             model, tried = within.test(goal := elements.flat(goal)[0], leeway.magnitudes)
             self.reasons[f"it is {self.rule.exactness}, so samples were held to {promise}"] = None
@@ -199,32 +241,22 @@ class Judge:
             if model is not None and not self.explains:
                 return Refutation("")
             if model is not None:
-                model = (within.example() or {}) | model
-                if found := counter_examples.refutation(
-                    claim, instance, within.simplest(goal, model), leeway
-                ):
-                    return found
+                model = within.simplest(goal, (within.example() or {}) | model)
+                return counter_examples.refutation(claim, instance, model, leeway)
         return None
 
     def dot(self, claim: Replaces, instance: Instance, given: Assumptions) -> Refutation | None:
-        def equal(old: Term, new: Term) -> bool:
-            return given.decide(elements.flat(goals.refines(old, new))[0]).status == "holds"
-
         is_exact = self.rule.exactness == "exact"
-        if not (self.reasons or (claim.bounds and claim.bounds[0])):
-            pairs = zip(elements.flat(claim.old), elements.flat(claim.new), strict=True)
-            if all(
-                x is y or equal(*without_sums((x, y), equal, in_any_order=not is_exact)) for x, y in pairs
-            ):
-                self.reorders_sums |= not is_exact
-                return None
+        is_provable = not (self.reasons or (claim.bounds and claim.bounds[0]))
+        if is_provable and self.adds_the_same(claim, given, in_any_order=not is_exact):
+            return None
         what = (
             "its dots do not add the same products"
             if is_exact or not claim.bounds
             else "it approximates a dot"
         )
         self.reasons[f"{what}, so it was run against the bound that `check` sets"] = None
-        leeway = Leeway(claim.bounds[0], claim.bounds[1:]) if claim.bounds else Leeway()
+        leeway = Leeway(claim.bounds[0], claim.bounds[1:]) if claim.bounds else Leeway(reorders=not is_exact)
         if self.rule.exactness == FAST_MATH:
             leeway = Leeway(_FAST_MATH_ERRORS["f32"], MODERATE)
         return self.run(claim, instance, given, leeway, is_exact=is_exact)
@@ -232,7 +264,7 @@ class Judge:
     def run(
         self, claim: Replaces, instance: Instance, given: Assumptions, leeway: Leeway, *, is_exact: bool
     ) -> Refutation | None:
-        is_runnable = not instance.has_choices and not any(map(_has_dot, instance.assumptions))
+        is_runnable = not instance.has_choices and not any(map(has_dot, instance.assumptions))
         self.dots_run += 1
         if not is_runnable or (model := given.example()) is None:
             return None
@@ -240,33 +272,3 @@ class Judge:
             return counter_examples.by_search(claim, instance, model, leeway, is_exact=is_exact)
         except UnmodelledError:
             return None
-
-
-def _has_dot(term: Term) -> bool:
-    return any(x.head.startswith("tt.dot") for x in terms.walk([term]))
-
-
-def _lanes(access: Term, mask_at: int) -> list[tuple[Term, Term]]:
-    """Each address, and whether it is accessed."""
-    pointers, mask = elements.flat(access.operands[0]), access.operands[mask_at]
-    return [*zip(pointers, [TRUE] * len(pointers) if mask.is_absent else elements.flat(mask), strict=True)]
-
-
-def _faults(lanes: Sequence[tuple[Term, Term]]) -> Term:
-    return any_of(*dict.fromkeys(any_of(is_poison(live), all_of(live, is_poison(at))) for at, live in lanes))
-
-
-def _safe_reads(claim: Reads) -> Iterator[Term]:
-    old = [*dict.fromkeys(_lanes(claim.old, 1))]
-    for lane in dict.fromkeys(_lanes(claim.new, 1)):
-        if lane not in old and (lane[0], TRUE) not in old:
-            at, live = lane
-            found = any_of(*(all_of(was_live, same(at, was)) for was, was_live in old))
-            yield any_of(_faults(old), holds(any_of(negated(live), found)))
-
-
-def _same_stores(claim: Replaces) -> Iterator[Term]:
-    sides = [zip(_lanes(x, 2), elements.flat(x.operands[1]), strict=True) for x in (claim.old, claim.new)]
-    for ((at, live), value), ((new_at, new_live), new_value) in zip(*sides, strict=True):
-        stores = all_of(goals.refines(at, new_at), goals.refines(value, new_value))
-        yield all_of(goals.refines(live, new_live), any_of(negated(holds(live)), stores))

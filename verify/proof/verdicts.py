@@ -1,15 +1,26 @@
 """What the prover says of a rule."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from egg_triton.verify.equivalence.verdicts import Counterexample
 
-type Status = Literal["proved", "bounded", "tested", "refuted"]
+type Status = Literal["proved", "bounded", "tested", "unproved", "refuted"]
 
-WORDS = {"proved": "proved", "bounded": "proved within bounds", "tested": "only tested", "refuted": "refuted"}
-TIME_OUT = "the solver ran out of time, even on narrow inputs"
+WORDS: dict[Status, str] = {
+    "proved": "proved",
+    "bounded": "proved within bounds",
+    "tested": "only tested",
+    "unproved": "not provable",
+    "refuted": "refuted",
+}
+"""From the strongest verdict to the weakest."""
+TIME_OUT = "the solver ran out of time; samples show no fault, which --require tested accepts"
+NO_MATCH = "the prover found no types, shapes and constants on which it matches"
+_MOST_FAILURES = 3
 
 
 @dataclass(frozen=True)
@@ -38,8 +49,8 @@ class Proof:
     detail: str
     """What was covered, the bounds, or why there is no proof."""
     refutation: Refutation | None = None
-    warning: str = ""
-    """Where the rule matches, but builds a term that has no type."""
+    family: str = ""
+    """The rule with variables over ops that this one was made from."""
 
     @property
     def is_proved(self) -> bool:
@@ -47,8 +58,29 @@ class Proof:
 
     @property
     def passed(self) -> bool:
-        return self.status != "refuted" and self.detail != TIME_OUT
+        return self.meets("tested") and self.detail != TIME_OUT
+
+    def meets(self, least: Status | None) -> bool:
+        """With no `least`, whether it has `passed`."""
+        if least is None:
+            return self.passed
+        return [*WORDS].index(self.status) <= [*WORDS].index(least)
 
     def __str__(self) -> str:
-        said = f"{WORDS[self.status]}: {self.refutation or self.detail}"
-        return f"{said}\nwarning: {self.warning}" if self.warning else said
+        return f"{WORDS[self.status]}: {self.refutation or self.detail}"
+
+
+def by_family(proofs: Iterable[Proof]) -> Iterator[Proof]:
+    """One verdict for a rule with variables over ops: its weakest op's. Each that fails keeps its own."""
+    for family, group in groupby(proofs, lambda proof: proof.family):
+        if not family:
+            yield from group
+            continue
+        members = [*group]
+        members = [each for each in members if each.detail != NO_MATCH] or members[:1]
+        if failed := [each for each in members if not each.passed]:
+            yield from failed[:_MOST_FAILURES]
+            continue
+        weakest = max(members, key=lambda proof: [*WORDS].index(proof.status))
+        detail = f"for each of {len(members)} ops; as for {weakest.rule}, {weakest.detail}"
+        yield replace(weakest, rule=family, detail=detail)

@@ -64,7 +64,8 @@ def _example(section: Section, source: str, rule_set: RuleSet) -> Example:
     named: dict[str, list[str]] = {"fires": [], "quiet": [], "picks": []}
     texts: dict[str, list[str]] = {"contains": [], "lacks": []}
     options: dict[str, Any] = {"rules": "none"}
-    known = [rule.name for each in with_imports([rule_set]) for rule in each.rules]
+    rules = [rule for each in with_imports([rule_set]) for rule in each.rules]
+    known = [*dict.fromkeys(name for rule in rules for name in (rule.written_name, rule.name))]
     settings, needs_triton = resolve(**options), ""
     for found in _DIRECTIVE.finditer(text):
         key, value = found[1], found[2].strip()

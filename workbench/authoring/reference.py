@@ -6,7 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
+from textwrap import wrap
 
 from egg_triton.driver.settings import DEFAULT_TARGET, Settings
 from egg_triton.extract.targets.target import Target, builtin, module_target
@@ -14,11 +16,12 @@ from egg_triton.frontends.encoding import encode
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir.errors import InputError
 from egg_triton.ir.nodes import Value
-from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.ops import TERM_OPS, TRAITS, ops_with
 from egg_triton.ir.terms import SITE, Terms
 from egg_triton.rules.language import rulesets, vocabulary
 from egg_triton.rules.language.rulesets import RuleSet
 from egg_triton.verify.proof import record
+from egg_triton.verify.proof.claims.vocabulary import Vocabulary
 from egg_triton.verify.proof.files import proofs_of
 from egg_triton.verify.proof.verdicts import WORDS
 from egg_triton.workbench.authoring.examples import companion
@@ -61,14 +64,16 @@ def list_rules(settings: Settings) -> list[Listed]:
     for rule_set in settings.rule_sets:
         rules = [rule for rule in rule_set.rules if rule.rewrites]
         if rule_set.is_builtin:
-            statuses = {rule.name: record.recorded(rule) for rule in rules}
+            known = Vocabulary(rule_set)
+            statuses = {rule.name: record.recorded(rule, known) for rule in rules}
         else:
             statuses = {proof.rule: proof.status for proof in proofs_of(rule_set, [x.name for x in rules])}
-        name = _set_of(rule_set)
-        listed += [
-            Listed(name, x.name, x.exactness, WORDS.get(statuses[x.name] or "", "not yet proved"), x.meaning)
-            for x in rules
-        ]
+        for name, group in groupby(rules, lambda rule: rule.written_name):
+            members = [*group]
+            found = {statuses[each.name] for each in members}
+            weakest = [WORDS[status] for status in WORDS if status in found and None not in found]
+            verdict = weakest[-1] if weakest else "not yet proved"
+            listed.append(Listed(_set_of(rule_set), name, members[0].exactness, verdict, members[0].meaning))
     return listed
 
 
@@ -84,6 +89,11 @@ def schema_text() -> str:
     for op in TERM_OPS.values():
         choices = [f"{f.name}: {' '.join(dict(f.choices))}" for f in op.fields if f.choices]
         lines += [f";; {'; '.join([vocabulary.pattern(op), *choices])}", vocabulary.declaration(op)]
+    lines += ["", ";; ---- Traits, for variables over ops, as in :for ((f elementwise))", ""]
+    for trait in TRAITS:
+        lines += wrap(
+            f"{trait}: {' '.join(ops_with(trait))}", 110, initial_indent=";; ", subsequent_indent=";;   "
+        )
     return "\n".join(lines) + "\n"
 
 

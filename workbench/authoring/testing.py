@@ -19,7 +19,7 @@ from egg_triton.frontends.parser import worker
 from egg_triton.frontends.parser.text import read_module, write_module
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.nodes import Module
-from egg_triton.ir.terms import APPROX
+from egg_triton.ir.terms import APPROX, BOTH
 from egg_triton.rules.language import rulesets
 from egg_triton.rules.language.rulesets import FAST_MATH, Rule, RuleSet
 from egg_triton.rules.runner.saturation import RuleError, Saturated
@@ -28,7 +28,7 @@ from egg_triton.verify.equivalence.verdicts import Verdict
 from egg_triton.verify.proof.claims.formulas import literal
 from egg_triton.verify.proof.claims.vocabulary import Vocabulary
 from egg_triton.verify.proof.files import claiming, proofs_of
-from egg_triton.verify.proof.verdicts import Proof
+from egg_triton.verify.proof.verdicts import Proof, by_family
 from egg_triton.workbench.authoring import varying
 from egg_triton.workbench.authoring.examples import Example, examples_of
 
@@ -61,8 +61,20 @@ def try_rules(paths: Sequence[str] = (), *, proves: bool = True) -> Iterator[Out
         yield from _for_each_built_in(partial(_tried, proves))
         return
     worker.start()
-    for rule_set, path in files_of(paths):
+    for rule_set, path in (files := files_of(paths)):
         yield from try_file(rule_set, path, proves=proves, variants=VARIANTS)
+    yield from chain.from_iterable(map(_verdicts, _imported_by(files))) if proves else ()
+
+
+def _imported_by(files: Sequence[tuple[RuleSet, str]]) -> list[RuleSet]:
+    """The user's other files that these import. A proof takes the meanings of their facts on trust."""
+    given = {rule_set.scope for rule_set, _ in files}
+    imported = rulesets.with_imports(rule_set for rule_set, _ in files)
+    return [each for each in imported if not each.is_builtin and each.scope not in given]
+
+
+def _verdicts(rule_set: RuleSet, only: Collection[str] = ()) -> Iterator[Proof]:
+    return by_family(proofs_of(rule_set, only))
 
 
 def _tried(proves: bool, name: str) -> list[Outcome | Proof]:
@@ -70,7 +82,7 @@ def _tried(proves: bool, name: str) -> list[Outcome | Proof]:
 
 
 def _proved(name: str) -> list[Proof]:
-    return [*proofs_of(rulesets.builtin(name))]
+    return [*_verdicts(rulesets.builtin(name))]
 
 
 def _for_each_built_in[T](work: Callable[[str], list[T]]) -> Iterator[T]:
@@ -86,11 +98,13 @@ def prove_rules(paths: Sequence[str] = (), only: Sequence[str] = ()) -> Iterator
     """The proofs for these rule files, or for the built-in ones. No example is needed."""
     if not paths and not only:
         return _for_each_built_in(_proved)
-    files = [rule_set for rule_set, _ in files_of(paths)]
-    names = [rule.name for each in files for rule in (*each.rules, *claiming(each, Vocabulary(each)))]
+    given = files_of(paths)
+    files = [*(rule_set for rule_set, _ in given), *_imported_by(given)]
+    rules = [rule for each in files for rule in (*each.rules, *claiming(each, Vocabulary(each)))]
+    names = [name for rule in rules for name in (rule.written_name, rule.name)]
     if wrong := [name for name in only if name not in names]:
         raise InputError(f"--rule: {unknown_name('rule', wrong[0], names)}")
-    proofs = (proof for rule_set in files for proof in proofs_of(rule_set, only))
+    proofs = (proof for rule_set in files for proof in _verdicts(rule_set, only))
     if (first := next(proofs, None)) is None:
         raise InputError(
             "there is nothing to prove: no rule here unites terms, or states a fact that has a @means"
@@ -115,12 +129,15 @@ def try_file(
             passing += [(example, outcome.rule)] * bool(outcome.passed and outcome.rewritten)
             yield outcome
     shown = {name for example in examples for name in example.fires}
-    for rule in rule_set.rules:
-        if rule.rewrites and rule.name not in shown:
-            advice = f"never fires: no example says // @fires {rule.name}"
-            yield Outcome(rule.name, rule_set.place(rule.at), False, advice)
-    for proof in proofs_of(rule_set) if proves else ():
-        settled = {*settled, proof.rule} if proof.status != "tested" else settled
+    shown |= {rule.family for rule in rule_set.rules if rule.name in shown}
+    for name, rule in {rule.written_name: rule for rule in rule_set.rules}.items():
+        if rule.rewrites and name not in shown:
+            yield Outcome(
+                name, rule_set.place(rule.at), False, f"never fires: no example says // @fires {name}"
+            )
+    for proof in _verdicts(rule_set) if proves else ():
+        if proof.status not in ("tested", "bounded"):
+            settled = {*settled, *(x.name for x in rule_set.rules if proof.rule in (x.name, x.family))}
         yield proof
     for example, name in dict.fromkeys(passing) if variants else ():
         if name not in settled and (varied := _varied(rule_set, example, name, variants)):
@@ -134,6 +151,9 @@ def try_example(rule_set: RuleSet, example: Example) -> Iterator[Outcome]:
 def _varied(rule_set: RuleSet, example: Example, name: str, most: int) -> Outcome | None:
     """Retest a rule wherever it still fires. An approximation is held to what it declares."""
     rule = next(x for each in rulesets.with_imports([rule_set]) for x in each.rules if x.name == name)
+    if any(part.head == BOTH for action in rule.actions for part in action.walk()):
+        # A variant may make two lanes of a store race, which two stores may rightly settle in another way.
+        return None
     # What an example allows a rule that rounds differently suits only the example's own types.
     tried = varying.variants(example.text, types=rule.exactness == "exact" or "tt.dot" in example.text)
     if (declared := _declared(rule)) and "tt.dot" in example.text:
@@ -179,6 +199,12 @@ class _Trial:
 
     def outcomes(self) -> Iterator[Outcome]:
         faults, fired = self.analysis()
+        self.example = replace(
+            self.example,
+            fires=self.members(self.example.fires, fired),
+            picks=self.members(self.example.picks, fired),
+            quiet=self.members(self.example.quiet, fired),
+        )
         results = {name: (False, fault) for name, fault in faults.items()}
         for name in (
             name for name in self.example.fires if name not in faults and not self.rules[name].rewrites
@@ -202,6 +228,16 @@ class _Trial:
         for name in (name for name in self.example.quiet if name not in faults):
             detail = "fires on its counter-example" if name in fired else "stays quiet"
             yield Outcome(name, self.example.place, name not in fired, detail)
+
+    def members(self, names: Sequence[str], fired: set[str]) -> tuple[str, ...]:
+        """A rule with variables over ops stands for those that match here, or else for its first."""
+        found = []
+        for name in names:
+            members = (
+                [name] if name in self.rules else [x.name for x in self.rules.values() if x.family == name]
+            )
+            found += [each for each in members if each in fired] or members[:1]
+        return tuple(found)
 
     def unmet(self, passing: list[str]) -> Iterator[tuple[str, str]]:
         """`@contains` and `@lacks` speak of what the costs pick, or else of all the rules forced together."""
@@ -257,13 +293,19 @@ class _Trial:
     def settings(self, without: set[str]) -> Settings:
         own = replace(self.rule_set, rules=tuple(r for r in self.rule_set.rules if r.name not in without))
         loaded = rulesets.with_imports((*self.beside, own))
-        asks = any(rule.exactness == FAST_MATH for rule in own.rules if rule.name in self.example.fires)
+        asks = any(
+            rule.exactness == FAST_MATH
+            for rule in own.rules
+            if {rule.name, rule.family} & {*self.example.fires}
+        )
         settings = replace(self.example.settings, rule_sets=loaded, use_analysis=False)
         return replace(settings, fast_math=settings.fast_math or asks)
 
     def saturated(self, without: set[str]) -> list[Saturated]:
         """With no extraction, which is slow on an e-graph that has grown to its budget."""
-        settings = replace(self.settings(without), prunes=self.rivals.issuperset(self.example.fires))
+        settings = replace(
+            self.settings(without), prunes=self.rivals.issuperset(self.members(self.example.fires, set()))
+        )
         found = (
             search(s.model.graph.terms.function, settings, s.model.target, s.threads) for s in self.plain
         )
@@ -313,6 +355,7 @@ class _Trial:
             tolerance, fast_math = self.example.settings.tolerance, self.settings(set()).fast_math
             self.verdicts[text, is_exact] = compare(
                 self.module, module, effort=self.effort, fast_math=fast_math and not is_exact,
+                reorders=not is_exact,
                 max_error=None if is_exact else tolerance.max_error,
                 assume_range=None if is_exact else tolerance.assume_range,
             )  # fmt: skip

@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from egg_triton.ir.errors import InputError
-from egg_triton.ir.terms import Choice, Node
+from egg_triton.ir.terms import REFINED, SITE, Choice, Node
 from egg_triton.rules.language.sexpr import as_written
 from egg_triton.workbench.explain.contrast import fields_of
 from egg_triton.workbench.explain.findings import Change, Option
@@ -70,15 +70,17 @@ class _Drawing:
     def _nodes(self, index: int) -> None:
         node, type_ = self.choice[index], type_text(self.writer.graph.classes[index].type)
         if not (decision := self.decisions.get(index)):
-            self.graph.add_node(f"c{index}", label=_label(_op(node), type_ * bool(node.children)), **_CHOSEN)
+            self.graph.add_node(
+                f"c{index}", label=_label(self._op(node), type_ * bool(node.children)), **_CHOSEN
+            )
             return
         label = _label(f"{decision.subject}: {type_}" if type_ not in decision.subject else decision.subject)
         cluster = self.graph.add_subgraph(name=f"cluster{index}", label=label, style="rounded", labeljust="l")
         cluster = cluster.add_subgraph(name=f"row{index}", rank="same")
-        head = _op(node) if node.children else decision.chosen.term
+        head = self._op(node) if node.children else decision.chosen.term
         cluster.add_node(f"c{index}", label=_label(head, _credit(decision.chosen)), **_CHOSEN)
         for at, option in enumerate(decision.lost):
-            label = _label(_op(option.node), _credit(option), option.verdict.partition(":")[0])
+            label = _label(self._op(option.node), _credit(option), option.verdict.partition(":")[0])
             cluster.add_node(f"c{index}_{at}", label=label, **_LOST)
 
     def _edges(self, tail: str, node: Node, choice: Choice, look: dict[str, str]) -> None:
@@ -98,10 +100,14 @@ class _Drawing:
             self.graph.add_node(f"{tail}_rest", label=_label(*folded), **_FOLDED)
             self.graph.add_edge(tail, f"{tail}_rest", **look)
 
-
-def _op(node: Node) -> str:
-    """With its first field, if that is short. The table below the drawing has them all."""
-    return " ".join([as_written(node.head), *(text for text in fields_of(node)[:1] if len(text) <= 12)])
+    def _op(self, node: Node) -> str:
+        """With its first field, if that is short. The table below the drawing has them all."""
+        if node.head == SITE:
+            return self.writer.site_name(node)
+        if node.head == REFINED:
+            return "stands for it"
+        fields = [] if self.writer.is_numbered(node.head) else fields_of(node)[:1]
+        return " ".join([as_written(node.head), *(text for text in fields if len(text) <= 12)])
 
 
 def _credit(option: Option) -> str:

@@ -7,12 +7,14 @@ from itertools import groupby
 
 from egg_triton.driver.engine import Rewritten, Search, rewrite
 from egg_triton.driver.forcing import force_notes, unplaced
+from egg_triton.driver.loops.verdicts import LoopVerdict
 from egg_triton.driver.results import verified_text
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.emit.emission import emit
 from egg_triton.extract.emit.reach import READS_BACK
 from egg_triton.extract.extraction import Extraction, credits
+from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.frontends.parser.text import read_module, write_module
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.ops import TERM_OPS
@@ -37,7 +39,7 @@ def explain(text: str, source: str, settings: Settings) -> Explanation:
     done = rewrite(module, settings)
     entries: list[Change | LoopChoice] = [
         *(change for found in done.functions for change in View(*found, settings, names).changes()),
-        *_loop_choices(done, names),
+        *_loop_choices(done, names, _gains(text, source, settings, done)),
     ]
     entries.sort(key=lambda entry: (not entry.rules, -entry.stake))
     matched = {name for search, _ in done.functions for name in search.model.graph.matches}
@@ -47,6 +49,8 @@ def explain(text: str, source: str, settings: Settings) -> Explanation:
     if done.changed and done.target:
         cost = sum(search.cost_before() for search, _ in done.functions)
         summary = f"Estimated cost on {done.target.name}: {cost:,.0f} -> {done.cost:,.0f} cycles"
+        if any(each.is_taken for each in done.loops):
+            summary += "\nWhat a rival adds to that is priced on the loops as they are written."
     after = verified_text(module, done.rules_used)
     return Explanation(
         source, text, before, after, summary, entries, done.rules_used, fired, list(_idle(settings, matched)),
@@ -57,25 +61,53 @@ def explain(text: str, source: str, settings: Settings) -> Explanation:
 def _idle(settings: Settings, matched: set[str]) -> Iterator[str]:
     for rule_set in settings.named_sets:
         files = [rule_set] if any(r.rewrites for r in rule_set.rules) else with_imports([rule_set])
-        rules = [rule.name for each in files for rule in each.rules if rule.rewrites]
-        idle = [rule for rule in rules if rule not in matched]
+        rewrites = [rule for each in files for rule in each.rules if rule.rewrites]
+        rules = [*dict.fromkeys(rule.written_name for rule in rewrites)]
+        fired = {rule.written_name for rule in rewrites if rule.name in matched}
+        idle = [rule for rule in rules if rule not in fired]
         if idle == rules:
             yield rule_set.name
         else:
             yield from idle if len(idle) <= _MOST_IDLE_RULES else [f"{len(idle)} rules of {rule_set.name}"]
 
 
-def _loop_choices(done: Rewritten, names: Names) -> Iterator[LoopChoice]:
+def _priced(cost: float, extra: float) -> str:
+    return f"{cost + extra:,.0f} cycles ({extra:+,.{0 if abs(extra) >= 10 else 2}f})"
+
+
+def _gains(text: str, source: str, settings: Settings, done: Rewritten) -> dict[str, float]:
+    """For each edit of a loop that was taken, what the module would cost more with all the others."""
+    proposed, given = {each.rule for each in done.loops}, settings.constraints
+    taken = {each.rule for each in done.loops if each.is_taken}
+
+    def without(rule: str) -> float:
+        others = taken - {rule}
+        constraints = Constraints(
+            given.forced - {rule} | others, given.reference - {rule}, given.avoided | proposed - others
+        )
+        return rewrite(read_module(text, source), replace(settings, constraints=constraints)).cost
+
+    return {rule: without(rule) - done.cost for rule in taken}
+
+
+def _loop_choices(done: Rewritten, names: Names, gains: dict[str, float]) -> Iterator[LoopChoice]:
+    def said(verdict: LoopVerdict) -> str:
+        if not verdict.is_taken:
+            return verdict.reason
+        loops = sum(each.is_taken and each.rule == verdict.rule for each in done.loops)
+        where = f" in all {loops} loops" * (loops > 1)
+        return f"{verdict.reason}; without it{where}, {_priced(done.cost, gains[verdict.rule])}"
+
     for loop, group in groupby(done.loops, lambda verdict: verdict.loop):
         verdicts = sorted(group, key=lambda verdict: not verdict.is_taken)
-        taken = [verdict for verdict in verdicts if verdict.is_taken]
+        taken = [verdict.rule for verdict in verdicts if verdict.is_taken]
         yield LoopChoice(
             f"the trips of {loop.name}",
             names.module.place(loop),
             names.kernel_line(loop),
-            [verdict.rule for verdict in taken],
-            {verdict.rule: verdict.reason for verdict in verdicts},
-            max((math.inf if x.extra is None else x.extra for x in taken), default=0.0),
+            taken,
+            {verdict.rule: said(verdict) for verdict in verdicts},
+            max((abs(gains[rule]) for rule in taken), default=0.0),
         )
 
 
@@ -203,7 +235,7 @@ class View:
         emitted = emit(self.graph, other, self.threads)
         if (failed := emitted.failed - set(self.choice.items())) or not emitted.function:
             return self._option(index, node, f"could not be placed: {unplaced(failed)}", other)
-        said = f"{self.alternatives.cost + extra:,.0f} cycles ({extra:+,.{0 if abs(extra) >= 10 else 2}f})"
+        said = _priced(self.extraction.cost, extra)
         return self._option(index, node, said + self._why_not_cheaper(other, extra), other, extra)
 
     def _why_not_cheaper(self, other: Choice, extra: float) -> str:

@@ -44,10 +44,12 @@ class Prober:
         self.declared = {form.items[1].atom for x in rule_sets for form in x.declarations if form.arguments}
         self.constructors = assemble(rule_sets).signatures
 
-    def obstacle(self, rule: Rule, file: RuleSet) -> Obstacle | None:
+    def obstacle(self, rule: Rule, file: RuleSet, *, with_cause: bool = True) -> Obstacle | None:
         """None if the rule matches."""
         self.files.setdefault(rule, file)
-        return self._first_failure(Conditions(rule.query, self.constructors, "%0"), (), (rule,))
+        return self._first_failure(
+            Conditions(rule.query, self.constructors, "%0"), (), (rule,), _DEEPEST * with_cause
+        )
 
     def _holds(self, *facts: Expr) -> bool | None:
         """None if they cannot be asked yet, as a variable has no value to compute with."""
@@ -58,7 +60,7 @@ class Prober:
         return True
 
     def _first_failure(
-        self, conditions: Conditions, met: tuple[Expr, ...], path: tuple[Rule, ...]
+        self, conditions: Conditions, met: tuple[Expr, ...], path: tuple[Rule, ...], deepest: int = _DEEPEST
     ) -> Obstacle | None:
         pending = list(conditions.all)
         while pending:
@@ -70,7 +72,7 @@ class Prober:
                 return None
             condition, holds = asked
             if not holds:
-                causes = self._causes(condition, met, bound, path) if len(path) <= _DEEPEST else ()
+                causes = self._causes(condition, met, bound, path) if len(path) <= deepest else ()
                 cause = max(causes, key=lambda each: each.progress, default=None)
                 progress = 1 - len(pending) / len(conditions.all)
                 return Obstacle(self.files[path[-1]], condition, met, progress, conditions.labels, cause)

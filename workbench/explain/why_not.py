@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 from egg_triton.driver.engine import Search, rewrite
 from egg_triton.driver.forcing import obstacle
@@ -27,7 +28,7 @@ def why_not(text: str, source: str, settings: Settings, name: str) -> str:
     loaded = {rule_set.name for rule_set in settings.rule_sets}
     left_out = [rulesets.builtin(each) for each in rulesets.builtin_names() if each not in loaded]
     known = [(s, rule) for s in (*settings.rule_sets, *left_out) for rule in s.rules if rule.rewrites]
-    asked = [each for each in known if each[1].name == name] or [
+    asked = [each for each in known if name in (each[1].name, each[1].family)] or [
         each for each in known if each[0].name == name
     ]
     # A set that only gathers other files stands for their rules.
@@ -35,7 +36,7 @@ def why_not(text: str, source: str, settings: Settings, name: str) -> str:
     if not (asked := asked or [each for each in known if each[0] in gathered]):
         if name in rulesets.set_names():
             return f"{name} did not run: --rules leaves it out.\n"
-        words = dict.fromkeys(word for rule_set, rule in known for word in (rule_set.name, rule.name))
+        words = dict.fromkeys(word for rule_set, rule in known for word in (rule_set.name, rule.written_name))
         raise InputError(f"--why-not: {unknown_name('rule', name, list(words))}")
     if (own := asked[0][0]) in left_out:
         return f"{name} did not run: --rules leaves out {_set_of(own)}.\n"
@@ -52,11 +53,12 @@ def why_not(text: str, source: str, settings: Settings, name: str) -> str:
     explanation = explain(text, source, settings) if any(rule.name in matched for _, rule in asked) else None
     probers = [(Prober(search.saturated, search.rule_sets), search) for search in searches]
     lines: list[str] = []
-    for rule_set, rule in asked:
-        if explanation and rule.name in matched:
-            lines += _fate(rule.name, explanation, searches)
+    for _, group in groupby(asked, lambda each: each[1].written_name):
+        members = [*group]
+        if explanation and (fired := [rule.name for _, rule in members if rule.name in matched]):
+            lines += (line for each in fired for line in _fate(each, explanation, searches))
         else:
-            lines += _unmatched(rule, rule_set, probers, names)
+            lines += _unmatched([rule for _, rule in members], members[0][0], probers, names)
     return "\n".join(lines) + "\n"
 
 
@@ -89,9 +91,12 @@ def _fate(rule: str, explanation: Explanation, searches: list[Search]) -> Iterat
     yield from losses
 
 
-def _unmatched(rule: Rule, own: RuleSet, probers: list[tuple[Prober, Search]], names: Names) -> Iterator[str]:
-    yield f"{rule.name} did not fire."
-    found = [(prober.obstacle(rule, own), prober, search) for prober, search in probers]
+def _unmatched(
+    rules: list[Rule], own: RuleSet, probers: list[tuple[Prober, Search]], names: Names
+) -> Iterator[str]:
+    """Of a rule with variables over ops, the op that gets furthest is shown."""
+    yield f"{rules[0].written_name if rules[1:] else rules[0].name} did not fire."
+    found = [(prober.obstacle(rule, own), prober, search) for prober, search in probers for rule in rules]
     if not found:
         yield f"  {names.module.source} has no function."
         return

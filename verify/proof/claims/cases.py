@@ -6,8 +6,20 @@ from functools import cache
 from itertools import product
 
 from egg_triton.ir.layouts import Dims
-from egg_triton.ir.ops import TERM_OPS, Kind
-from egg_triton.ir.terms import ABSENT, BITS, CARRIED, FINAL, NUMBER, RELOADED, START, STORED
+from egg_triton.ir.ops import TERM_OPS, Kind, dots
+from egg_triton.ir.ops.operands import FLOATS, INTEGERS, NOTHING, is_pointer
+from egg_triton.ir.terms import (
+    ABSENT,
+    BITS,
+    CACHED,
+    CARRIED,
+    FINAL,
+    HOISTED,
+    NUMBER,
+    RELOADED,
+    START,
+    STORED,
+)
 from egg_triton.rules.language.sexpr import Expr, call
 from egg_triton.verify.proof.claims.constraints import Case, Cases, Choice, Constraint, shapes, solutions
 from egg_triton.verify.proof.claims.formulas import LOADED, RANGE, STORING, Evaluator, Scope, Value
@@ -15,16 +27,7 @@ from egg_triton.verify.proof.claims.patterns import CONSTANT, ELEMENT, IDENTITY,
 from egg_triton.verify.proof.claims.primitives import Datum, NoResultError
 from egg_triton.verify.proof.claims.vocabulary import AXES
 from egg_triton.verify.proof.logic import signatures, terms
-from egg_triton.verify.proof.logic.signatures import (
-    ELEMENTS,
-    FLOATS,
-    INTEGERS,
-    LOAD,
-    NOTHING,
-    STORE,
-    IllTypedError,
-    WrongElementError,
-)
+from egg_triton.verify.proof.logic.signatures import ELEMENTS, LOAD, STORE, IllTypedError, WrongElementError
 
 MOST_TRIPS = 3
 _FEW_NUMBERS = (2, 4, 1, 0, 8, 3)
@@ -32,7 +35,7 @@ _NUMBERS = (*_FEW_NUMBERS, 16, 32, -1, 6, 64, 128, -4)
 _AXES = (0, 1, 2, 3)
 _COMBINERS = ("addf", "mulf", "maxnumf", "minnumf", "maximumf", "minimumf",
               "addi", "muli", "maxsi", "minsi", "andi", "ori", "xori")  # fmt: skip
-_ACCESSES = {LOADED: LOAD, RELOADED: LOAD, STORING: STORE, STORED: STORE}
+_ACCESSES = {LOADED: LOAD, RELOADED: LOAD, HOISTED: LOAD, STORING: STORE, STORED: STORE}
 _OPTIONAL = {LOAD: (1, 2), STORE: (2,), "tt.dot_scaled": (3, 4)}
 
 
@@ -88,7 +91,7 @@ class _Problem:
         elif head in TERM_OPS or head in _ACCESSES:
             self.op(_ACCESSES.get(head, head), arguments[head in _ACCESSES :], element, shape)
             self.optional |= {result} if head == STORING else set()
-        elif head not in (CONSTANT, BITS, NUMBER, CARRIED, FINAL):
+        elif head not in (CONSTANT, BITS, NUMBER, CARRIED, FINAL, CACHED):
             self.step(node, element, shape)
 
     def op(self, head: str, arguments: Sequence[str], element: str, shape: str) -> None:
@@ -133,8 +136,8 @@ class _Problem:
         if head == "tt.dot_scaled":
             shaping = [*given[:4]]
             for side in (0, 1):
-                self.require([elements[side], given[side]], None, signatures.holds_format)
-                self.require([elements[3 + side]], None, signatures.SCALES.__contains__)
+                self.require([elements[side], given[side]], None, dots.holds_format)
+                self.require([elements[3 + side]], None, dots.SCALES.__contains__)
                 self.require(
                     [given[side], given[2 + side]], None, lambda x, packing: x == "e2m1" or packing == "k"
                 )
@@ -142,7 +145,7 @@ class _Problem:
         if head == "arith.select":
             self.require([], elements[0], lambda: "i1")
         if head in (LOAD, STORE, "tt.addptr"):
-            self.require(elements[:1], None, signatures.is_pointer)
+            self.require(elements[:1], None, is_pointer)
         if head in (LOAD, STORE):
             self.require([elements[1 + (head == STORE)]], None, ("i1", NOTHING).__contains__)
         placed = taking(shaping)
@@ -157,9 +160,7 @@ class _Problem:
                 self.require([size], None, lambda x: x is None or len(x) in (2, 3))
             for side in (0, 1) if head == "tt.dot_scaled" else ():
                 self.require([sizes[side], sizes[3 + side]], None, lambda x, s: s is None or len(x) == len(s))
-            self.require(
-                [*sizes[:2], *shaping], sizes[2], lambda a, b, *xs: signatures.product_shape(a, b, placed(xs))
-            )
+            self.require([*sizes[:2], *shaping], sizes[2], lambda a, b, *xs: _product_shape(a, b, placed(xs)))
             for at in range(3, count):
                 self.require(
                     [*sizes[:3], sizes[at], *shaping], None,
@@ -240,10 +241,19 @@ class _Problem:
         sort = self.pattern.sorts.get(name, "i64")
         if sort != "String":
             numbers = _FEW_NUMBERS if sizes == shapes(large=False) else _NUMBERS
-            return sizes if sort == "Dims" else (0.5, 1.0, 2.0) if sort == "f64" else numbers
+            if sort != "i64":
+                return sizes if sort == "Dims" else (0.5, 1.0, 2.0)
+            edges = (n + step for n in self.pattern.limits_on(name) for step in (0, -1, 1))
+            return [*dict.fromkeys([*numbers, *edges])]
         tests = [x for x in self.pattern.tests if name in map(self.pattern.find, x.variables())]
         named = [part.string for test in tests for part in test.walk() if part.string is not None]
         return [*dict.fromkeys([*named, "some text", *["other text"] * any(x.head == "!=" for x in tests)])]
+
+
+def _product_shape(a: Dims, b: Dims, fields: Sequence[Datum]) -> Dims:
+    if not (pair := dots.factors(a, b, fields)):
+        raise NoResultError
+    return (*pair[0][:-1], pair[1][-1])
 
 
 def _stand_in(name: str, element: str, shape: Dims | None) -> Value:
@@ -284,7 +294,7 @@ def _posed(pattern: Pattern, pinned: Collection[str], sizes: Sequence[Dims]) -> 
             problem.wanted[name] = None
     for loop, has_ended in pattern.loops.items():
         problem.wanted[trips_of(loop)] = None
-        problem.domains[trips_of(loop)] = range(MOST_TRIPS + 1) if has_ended else [MOST_TRIPS]
+        problem.domains[trips_of(loop)] = range(MOST_TRIPS + 1) if has_ended else [MOST_TRIPS, 0]
     problem.wanted |= dict.fromkeys(x for x in pinned if x == pattern.find(x))
     return problem
 

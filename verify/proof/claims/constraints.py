@@ -28,6 +28,12 @@ def shapes(*, large: bool) -> list[Dims]:
     return [shape for rank in ranks for shape in rank if math.prod(shape) <= 16]
 
 
+def cubes(sides: Sequence[int]) -> list[Dims]:
+    """Shapes up to rank 3 for a rule whose guards ask for these sizes."""
+    ranks = (product((1, *sides[:3]), repeat=rank) for rank in range(4))
+    return [shape for rank in ranks for shape in rank if math.prod(shape) <= 1 << 13]
+
+
 @dataclass(frozen=True)
 class Constraint:
     """`compute` gives a value for `result`, or for no result whether the constraint holds."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -11,23 +11,32 @@ import numpy as np
 
 from egg_triton.ir.layouts import Dims
 from egg_triton.ir.ops import TERM_OPS
-from egg_triton.ir.terms import ABSENT, BITS, CARRIED, FINAL, NUMBER, RELOADED, START, STORED
+from egg_triton.ir.ops.operands import FLOATS, INTEGERS, NOTHING, is_pointer, width
+from egg_triton.ir.terms import (
+    ABSENT,
+    BITS,
+    BOTH,
+    CACHE_HINTS,
+    CACHED,
+    CARRIED,
+    FINAL,
+    HOISTED,
+    NUMBER,
+    RELOADED,
+    START,
+    STORED,
+)
 from egg_triton.rules.language.sexpr import Expr, as_written
 from egg_triton.verify.proof.claims import primitives
 from egg_triton.verify.proof.claims.primitives import Datum, NoResultError, as_term, known
 from egg_triton.verify.proof.claims.vocabulary import OF_TYPES, Meaning, Vocabulary
 from egg_triton.verify.proof.logic import elements, terms
 from egg_triton.verify.proof.logic.signatures import (
-    FLOATS,
-    INTEGERS,
     LOAD,
-    NOTHING,
     STORE,
     IllTypedError,
     UnmodelledError,
     WrongElementError,
-    is_pointer,
-    width,
 )
 from egg_triton.verify.proof.logic.terms import Term, compare
 from egg_triton.verify.proof.logic.witnesses import GRID
@@ -37,7 +46,7 @@ type Moment = tuple[tuple[int, int], ...]
 
 RANGE, LOADED, STORING = "%range", "%load", "%store"
 """The forms that a pattern's `tt.make_range`, `loads` and `stores` take."""
-_DEEPEST = 40
+_DEEPEST, _STRIDE = 40, 8
 
 
 @dataclass(frozen=True)
@@ -102,6 +111,10 @@ class Evaluator:
     is_strict: bool = False
     """Whether it is an error to use outside a loop what is not yet known to be invariant."""
     may_be_poison: bool = False
+    counters: Collection[str] = ()
+    """The free values that count a loop's trips. One whose loop has none is as good as poison."""
+    is_inductive: bool = False
+    """Whether each loop starts from any state, in place of its own first one."""
     givens: list[Term] = field(default_factory=list)
     """What must hold for the expressions so far to have had values."""
     demands: dict[Term, str] = field(default_factory=dict)
@@ -149,6 +162,8 @@ class Evaluator:
         if head in (CARRIED, FINAL):
             return Value(self.carried(head, arguments, scope, moment))
         if head in ("trip", "on-trip"):
+            if self.is_inductive:
+                raise UnmodelledError("a trip's number, in an induction")
             if (loop := self.evaluate(arguments[0], scope, moment)) not in dict(moment):
                 raise OutsideError(loop)
             if head == "trip":
@@ -196,11 +211,8 @@ class Evaluator:
             raise OutsideError(min(outside))
         self.invariant[entry.name] |= outside
         trips = (f" on trip {trip}" for loop, trip in moment if loop not in self.invariant[entry.name])
-        x = terms.unknown(name := entry.name + "".join(trips), entry.element, entry.shape)
-        if not self.may_be_poison or is_pointer(entry.element):
-            return Value(x)
-        poison = terms.make(terms.POISON, (), (), entry.element, entry.shape)
-        return Value(terms.build("arith.select", [terms.unknown(f"#{name} is poison", "i1"), poison, x]))
+        x = terms.unknown(entry.name + "".join(trips), entry.element, entry.shape)
+        return Value(or_poison(x) if self.may_be_poison or entry.name in self.counters else x)
 
     def primitive(self, head: str, values: list[Datum], scope: Scope) -> Datum:
         if any(isinstance(x, Value) for x in values):
@@ -240,7 +252,12 @@ class Evaluator:
         trip = dict(moment)[loop] if head == CARRIED else self.trips[loop]
         outside = tuple(each for each in moment if each[0] != loop)
         if not trip:
-            return self.term(arguments[1], scope, outside)
+            first = self.term(arguments[1], scope, outside)
+            name = " ".join(["carried", *(_spelling(each, scope) for each in arguments)])
+            return or_poison(terms.unknown(name, first.element, first.shape)) if self.is_inductive else first
+        # Earlier trips come first, so that Python's stack need not hold them all.
+        for earlier in range(_STRIDE, trip - 1, _STRIDE) if head == FINAL else ():
+            self.term(arguments[2], scope, tuple(sorted([*outside, (loop, earlier)])))
         return self.term(arguments[2], scope, tuple(sorted([*outside, (loop, trip - 1)])))
 
     def meant(self, head: str, arguments: Sequence[Datum], scope: Scope, moment: Moment) -> Datum:
@@ -306,12 +323,18 @@ class Evaluator:
             program, count = (terms.unknown(f"{name} {fields[0]}", "i32") for name in GRID)
             self.givens += [compare("sge", program, 0), compare("slt", program, count)]
             return count if head == GRID[1] else program
-        if head in (RELOADED, LOADED):
-            load = terms.build(LOAD, operands, fields[0], *(trip for _, trip in moment))
-            self.accesses += [(fields[0], load, moment)] * (head == RELOADED)
+        if head in (RELOADED, LOADED, HOISTED):
+            load = terms.build(LOAD, operands, *memory_at(fields[0], None if head == HOISTED else moment))
+            self.accesses += [(fields[0], load, moment)] * (head != LOADED)
             return load
         if head in (STORED, STORING):
-            return terms.build(STORE, operands)
+            return terms.build(STORE, operands, *memory_at(fields[0], moment))
+        if head == BOTH and all(x.head in (STORE, BOTH) for x in operands):
+            return terms.make(BOTH, operands, (), NOTHING)
+        if head == CACHED and fields[0] in CACHE_HINTS.get(operands[0].head.replace(BOTH, STORE), ()):
+            return operands[0]
+        if head in (BOTH, CACHED):
+            raise IllTypedError(" ".join([head, "of", *(x.head for x in operands), *map(repr, fields)]))
         if head == START:
             like = self.accumulators.setdefault(fields[0], operands[0])
             zero = self.constant(BITS, 0, like.element, like.shape)
@@ -380,6 +403,30 @@ class Evaluator:
         if self.known.is_fact(head):
             raise UnmodelledError(f"the fact {as_written(head)}, which has no @means")
         raise NoResultError
+
+
+def memory_at(access: int, moment: Moment | None) -> tuple[int, ...]:
+    """Names memory as an access finds it; or, with no moment, as it is before that access's loop."""
+    return (access, -1) if moment is None else (access, *(trip for _, trip in moment))
+
+
+def or_poison(x: Term) -> Term:
+    """An input that may also be poison."""
+    if is_pointer(x.element):
+        return x
+    poison = terms.make(terms.POISON, (), (), x.element, x.shape)
+    return terms.build("arith.select", [terms.unknown(f"#{x.fields[0]} is poison", "i1"), poison, x])
+
+
+def _spelling(expr: Expr, scope: Scope) -> str:
+    """In the rule's own names, so that two expressions with one spelling have one value."""
+    if expr.items:
+        return f"({' '.join([expr.head, *(_spelling(each, scope) for each in expr.arguments)])})"
+    entry = scope.names.get(expr.atom, expr.atom)
+    if not isinstance(entry, Lazy):
+        return str(entry.term.serial if isinstance(entry, Value) else entry)
+    is_alias = entry.expr.atom or entry.scope.names is not scope.names
+    return _spelling(entry.expr, entry.scope) if is_alias else expr.atom
 
 
 def _negated(x: Datum) -> Datum:

@@ -1,5 +1,6 @@
 """What a rule assumes and what it claims, in one case of one pattern."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -7,14 +8,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 
+from egg_triton.ir.ops.operands import INTEGERS, width
 from egg_triton.ir.terms import APPROX, CARRIED, FINAL
 from egg_triton.rules.language.rulesets import Rule
 from egg_triton.rules.language.sexpr import Expr, as_written, call
-from egg_triton.verify.proof.claims import primitives
+from egg_triton.verify.proof.claims import memory, primitives
 from egg_triton.verify.proof.claims.cases import trips_of
 from egg_triton.verify.proof.claims.constraints import Case
 from egg_triton.verify.proof.claims.formulas import (
     LOADED,
+    STORING,
     Evaluator,
     Free,
     Lazy,
@@ -22,12 +25,14 @@ from egg_triton.verify.proof.claims.formulas import (
     OutsideError,
     Scope,
     Value,
+    memory_at,
 )
+from egg_triton.verify.proof.claims.memory import Reads, Writes
 from egg_triton.verify.proof.claims.patterns import CONSTANT, ELEMENT, SHAPE, SURELY, Node, Pattern
 from egg_triton.verify.proof.claims.primitives import Datum, NoResultError, as_term, known
 from egg_triton.verify.proof.claims.vocabulary import stated
 from egg_triton.verify.proof.logic import elements, terms
-from egg_triton.verify.proof.logic.signatures import INTEGERS, IllTypedError, width
+from egg_triton.verify.proof.logic.signatures import LOAD, STORE, IllTypedError
 from egg_triton.verify.proof.logic.terms import Term, any_of, compare, holds, is_poison
 
 
@@ -37,14 +42,8 @@ class Replaces:
     new: Term
     bounds: tuple[float, float, float] | None = None
     """An approximation's error, and the least and greatest magnitudes that it is for."""
-
-
-@dataclass(frozen=True)
-class Reads:
-    """`new` reads no address that `old` does not."""
-
-    old: Term
-    new: Term
+    is_union: bool = False
+    """Whether the old term may also stand for the new one."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class States:
     """Each as the rule names it, and its value."""
 
 
-type Claim = Replaces | Reads | States
+type Claim = Replaces | Reads | Writes | States
 
 
 @dataclass
@@ -72,25 +71,42 @@ class Instance:
     trips: list[int] = field(default_factory=list)
     guarded: list[Term] = field(default_factory=list)
     """The inputs that a fact speaks of."""
+    earlier: list[Term] = field(default_factory=list)
+    """The stores that a fact says have run."""
+    is_memory_unknown: bool = False
+    """Whether it has accesses whose memories no fact ties together."""
 
 
 class MisfitError(Exception):
     """The rule matches, but what it builds has no type, or another type than what it replaces."""
 
+    def __init__(self, problem: str, assumptions: list[Term]) -> None:
+        super().__init__(problem)
+        self.assumptions = assumptions
 
-def instance_of(rule: Rule, pattern: Pattern, case: Case, *, may_be_poison: bool) -> Instance | None:
-    """None if the rule cannot match in this case."""
-    invariant: dict[str, set[int]] = defaultdict(set)
+
+def has_dots(pattern: Pattern) -> bool:
+    return any(x.head.startswith("tt.dot") for x in pattern.nodes)
+
+
+def instance_of(
+    rule: Rule, pattern: Pattern, case: Case, *, is_inductive: bool = False, is_steady: bool = False
+) -> Instance | None:
+    """None if the rule cannot match in this case. If it `is_steady`, free values are alike on all trips."""
     trips = {case[loop]: case[trips_of(loop)] for loop in pattern.loops}
+    invariant: dict[str, set[int]] = defaultdict(lambda: set(trips) if is_steady else set())
+    may_be_poison = rule.exactness == "exact" and not has_dots(pattern)
     while True:
         # Using a value outside a loop shows that it is the same on every trip, which changes earlier terms.
         marks = sum(map(len, invariant.values()))
-        evaluator = Evaluator(pattern.known, trips, invariant, may_be_poison=may_be_poison)
+        evaluator = Evaluator(
+            pattern.known, trips, invariant, may_be_poison=may_be_poison, is_inductive=is_inductive
+        )
         try:
             instance = _Builder(rule, pattern, case, evaluator).instance()
         except (NoResultError, IllTypedError):
             return None
-        if marks == sum(map(len, invariant.values())):
+        if is_steady or marks == sum(map(len, invariant.values())):
             return instance
 
 
@@ -116,6 +132,8 @@ class _Builder:
             names[name] = Lazy(Expr(pattern.find(name)), self.scope)
         self.bind_values()
         self.bind_numbers()
+        counters = (names.get(pattern.find(x.arguments[0])) for x in pattern.met if x.name == "counts")
+        evaluator.counters = {each.name for each in counters if isinstance(each, Free)}
         for formula, subject in pattern.formulas:
             self.assume(partial(self.formula, formula, subject), touch=True)
         for node in (node for node in pattern.nodes if node.head in pattern.known.meanings):
@@ -128,7 +146,7 @@ class _Builder:
             self.found.claims = [*dict.fromkeys(self.claims())]
         except IllTypedError as error:
             if self.assumed():
-                raise MisfitError(str(error)) from None
+                raise MisfitError(str(error), [*self.found.assumptions, *evaluator.givens]) from None
             return None
         if not self.assumed():
             return None
@@ -142,7 +160,42 @@ class _Builder:
             self.assume(partial(self.formula, formula, subject))
         for node in self.equations:
             self.assume(partial(self.equation, node))
+        for moment in self.moments({*self.evaluator.trips}):
+            self.found.assumptions += self.of_memory(moment)
         return terms.FALSE not in self.found.assumptions
+
+    def accesses(self, moment: Moment) -> dict[int, Term]:
+        """The loads and stores that the rule matches, by their numbers."""
+        return {
+            self.case[x.arguments[0]]: self.evaluator.term(
+                call(x.head, *map(Expr, x.arguments)), self.scope, moment
+            )
+            for x in self.pattern.nodes
+            if x.head in (LOADED, STORING)
+        }
+
+    def tied(self, *facts: str) -> list[tuple[int, ...]]:
+        """The numbers of the accesses of each of these facts."""
+        met = (x.arguments for x in self.pattern.met if x.name in facts)
+        return [tuple(self.case[self.pattern.find(x)] for x in numbers) for numbers in met]
+
+    def of_memory(self, moment: Moment) -> Iterator[Term]:
+        accesses, ties = self.accesses(moment), self.tied("no-write-between", "together")
+        self.found.is_memory_unknown |= len(accesses) > len(ties) + 1
+        for first, second in ((accesses[a], accesses[b]) for a, b in ties if {a, b} <= accesses.keys()):
+            self.found.earlier += [first] * (first.head == STORE and second.head != STORE)
+            yield from memory.unchanged(first, second)
+        for pair in (pair for pair in self.tied("apart") if {*pair} <= accesses.keys()):
+            yield from memory.apart(*map(accesses.__getitem__, pair))
+        for (number,) in (each for each in self.tied("unwritten-in-loop") if each[0] in accesses):
+            load = accesses[number]
+            yield from memory.unchanged(terms.build(LOAD, load.operands, *memory_at(number, None)), load)
+
+    def neighbours(self, number: int, moment: Moment, kind: str, *facts: str) -> tuple[Term, ...]:
+        """The accesses of a kind that surely run if this one does."""
+        pairs = [*self.tied("together", *facts), *(pair[::-1] for pair in self.tied("together"))]
+        found = (self.accesses(moment).get(other) for other, own in pairs if own == number)
+        return tuple(each for each in found if each and each.head == kind)
 
     def type_of(self, value: str) -> tuple[str, tuple[int, ...]]:
         element, shape = (self.case[self.pattern.find(self.pattern.part(x, value))] for x in (ELEMENT, SHAPE))
@@ -348,12 +401,30 @@ class _Builder:
             if x is not terms.TRUE
         )
         for number, load, moment in [*self.evaluator.accesses]:
-            for node in self.pattern.nodes:
-                if node.head == LOADED and self.case[node.arguments[0]] == number:
-                    yield Reads(
-                        self.evaluator.term(call(LOADED, *map(Expr, node.arguments)), self.scope, moment),
-                        load,
-                    )
+            if (old := self.accesses(moment).get(number)) and old.head == LOAD:
+                self.found.is_memory_unknown |= load.fields != old.fields and not self.tied(
+                    "unwritten-in-loop"
+                )
+                yield Reads(old, load, self.neighbours(number, moment, LOAD, "no-write-between"))
+
+    def writes(self, old: Term, new: Term, moment: Moment) -> Claim:
+        """Only a refinement may take over a neighbour's work: two stores are never the same effect."""
+        stores, number = memory.stores_in(new), int(str(old.fields[0]))
+        if any(each.head != STORE for each in stores):
+            raise IllTypedError("something other than a Stored term for a store")
+        sizes = [math.prod(each.operands[0].shape) for each in (old, *stores)]
+        if all(each.fields == old.fields for each in stores) and (
+            sum(sizes[1:]) <= sizes[0] or "refines" not in self.rule.tags
+        ):
+            return Writes(old, new)
+        others = self.neighbours(number, moment, STORE)
+        if "refines" not in self.rule.tags:
+            return States(
+                terms.FALSE, "that it is tagged ;; @refines, as a rule that moves a store must be,", ()
+            )
+        if not {each.fields for each in stores} <= {each.fields for each in (old, *others)}:
+            return States(terms.FALSE, "(together first second), which moving a store needs,", ())
+        return Writes(old, new, others)
 
     def oriented(self, first: Expr, second: Expr, built: dict[str, Expr]) -> tuple[Expr, Expr]:
         """What is replaced, and what replaces it."""
@@ -372,6 +443,9 @@ class _Builder:
         evaluator = self.evaluator
         for moment in self.when((first, second)):
             old, new = (evaluator.term(side, self.scope, moment) for side in (first, second))
+            if old.head == STORE:
+                yield self.writes(old, new, moment)
+                continue
             if (old.element, old.shape) != (new.element, new.shape):
                 raise IllTypedError(f"a value of {_described(new)} for one of {_described(old)}")
             if old in evaluator.choices and "refines" in self.rule.tags:
@@ -391,7 +465,7 @@ class _Builder:
                 )
                 yield Replaces(old, new, (error, low, high))
             else:
-                yield Replaces(old, new)
+                yield Replaces(old, new, is_union="refines" not in self.rule.tags)
 
     def fact(self, fact: Expr) -> Iterator[Claim]:
         evaluator = self.evaluator

@@ -10,7 +10,7 @@ from itertools import count
 from typing import NamedTuple
 
 from egg_triton.ir.ops import TERM_OPS
-from egg_triton.ir.terms import BITS, CARRIED, FINAL, NUMBER, SITE, START
+from egg_triton.ir.terms import ABSENT, BITS, CACHED, CARRIED, FINAL, HOISTED, NUMBER, SITE, START
 from egg_triton.rules.language.rulesets import Rule
 from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
 from egg_triton.verify.proof.claims.formulas import LOADED, RANGE, STORING, literal
@@ -22,10 +22,12 @@ SURELY = "%surely"
 """In place of a formula's subject: it holds, and is not poison, whatever else is."""
 IDENTITY = "identity"
 """The sort of the number of a loop, an if, a load, a store or an MMA."""
+OF_MEMORY = ("no-write-between", "together", "apart", "unwritten-in-loop")
+"""The facts about accesses, by their numbers, that `memory.py` has a model of."""
 DEEPEST = 2
 """How often a fact may be derived from facts of its own kind."""
 _MOST_PATTERNS, _MOST_STEPS = 96, 800
-_NUMBERED = (CARRIED, FINAL, START, "Branch", "Reloaded", "Stored")
+_NUMBERED = (CARRIED, FINAL, START, "Branch", "Reloaded", "Stored", HOISTED)
 _COUNTING = read_forms(
     "((= i (Carried loop lower (arith.addi i step))) (= step (Carried loop step step))"
     " (> (signed (arith.addi i step)) (signed i)))",
@@ -160,6 +162,8 @@ class Pattern:
             self.tests.append(call("=", end, call("+", start, call("vec-get", shape, Expr("0")))))
             self.tests.append(call("=", Expr("1"), call("vec-length", shape)))
             head, arguments = RANGE, (start.atom, shape.atom)
+        elif head == CACHED:
+            alike = arguments[:1]
         elif head in (CARRIED, FINAL, BITS, NUMBER, START):
             alike = arguments[1 : 2 if head == START else 3]
         elif head in TERM_OPS and TERM_OPS[head].elementwise:
@@ -194,6 +198,8 @@ class Pattern:
             self.pending.append(Fact(head, self.variables(arguments, self.known.sorts(head), under), under))
         elif self.known.is_fact(head) or self.known.is_term(head):
             self.variable(condition, "", under)
+        elif head == "!=" and ABSENT in (x.head for x in arguments):
+            self.scalar(call(ELEMENT, min(arguments, key=lambda x: x.head == ABSENT)), under)
         elif not (head == "!=" and any(map(self.is_value, arguments))):
             self.tests.append(self.scalar(condition, under))
 
@@ -279,6 +285,9 @@ class Pattern:
                         (self.typed(number, IDENTITY), *operands),
                     )
                 )
+            elif name in OF_MEMORY:
+                for number in arguments:
+                    self.typed(number, IDENTITY)
             elif self.known.says_nothing(name):
                 continue
             elif len(meanings := self.known.meanings.get(name, [])) == 1:
@@ -334,6 +343,17 @@ class Pattern:
                 loop = self.find(self.typed(name, IDENTITY))
                 self.loops[loop] = self.loops.get(loop, False) or name in ended
 
+    def forget_numbering(self) -> None:
+        """Loops and accesses may be numbered in any order, so a test of their numbers shows nothing."""
+        numbers = {name for name, sort in self.sorts.items() if sort == IDENTITY}
+        self.tests = [x for x in self.tests if numbers.isdisjoint(map(self.find, x.variables()))]
+
+    def limits_on(self, *names: str) -> list[int]:
+        """The whole numbers in the conditions that speak of these variables."""
+        tests = [x for x in self.tests if any(self.find(each) in names for each in x.variables())]
+        atoms = (part.atom for test in tests for part in test.walk() if part.atom and not part.is_name)
+        return [*dict.fromkeys(n for n in map(literal, atoms) if type(n) is int)]
+
     def shown(self, name: str) -> str:
         return as_written(name).partition("%of")[0]
 
@@ -357,6 +377,15 @@ class Unfolded:
     patterns: list[Pattern]
     is_complete: bool
     """Whether they cover every way in which the rule can match."""
+    unmeant: str = ""
+    """A fact that it rests on, and that cannot be understood without a `@means`."""
+
+
+def _needs_meaning(fact: Fact, known: Vocabulary) -> bool:
+    """No one rule gives a function its value, since it merges them all. Nor has a recursion an end."""
+    if fact.name in known.meanings or not known.derivations.get(fact.name):
+        return False
+    return known.kind(fact.name) == "function" or (fact.name in fact.under and known.is_users(fact.name))
 
 
 def patterns_of(rule: Rule, known: Vocabulary) -> Unfolded:
@@ -374,6 +403,8 @@ def patterns_of(rule: Rule, known: Vocabulary) -> Unfolded:
         fact = pattern.settle()
         if not pattern.close():
             continue
+        if fact and _needs_meaning(fact, known):
+            return Unfolded([], False, fact.name)
         if not pattern.close(narrows=is_unfolded) or (fact and fact.under.count(fact.name) >= DEEPEST):
             found.is_complete = False
         elif fact:
@@ -386,6 +417,7 @@ def patterns_of(rule: Rule, known: Vocabulary) -> Unfolded:
             pattern.count_trips()
             pattern.close()
             pattern.name_loops(rule.actions)
+            pattern.forget_numbering()
             found.patterns.append(pattern)
             found.is_complete &= not pattern.is_narrowed
     found.is_complete &= not queue

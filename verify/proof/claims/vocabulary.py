@@ -123,6 +123,10 @@ class Vocabulary:
                 found |= {at for at, name in enumerate(meaning.parameters) if name.atom in inner}
             yield from (x.atom for at, x in enumerate(part.arguments) if at in found and x.is_name)
 
+    def is_users(self, name: str) -> bool:
+        forms = (form for each in self.files if not each.is_builtin for form in each.declarations)
+        return any(form is self.declared.get(name) for form in forms)
+
     def says_nothing(self, fact: str) -> bool:
         """Whether a fact is only a hint, or is given by the input and has no meaning."""
         if fact in self.meanings:
@@ -167,7 +171,10 @@ class Vocabulary:
         names |= {as_written(name): name for name in own}
         for found in _MEANS.finditer(rule_set.text, 0, rule_set.end):
             reader = _Reader(self, rule_set, names)
-            yield reader.meaning(*reader.parts(found.start(), found.end()))
+            name, meaning = reader.meaning(*reader.parts(found.start(), found.end()))
+            if rule_set in self.files and self.is_fact(name) and name in self.meanings:
+                raise reader.refuse(found.start(), f"{as_written(name)} has a meaning where it is declared")
+            yield name, meaning
 
 
 @dataclass

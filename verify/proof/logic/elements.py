@@ -7,29 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.ops import TERM_OPS, ops_with
+from egg_triton.ir.ops.dots import STORED_AS
+from egg_triton.ir.ops.operands import is_pointer, pointee, width
 from egg_triton.ir.terms import Literal
 from egg_triton.verify.interpreter.microscaling import NAN_SCALE
 from egg_triton.verify.interpreter.numerics import Array
 from egg_triton.verify.proof.logic import evaluation, ptx, terms
-from egg_triton.verify.proof.logic.signatures import (
-    ASM,
-    LOAD,
-    UnmodelledError,
-    float_of,
-    is_pointer,
-    pointee,
-    width,
-)
+from egg_triton.verify.proof.logic.signatures import ASM, LOAD, UnmodelledError
 from egg_triton.verify.proof.logic.terms import FALSE, TRUE, Term, apply, constant, converted, make, select
 
-_UNCHANGED = ("ttg.convert_layout", "ttg.local_alloc", "ttg.local_load")
-_RESHAPES = ("tt.reshape", "tt.expand_dims", "tt.unsplat")
 _WIDENINGS = ("arith.extsi", terms.CONVERTED)
-_COMMUTATIVE = {
-    f"arith.{name}"
-    for name in ("addi", "muli", "andi", "ori", "xori", "addf", "mulf", "maxsi", "minsi", "maxui", "minui")
-} | {terms.SAME, terms.PRODUCT}
+_COMMUTATIVE = {*ops_with("commutative"), terms.SAME, terms.PRODUCT}
 MAX_ELEMENTS = 1 << 14
 
 
@@ -113,18 +102,17 @@ def _elements(term: Term, *operands: Array) -> Any:
             return x.ravel()[numbers].reshape(shape)
         case terms.RANGE:
             return [scalar("arith.addi", [x.item(), constant(n, "i32")], (), "i32") for n in range(shape[0])]
-        case "tt.splat" | "tt.broadcast" | terms.UNIFORM:
+        case terms.UNIFORM:
             return x
-        case name if name in _UNCHANGED or name in _RESHAPES:
-            return x.reshape(shape)
-        case "tt.trans" | "ttg.memdesc_trans":
-            return x.transpose(numbers[0])
-        case "tt.join":
-            return np.stack(operands, -1)
-        case "tt.split":
-            return x[..., numbers[0]]
+        case _ if head in TERM_OPS and (move := TERM_OPS[head].moves):
+            return move(*operands, *fields)
         case "tt.reduce":
             return _reduced(np.moveaxis(x, numbers[0], 0), str(fields[1]), term.element)
+        case terms.SUM_ALONG:
+            lines = np.moveaxis(x, numbers[0], -1).reshape(-1, x.shape[numbers[0]])
+            return np.array([make(terms.SUM, [*line], (), term.element) for line in lines], object).reshape(
+                shape
+            )
         case "tt.scan":
             order = slice(None, None, -1 if fields[2] == "reverse" else 1)
             scanned = _scanned(np.moveaxis(x, numbers[0], 0)[order], str(fields[1]), term.element)
@@ -138,7 +126,7 @@ def _elements(term: Term, *operands: Array) -> Any:
         case "ttg.fp4_to_fp":
             return _through(lambda value: converted(value, term.element), _unpacked(x, numbers[0]))
         case "tt.dot":
-            a, b = (_each(lambda value: _factor(value, str(fields[0])), side) for side in operands[:2])
+            a, b = (_each(lambda value: factor(value, str(fields[0])), side) for side in operands[:2])
             is_split = term.operands[0].element == "f32" and fields[0] not in ("tf32", "ieee")
             summing = fields[1:] if term.operands[0].element.startswith("f8") else ()
             return _dot(a, b, operands[2], fields[:1] if is_split else (), summing)
@@ -212,7 +200,7 @@ def _unpacked(x: Array, axis: int) -> Array:
     return np.stack(halves, axis + 1).reshape(*x.shape[:axis], -1, *x.shape[axis + 1 :])
 
 
-def _factor(x: Term, precision: str = "ieee") -> Term:
+def factor(x: Term, precision: str = "ieee") -> Term:
     """What the multiplier sees. It is the same number in any type that holds it."""
     while x.head in _WIDENINGS and width(x.element) > width(x.operands[0].element):
         x = x.operands[0]
@@ -240,7 +228,7 @@ def _scaled_dot(term: Term, a: Array, b: Array, c: Array, *scales: Array) -> Arr
         if format_ == "e2m1":
             values = _unpacked(stored, -1 if packing == "k" else -2)
         else:
-            values = _through(lambda x, format_=format_: terms.resized(x, float_of(format_)), stored)
+            values = _through(lambda x, format_=format_: terms.resized(x, STORED_AS[format_][0]), stored)
         if not term.operands[3 + side].is_absent:
             spread = np.repeat(scales[side], values.shape[-1] // scales[side].shape[-1], -1)
             values = _each(

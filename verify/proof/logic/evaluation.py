@@ -52,17 +52,20 @@ def from_bits(bits: Array, element: str) -> Array:
     return bits.astype(f"u{kind.itemsize}").view(kind) if is_float(kind) else wrap(bits, kind)
 
 
-def evaluate(roots: Sequence[Term], samples: Samples) -> list[Datum]:
-    size = len(next(iter(samples.values()), [0]))
+def evaluate(
+    roots: Sequence[Term], samples: Samples, given: Mapping[Term, Datum] | None = None
+) -> list[Datum]:
+    """`given` has the values of leaves that are no inputs, and so may be poison."""
+    found = dict(given or {})
+    size = len(next(iter([*samples.values(), *(each.data for each in found.values())]), [0]))
     machine = Machine(Module(Op("")), _MEANINGS, {}, {}, Memory(), (1, 1, 1), {}, Limits(), Trace())
-    found: dict[Term, Datum] = {}
     with np.errstate(all="ignore"):
         for term in terms.walk(roots):
             if term.head == terms.INPUT:
                 found[term] = Datum(from_bits(samples[term], term.element))
             elif term.operands:
                 found[term] = _applied(machine, term, [found[each] for each in term.operands])
-            else:
+            elif term not in found:
                 data = from_bits(np.full(size, sum(map(int, map(str, term.fields))), np.uint64), term.element)
                 found[term] = Datum(data, np.ones(size, np.bool_) if term.head == terms.POISON else None)
     return [found[root] for root in roots]

@@ -1,11 +1,12 @@
 """What it takes for one element to stand for another: exactly, or within an error. No goal is ever poison."""
 
+import math
 from collections.abc import Collection, Sequence
 
+from egg_triton.ir.ops.operands import width
 from egg_triton.verify.interpreter.numerics import limits
 from egg_triton.verify.proof.logic import terms
 from egg_triton.verify.proof.logic.evaluation import dtype
-from egg_triton.verify.proof.logic.signatures import width
 from egg_triton.verify.proof.logic.terms import (
     Term,
     all_of,
@@ -14,12 +15,16 @@ from egg_triton.verify.proof.logic.terms import (
     compare,
     holds,
     is_poison,
+    negated,
     same,
     select,
 )
 
 _FLUSHING = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf", "math.fma")
-_HUGE = 4096.0
+_CANCELLING = ("arith.addf", "arith.subf", "math.fma", "math.log")
+_MILD, _HUGE = 16.0, 4096.0
+_CANCELLED = 1e-14
+"""The share of a product that is lost in f64 if it cancels."""
 MAY_FLUSH = ("f32", "bf16")
 """Some chips and options read and write a subnormal of these types as zero."""
 
@@ -34,6 +39,24 @@ def where_flushed(roots: Sequence[Term], kept: Collection[str]) -> list[Term]:
         if term.head not in _FLUSHING or term.element not in MAY_FLUSH or term.element in kept:
             return term
         return terms.flushed(apply(term.head, *map(terms.flushed, term.operands)))
+
+    return terms.rewritten(roots, change)
+
+
+def as_defined(old: Term, new: Term) -> Term:
+    """What a union needs besides, since the old term may then stand for the new one."""
+    return terms.TRUE if old is new else any_of(negated(is_poison(old)), is_poison(new))
+
+
+def reordered(roots: Sequence[Term]) -> list[Term]:
+    """With another order from each reshape that may give any."""
+
+    def change(term: Term) -> Term:
+        if not term.head.endswith("/unordered"):
+            return term
+        order = [*range(1, math.prod(term.shape)), 0]
+        order[:2] = order[1::-1] if len(order) > 2 else order
+        return terms.make(terms.TAKE, term.operands, order, term.element, term.shape)
 
     return terms.rewritten(roots, change)
 
@@ -72,17 +95,32 @@ def within_error(old: Term, new: Term, error: float) -> Term:
     )
 
 
-def equal_as_reals(old: Term, new: Term, error: float) -> Term:
-    """Both are computed in f64, so that only a mistake in the algebra shows, even where terms cancel."""
-    if not any(x.head.startswith(("tt.bitcast", "tt.e", "tt.fp_to_fp")) for x in terms.walk([old, new])):
-        old, new = terms.rewritten([old, new], _unrounded)
+def equal_as_reals(old: Term, new: Term, error: float, largest: float) -> Term:
+    """Both are computed in f64, so that only a mistake in the algebra shows, even where terms cancel.
+
+    `largest` is the greatest magnitude of an input.
+    """
+    is_unrounded = not any(
+        x.head.startswith(("tt.bitcast", "tt.e", "tt.fp_to_fp")) for x in terms.walk([old, new])
+    )
+    if largest > _HUGE and not is_unrounded:
+        return terms.TRUE
+    old, new = terms.rewritten([old, new], _unrounded) if is_unrounded else (old, new)
     if not old.is_float:
         return refines(old, new)
     x, y = (terms.converted(each, "f64") for each in (old, new))
-    size = apply("math.absf", x)
-    allowed = apply("arith.mulf", apply("arith.maximumf", size, terms.number(1.0)), terms.number(error))
+    cancels = any(each.head.startswith(_CANCELLING) for each in terms.walk([old, new]))
+    floor = max(min(largest, 1.0), max(largest * largest, cancels) * _CANCELLED / error)
+    size, least = apply("math.absf", x), terms.number(floor)
+    allowed = apply("arith.mulf", apply("arith.maximumf", size, least), terms.number(error))
     is_near = compare("ole", apply("math.absf", apply("arith.subf", x, y)), allowed)
-    return any_of(terms.may_hold(compare("ugt", size, _HUGE)), holds(is_near))
+    # Even f64 loses a power that is far from 1.
+    powers = (each for each in terms.walk([old, new]) if each.head.startswith(("math.exp", "math.pow")))
+    is_lost = [negated(in_range(each, 1e-100, 1e100, or_zero=False)) for each in powers if largest > _MILD]
+    return any_of(
+        *map(terms.may_hold, (compare("ugt", size, _HUGE * max(largest / _MILD, 1)), *is_lost)),
+        holds(is_near),
+    )
 
 
 def _unrounded(term: Term) -> Term:

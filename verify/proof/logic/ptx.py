@@ -7,13 +7,13 @@ import numpy as np
 
 from egg_triton.ir.nodes import Value
 from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.ops.operands import width
 from egg_triton.ir.translation import write_op
 from egg_triton.ir.types import parse_type
 from egg_triton.verify.interpreter.numerics import Array, UnsupportedError
 from egg_triton.verify.interpreter.ptx.registers import Format, format_of
 from egg_triton.verify.interpreter.ptx.syntax import Asm, Instruction, Operand, read_asm
 from egg_triton.verify.proof.logic import terms
-from egg_triton.verify.proof.logic.signatures import width
 from egg_triton.verify.proof.logic.terms import Term, apply, compare, constant, resized, select
 
 _FLOATS = {"f16": "f16", "bf16": "bf16", "f32": "f32", "e4m3": "f8E4M3FN", "e5m2": "f8E5M2"}

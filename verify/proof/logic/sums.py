@@ -1,4 +1,4 @@
-"""Match the sums of dots. The solver never sees one: two that add the same products become one unknown."""
+"""Match the sums of dots and reductions. Two that add the same things become one unknown for the solver."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -8,6 +8,33 @@ from egg_triton.verify.proof.logic.terms import PRODUCT, SUM, Term
 
 _FEW = 6
 """Sums are compared by their meaning, and not only as they are written, while there are no more than this."""
+
+
+def has_dot(term: Term) -> bool:
+    return any(x.head.startswith("tt.dot") for x in terms.walk([term]))
+
+
+def is_float_sum(term: Term) -> bool:
+    return term.head == "tt.reduce" and term.fields[1] == "arith.addf"
+
+
+def unordered(roots: Sequence[Term]) -> list[Term]:
+    """With no order to the reductions that add floats."""
+
+    def change(term: Term) -> Term:
+        head = terms.SUM_ALONG if is_float_sum(term) else term.head
+        return terms.make(head, term.operands, term.fields, term.element, term.shape)
+
+    return terms.rewritten(roots, change)
+
+
+def _addends(term: Term) -> list[Term]:
+    """A product that goes straight into a sum may be fused with it, as in a dot."""
+    if term.head in (SUM, "arith.addf"):
+        return [part for each in term.operands for part in _addends(each)]
+    if term.head == "arith.mulf":
+        return [elements.scalar(PRODUCT, [*map(elements.factor, term.operands)], (), term.element)]
+    return [term]
 
 
 def without_sums(
@@ -24,7 +51,7 @@ def without_sums(
         adds = term.head in ("arith.addf", "arith.addi") and any(x.head == SUM for x in term.operands)
         if not (adds or term.head == SUM) or not is_free(term):
             return term
-        parts = [part for x in term.operands for part in (x.operands if x.head == SUM else [x])]
+        parts = [part for x in term.operands for part in _addends(x)]
         zeros = (terms.constant(0, term.element), terms.number(-0.0, term.element))
         return terms.make(SUM, [x for x in parts if x not in zeros], (), term.element)
 

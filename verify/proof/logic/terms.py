@@ -10,17 +10,10 @@ from weakref import WeakValueDictionary
 
 from egg_triton.ir.constants import number_to_bits
 from egg_triton.ir.layouts import Dims
+from egg_triton.ir.ops.operands import FLOATS, INTEGERS, NOTHING, is_pointer, width
 from egg_triton.ir.terms import Literal
 from egg_triton.ir.types import Scalar
-from egg_triton.verify.proof.logic.signatures import (
-    FLOATS,
-    INTEGERS,
-    NOTHING,
-    element_type,
-    is_pointer,
-    shape_type,
-    width,
-)
+from egg_triton.verify.proof.logic.signatures import element_type, shape_type
 
 # Beside the IR's ops, a term may be one of these.
 INPUT = "input"
@@ -44,11 +37,16 @@ CHECKED = "checked"
 """The signed op that its field names, which is poison where it overflows."""
 MEMORY = "memory"
 """What an address holds, at the moment that its fields name."""
+SUM_ALONG = "sum-along"
+"""A reduction that adds floats in any order."""
 SUM, PRODUCT = "sum", "product"
 """The parts of a dot. Nothing is known of them but that equal operands give equal results."""
 
 _TERMS: WeakValueDictionary[tuple[object, ...], Term] = WeakValueDictionary()
 _SERIALS = count()
+
+type Model = dict[Term, Any]
+"""The bits of each input. One that is a whole tensor has an array of them."""
 
 
 class Term:
@@ -126,6 +124,11 @@ def splat(x: Term, shape: Dims) -> Term:
 
 def unknown(name: str, element: str, shape: Dims = ()) -> Term:
     return make(INPUT, (), (name, -1), element, shape)
+
+
+def is_constant(x: Term) -> bool:
+    """Whether an input stands for a number of the rule's, and not for a value of the program's."""
+    return str(x.fields[0]).startswith("#")
 
 
 def constant(bits: int, element: str = "i64") -> Term:

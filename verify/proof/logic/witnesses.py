@@ -10,16 +10,15 @@ import numpy as np
 from egg_triton.ir.constants import wrapped
 from egg_triton.ir.nodes import Block, Module, Op, Value
 from egg_triton.ir.ops import TERM_OPS
+from egg_triton.ir.ops.operands import is_pointer, pointee, width
 from egg_triton.ir.syntax import quote
-from egg_triton.ir.terms import Literal
+from egg_triton.ir.terms import BOTH, Literal
 from egg_triton.ir.translation import write_array, write_op
 from egg_triton.ir.types import Scalar, Tensor, Type, parse_type
 from egg_triton.verify.interpreter.numerics import Array
-from egg_triton.verify.proof.logic import elements, evaluation, terms
-from egg_triton.verify.proof.logic.signatures import LOAD, STORE, UnmodelledError, is_pointer, pointee, width
-from egg_triton.verify.proof.logic.terms import Term
-from egg_triton.verify.proof.solver.questions import is_constant
-from egg_triton.verify.proof.solver.script import Model
+from egg_triton.verify.proof.logic import elements, evaluation, tensors, terms
+from egg_triton.verify.proof.logic.signatures import LOAD, STORE, UnmodelledError
+from egg_triton.verify.proof.logic.terms import Model, Term, is_constant
 
 GRID = ("tt.get_program_id", "tt.get_num_programs")
 """An input named `OP AXIS` is that op."""
@@ -38,6 +37,9 @@ class Witness:
 
 def value_of(term: Term, model: Model) -> Array:
     """An input that the model leaves open is zero."""
+    if any(x.shape for x in model) or math.prod(term.shape) > elements.MAX_ELEMENTS:
+        inputs = {x: np.asarray(model.get(x, 0), np.uint64).reshape(1, -1) for x in terms.inputs_of([term])}
+        return np.array(tensors.evaluate([term], inputs, 1)[0].data).reshape(term.shape)
     parts = elements.flat(term)
     samples = {x: np.array([model.get(x, 0)], np.uint64) for x in terms.inputs_of(parts)}
     return np.concatenate([x.data for x in evaluation.evaluate(parts, samples)]).reshape(term.shape)
@@ -156,6 +158,8 @@ class _Writer:
             case "arith.select" if term.operands[1].head == terms.POISON:
                 return self.value(term.operands[1 if value_of(term.operands[0], self.model) else 2])
         operands = [self.value(each) for each in term.operands]
+        if head == BOTH:
+            return None
         if head == LOAD and not operands[1]:
             operands[2] = None
         present = [each for each in operands if each]

@@ -6,18 +6,10 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from egg_triton.verify.proof.logic import terms
-from egg_triton.verify.proof.logic.terms import FALSE, TRUE, Term
+from egg_triton.verify.proof.logic.terms import FALSE, TRUE, Model, Term, is_constant
 from egg_triton.verify.proof.solver import sampling
-from egg_triton.verify.proof.solver.questions import (
-    HOLDS,
-    Answer,
-    Patience,
-    Question,
-    are_few,
-    is_constant,
-    search,
-)
-from egg_triton.verify.proof.solver.script import Model, has_solver
+from egg_triton.verify.proof.solver.questions import HOLDS, Answer, Patience, Question, are_few, search
+from egg_triton.verify.proof.solver.script import has_solver
 
 _SAMPLES, _ENOUGH = 1 << 15, 1 << 11
 _REMEMBERED = 20_000
@@ -65,12 +57,19 @@ class Assumptions:
         self.patience.questions += 1
         near = self.bearing_on(goal)
         inputs = terms.inputs_of([goal, *near])
+        roots = [goal, *near]
         samples = (
-            sampling.every(inputs) if are_few(inputs) else sampling.some([goal, *near], _SAMPLES, magnitudes)
+            sampling.every(inputs)
+            if are_few(inputs)
+            else sampling.joined(sampling.some(roots, _SAMPLES, magnitudes), sampling.at_edges(roots))
         )
         model, tried = search(goal, near, samples)
         if tried < _ENOUGH and not are_few(inputs) and (admitted := self.example()):
-            fixed = {x: np.full(_SAMPLES, admitted[x], np.uint64) for x in admitted if is_constant(x)}
+            fixed = {
+                x: np.full_like(bits, admitted[x])
+                for x, bits in samples.items()
+                if is_constant(x) and x in admitted
+            }
             again, more = search(goal, near, {**samples, **fixed})
             model, tried = model or again, tried + more
         return model, tried

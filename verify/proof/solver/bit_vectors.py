@@ -4,8 +4,9 @@ import math
 from collections import defaultdict
 from itertools import combinations
 
+from egg_triton.ir.ops import PURE_OPS
+from egg_triton.ir.ops.operands import WIDE_FLOATS, width
 from egg_triton.verify.proof.logic import terms
-from egg_triton.verify.proof.logic.signatures import WIDE_FLOATS, width
 from egg_triton.verify.proof.logic.terms import Term
 from egg_triton.verify.proof.solver.script import Script, either
 
@@ -16,21 +17,10 @@ _FORMATS = {
 """The bits of the exponent, and of the significand with its hidden one."""
 _LARGEST_FP8 = {"f8E5M2": 57344, "f8E5M2FNUZ": 57344, "f8E4M3FN": 448, "f8E4M3FNUZ": 240}
 _LEAST_NAN = {"f8E5M2": "#x7d", "f8E4M3FN": "#x7f"}
-_BINARY = {
-    "addi": "bvadd", "subi": "bvsub", "muli": "bvmul", "andi": "bvand", "ori": "bvor", "xori": "bvxor",
-    "shli": "bvshl", "shrui": "bvlshr", "shrsi": "bvashr",
-    "divsi": "bvsdiv", "divui": "bvudiv", "remsi": "bvsrem", "remui": "bvurem",
-}  # fmt: skip
+_NAMED = {term: op.meaning.smt for term, op in PURE_OPS.items() if op.meaning and op.meaning.smt}
+_BINARY = {term.removeprefix("arith."): smt for term, smt in _NAMED.items() if smt.startswith("bv")}
+_ARITHMETIC = {term: smt for term, smt in _NAMED.items() if smt.startswith("fp.")}
 _EXTREMES = {"maxsi": "bvsgt", "minsi": "bvslt", "maxui": "bvugt", "minui": "bvult"}
-_ARITHMETIC = {
-    "arith.addf": "fp.add RNE", "arith.subf": "fp.sub RNE", "arith.mulf": "fp.mul RNE",
-    "arith.divf": "fp.div RNE", "tt.precise_divf": "fp.div RNE", "math.fma": "fp.fma RNE",
-    "math.sqrt": "fp.sqrt RNE", "tt.precise_sqrt": "fp.sqrt RNE",
-    "arith.negf": "fp.neg", "math.absf": "fp.abs",
-    "math.floor": "fp.roundToIntegral RTN", "math.ceil": "fp.roundToIntegral RTP",
-    "math.trunc": "fp.roundToIntegral RTZ", "math.round": "fp.roundToIntegral RNA",
-    "math.roundeven": "fp.roundToIntegral RNE",
-}  # fmt: skip
 _ORDERINGS = {"eq": "fp.eq", "gt": "fp.gt", "ge": "fp.geq", "lt": "fp.lt", "le": "fp.leq"}
 _CONVERSIONS = ("tt.fp_to_fp", terms.CONVERTED)
 _COSTLY = ("mulf", "divf", "fma", "sqrt", "muli", "divsi", "divui", "remsi", "remui", "mulhiui")
@@ -321,9 +311,12 @@ class Congruences(BitVectors):
         super().finish()
 
 
+ROUNDED_ONCE = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf")
+"""On 16-bit floats, these give the same by way of f32, which has over twice their digits."""
+
+
 def in_f32(term: Term) -> Term:
-    """A product or a quotient of 16-bit floats, by way of f32, whose digits are enough to round once."""
-    if not (is_costly(term) and term.is_float and width(term.element) == 16 and len(term.operands) == 2):
+    if term.head not in ROUNDED_ONCE or width(term.element) != 16:
         return term
     return terms.converted(
         terms.apply(term.head, *(terms.converted(x, "f32") for x in term.operands)), term.element

@@ -3,8 +3,8 @@
 An op that has no such form becomes any number of its type. So a proof holds, but a model must be checked.
 """
 
+from egg_triton.ir.ops.operands import width
 from egg_triton.verify.proof.logic import terms
-from egg_triton.verify.proof.logic.signatures import width
 from egg_triton.verify.proof.logic.terms import Term
 from egg_triton.verify.proof.solver.script import Script, either
 

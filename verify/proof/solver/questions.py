@@ -6,14 +6,20 @@ from typing import Literal
 
 import numpy as np
 
+from egg_triton.ir.ops.operands import INTEGERS, width
 from egg_triton.verify.proof.logic import elements, evaluation, terms
 from egg_triton.verify.proof.logic.evaluation import Samples
-from egg_triton.verify.proof.logic.signatures import INTEGERS, width
-from egg_triton.verify.proof.logic.terms import FALSE, TRUE, Term
+from egg_triton.verify.proof.logic.terms import FALSE, TRUE, Model, Term, is_constant
 from egg_triton.verify.proof.solver import sampling
-from egg_triton.verify.proof.solver.bit_vectors import BitVectors, Congruences, in_f32, is_costly
+from egg_triton.verify.proof.solver.bit_vectors import (
+    ROUNDED_ONCE,
+    BitVectors,
+    Congruences,
+    in_f32,
+    is_costly,
+)
 from egg_triton.verify.proof.solver.integers import Integers
-from egg_triton.verify.proof.solver.script import Model, Script, has_solver
+from egg_triton.verify.proof.solver.script import Script, has_solver
 
 NO_SOLVER = "the solver is not installed (pip install 'egg-triton[prove]')"
 CONSTANTS = 99
@@ -54,11 +60,6 @@ class Patience:
     """The types that it has run out of time on, and the bits that it did finish with."""
 
 
-def is_constant(x: Term) -> bool:
-    """Whether an input stands for a number of the rule's, and not for a value of the program's."""
-    return str(x.fields[0]).startswith("#")
-
-
 def are_few(inputs: Sequence[Term]) -> bool:
     return sum(width(x.element) for x in inputs) <= _ENUMERATED_BITS
 
@@ -91,7 +92,8 @@ class Question:
         return None if model is None else Answer("fails", model=model)
 
     def sampled(self) -> Answer | None:
-        return self.searched(sampling.some([self.goal, *self.assumptions], _SAMPLES))
+        roots = [self.goal, *self.assumptions]
+        return self.searched(sampling.joined(sampling.some(roots, _SAMPLES), sampling.at_edges(roots)))
 
     def asked(self, script: Script, effort: int, bits: int = 0) -> Answer | None:
         """With `bits`, only of inputs that have so many significant bits."""
@@ -156,9 +158,10 @@ class Question:
 
     def by_congruence(self, costly: Sequence[str]) -> Answer | None:
         """With products and quotients as unknown functions: enough where both sides have the same."""
-        if len(costly) < 2:
+        is_mixed = any(x.element == "f32" and x.head in ROUNDED_ONCE for x in self.parts)
+        (goal,) = terms.rewritten([self.goal], in_f32) if is_mixed else [self.goal]
+        if len(costly) < 2 and goal is self.goal:
             return None
-        (goal,) = terms.rewritten([self.goal], in_f32) if "f32" in costly else [self.goal]
         is_last_hope = self.has_floats and len(costly) > _MOST_CIRCUITS and self.patience.steps > 0
         return replace(self, goal=goal).asked(Congruences(), _LONG_LOOK if is_last_hope else _LOOK)
 

@@ -6,12 +6,9 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Literal
 
+from egg_triton.ir.ops.operands import width
 from egg_triton.verify.proof.logic import terms
-from egg_triton.verify.proof.logic.signatures import width
-from egg_triton.verify.proof.logic.terms import Term
-
-type Model = dict[Term, int]
-"""The bits of each input."""
+from egg_triton.verify.proof.logic.terms import Model, Term
 
 
 @cache
