@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache
 from multiprocessing import get_context
 
 from egg_triton import InputError
@@ -18,6 +19,7 @@ from egg_triton.rules.language.sexpr import Expr, as_written, call, read_forms
 from egg_triton.rules.runner.diagnosis import check_types
 from egg_triton.verify.proof.claims.vocabulary import Vocabulary, stated, substituted
 from egg_triton.verify.proof.files import claiming
+from egg_triton.verify.proof.logic.numbers import PRIMITIVES
 from egg_triton.verify.proof.prover import prove
 from egg_triton.workbench.authoring.examples import examples_of
 from egg_triton.workbench.authoring.testing import try_example
@@ -50,6 +52,7 @@ STILL_RIGHT = (
     "proved",
     "proved within bounds",
     "changes only a hint",
+    "changes only when a loop's edit is proposed",
     "builds the same as the original",
     "matches less than the original",
 )
@@ -106,10 +109,13 @@ def mutants_of(name):
         yield from (Mutant(name, form.at, kind, x.at, end_of(text, x.at), new) for kind, x, new in changes)
 
 
+@cache
 def relinked(rule_set, mutated):
+    """A file that two others import stays one file."""
     if rule_set.name == mutated.name:
         return mutated
-    return replace(rule_set, imports=tuple(relinked(each, mutated) for each in rule_set.imports))
+    imports = tuple(relinked(each, mutated) for each in rule_set.imports)
+    return rule_set if imports == rule_set.imports else replace(rule_set, imports=imports)
 
 
 def affected(rule, rule_set, known):
@@ -152,6 +158,10 @@ def is_stricter(old, new):
         return new.head + "=" == old.head
     if not all(re.fullmatch(r"-?\d+(\.\d*)?", x.items[2].atom) for x in (old, new)):
         return False
+    if old.items[1].head == "vec-get":
+        # A tensor's sizes are powers of two.
+        admits = [[PRIMITIVES[x.head](2**n, float(x.items[2].atom)) for n in range(24)] for x in (old, new)]
+        return all(before or not after for before, after in zip(*admits, strict=True))
     return (float(new.items[2].atom) > float(old.items[2].atom)) == old.head.startswith(">")
 
 
@@ -163,6 +173,9 @@ def likeness(mutant, rule, mutated):
     changed = [x for x in (*original.query, *rule.query) if str(x) in old ^ new]
     if len(changed) == 2 and is_stricter(*changed):
         return "matches less than the original"
+    proposes = any(part.head == "Loop" for action in rule.actions for part in action.walk())
+    if proposes and changed and all(x.head in OTHER_OPS for x in changed):
+        return "changes only when a loop's edit is proposed"
     if changed:
         is_hint = all(
             known.is_fact(x.head) and x.head not in GIVEN and known.says_nothing(x.head) for x in changed

@@ -234,3 +234,21 @@ tt.func @scattered(%words: !tt.ptr<i32>, %tiles: !tt.ptr<i32>, %trips: i32) -> t
   }
   tt.return %result : tensor<16xi32>
 }
+
+// -----
+// On Blackwell, Triton would refill an operand that one of the unrolled dots has yet to read.
+// @target sm100
+// @quiet unroll-2-trips unroll-4-trips
+tt.func @unrolled_dots(%p: tensor<64x64x!tt.ptr<f16>>, %trips: i32) -> tensor<64x64xf32> {
+  %c0 = arith.constant 0 : i32
+  %c1 = arith.constant 1 : i32
+  %zeros = arith.constant dense<0.0> : tensor<64x64xf32>
+  %result = scf.for %k = %c0 to %trips step %c1 iter_args(%acc = %zeros) -> (tensor<64x64xf32>) : i32 {
+    %offsets = tt.splat %k : i32 -> tensor<64x64xi32>
+    %at = tt.addptr %p, %offsets : tensor<64x64x!tt.ptr<f16>>, tensor<64x64xi32>
+    %x = tt.load %at : tensor<64x64x!tt.ptr<f16>>
+    %sum = tt.dot %x, %x, %acc : tensor<64x64xf16> * tensor<64x64xf16> -> tensor<64x64xf32>
+    scf.yield %sum : tensor<64x64xf32>
+  }
+  tt.return %result : tensor<64x64xf32>
+}

@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from unittest.mock import patch
 
+from corpus import ROOT
+
 from egg_triton.frontends.parser.text import read_module, write_module
 from egg_triton.ir.nodes import clone
 from egg_triton.ir.types import Pointer, Tensor, element_of, shape_of
@@ -19,7 +21,7 @@ def runnable_examples():
     """Those that rewrite TTIR, for any target. One with layouts is a fragment that only its stage reads."""
     return [
         (rule_set, example)
-        for rule_set, path in files_of(())
+        for rule_set, path in (*files_of(()), *files_of([str(ROOT / "examples/rules/memory.egg")]))
         for example in examples_of(rule_set, path)
         if example.fires and not example.needs_triton and "#ttg." not in example.text
         if any(rule.rewrites and rule.name in example.fires for rule in rule_set.rules)

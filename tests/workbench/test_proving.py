@@ -234,7 +234,7 @@ PAIRS = {
 }
 
 
-ONE_WAY = ("wrap-around", "one constant in 2^32", "a power of two", "poison", "NaN")
+ONE_WAY = ("wrap-around", "one constant in 2^32", "poison", "NaN")
 
 
 @pytest.mark.parametrize("name", PAIRS)
@@ -317,6 +317,11 @@ def test_bounds_and_reasons_are_stated():
     assert str(unknown) == "only tested: the solver has no model of math.cos"
     never = proofs(rewrite("(arith.addi x (Bits c _))", "x", "(> c 5) (< c 3)"))[0]
     assert never.status == "tested" and "no types, shapes and constants on which it matches" in never.detail
+
+
+def test_a_fact_that_can_never_be_derived_fails():
+    rule = "(rule ((= v (arith.maxsi x (Bits c _))) (> c 5) (< c 3)) ((set (low v) c)))"
+    assert str(proofs(LOWEST + rule)[1]) == "not provable: its conditions can never hold together"
 
 
 def test_a_time_out_is_never_a_pass(monkeypatch):

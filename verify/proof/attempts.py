@@ -91,6 +91,8 @@ class Attempt:
     numbers: set[str] = field(default_factory=set)
     """The rule's numbers that were given a few values each."""
     has_all_types: bool = True
+    is_exhaustive: bool = True
+    """Whether no size and no number was left out."""
     has_few_trips: bool = False
     """Whether it has a loop on which induction has failed."""
     judged: list[Case] = field(default_factory=list)
@@ -117,7 +119,8 @@ class Attempt:
                 pinned |= names
 
     def pinned(self, pattern: Pattern, pinned: set[str], share: int) -> Refutation | None:
-        if _is_pointwise(self.rule, pattern):
+        self.is_exhaustive &= (is_pointwise := _is_pointwise(self.rule, pattern)) and not pinned
+        if is_pointwise:
             accesses = _accesses(pattern)
             cases = cases_of(pattern, pinned, [(1,), ()] if accesses else [()], _ALL_CASES)
             return self.all_typings(pattern, pinned, cases) or self.mixed(
@@ -128,12 +131,13 @@ class Attempt:
             if cases.found and all(self.holds_by_halves(pattern, case) for case in cases.found):
                 return self.all_typings(pattern, pinned, cases)
         before = self.cases
-        found = self.each(pattern, cases_of(pattern, pinned, shapes(large=False), _EASY * share).found, share)
+        small = cases_of(pattern, pinned, shapes(large=False), _EASY * share).found
+        found = self.each(pattern, _fullest_first(small), share)
         if found or self.cases > before or sum(map(math.prod, self.sizes)) > _LARGE_ELEMENTS:
             return found
         large = cases_of(pattern, pinned, shapes(large=True), 8 * _LARGE_CASES).found
         large = large or cases_of(pattern, pinned, cubes(large_runs.edges_of(pattern)), _LARGE_CASES).found
-        return self.each(pattern, sorted(large, key=_size), min(share, _LARGE_CASES))
+        return self.each(pattern, _fullest_first(sorted(large, key=_size)), min(share, _LARGE_CASES))
 
     def all_typings(self, pattern: Pattern, pinned: set[str], cases: Cases) -> Refutation | None:
         self.has_all_types &= cases.is_complete
@@ -282,6 +286,12 @@ class Attempt:
             yield f"{', '.join(parts)}, as the solver ran out of time (the rest was sampled)"
         if self.runs:
             yield "then run with up to " + " and ".join(f"{n} {what}" for what, n in self.runs.items())
+
+
+def _fullest_first(cases: list[Case]) -> list[Case]:
+    """Only a few may be judged, and one of them must have the optional operands."""
+    fullest = sorted(cases, key=lambda case: [*case.values()].count(None))[:1]
+    return sorted(cases, key=lambda case: case not in fullest)
 
 
 def _accesses(pattern: Pattern) -> int:

@@ -20,6 +20,7 @@ from egg_triton.verify.proof.logic.terms import (
     TRUE,
     Model,
     Term,
+    all_of,
     any_of,
     holds,
     is_constant,
@@ -106,13 +107,24 @@ class Judge:
                 return replace(found, summary=f"{found.summary}, once its reshape reorders, as it may")
         if found or not claim.is_union or self.rule.exactness != "exact" or has_dot(claim.old):
             return found
+        return self.reverse(claim, Replaces(new, old), instance, given)
+
+    def reverse(
+        self, claim: Replaces, back: Replaces, instance: Instance, given: Assumptions
+    ) -> Refutation | None:
+        """`back` is the claim the other way round, with its reshapes in another order."""
         wanted = [*map(goals.as_defined, elements.flat(claim.old), elements.flat(claim.new))]
         if claim.old.head == LOAD and not (mask := claim.old.operands[1]).is_absent:
             # The input runs this load, and so is undefined already if its mask is poison.
             wanted = [*map(any_of, wanted, map(is_poison, elements.flat(mask)))]
-        if old is not claim.old and new is claim.new:
-            wanted += map(goals.refines, elements.flat(new), elements.flat(old))
-        if found := self.proved(wanted, Replaces(new, old), instance, given):
+        if back.new is not claim.old and back.old is claim.new:
+            wanted += map(goals.refines, elements.flat(back.old), elements.flat(back.new))
+        elif (sides := goals.strict([claim.old, claim.new])) != [claim.old, claim.new]:
+            # That a mask hides poison is a leniency of ours, which no rule is failed for.
+            pairs = zip(*map(elements.flat, sides), strict=True)
+            if not self.failure([all_of(goals.refines(*x), goals.as_defined(*x)) for x in pairs], given):
+                return None
+        if found := self.proved(wanted, back, instance, given):
             return replace(found, summary=f"{_ONE_WAY}\nthe other way round, {found.summary}")
         return None
 
@@ -234,6 +246,10 @@ class Judge:
                 goal = goals.equal_as_reals(old, new, leeway.error, leeway.magnitudes[1])
                 floats = (x for x in terms.inputs_of([old, new]) if x.is_float)
                 extra = [goals.in_range(x, *leeway.magnitudes, or_zero=False) for x in floats]
+                # A constant that the rule's conditions keep out of the range, such as 0, stays free.
+                extra = [
+                    x for x in extra if not all(map(is_constant, terms.inputs_of([x]))) or given.admits(x)
+                ]
             within = Assumptions([*given.all, *(elements.flat(x)[0] for x in extra)], self.patience)
             model, tried = within.test(goal := elements.flat(goal)[0], leeway.magnitudes)
             self.reasons[f"it is {self.rule.exactness}, so samples were held to {promise}"] = None

@@ -15,6 +15,8 @@ from egg_triton.verify.proof.logic.signatures import UnmodelledError
 from egg_triton.verify.proof.verdicts import NO_MATCH, TIME_OUT, Proof
 
 _FEWEST_CASES = 2
+_MOST_DOTS = 8
+"""Each pattern of a rule has at least one of its dots run, up to so many in all."""
 _FAMILY_EFFORT = 0.125
 _TRUSTED = ("loads", "stores", "follows", "next-to", "loop-writes", "last-write", "previous-write",
             "unwritten-since", *OF_MEMORY)  # fmt: skip
@@ -77,7 +79,7 @@ def prove(
         )
     effort *= _FAMILY_EFFORT if rule.family and rule_set.is_builtin else 1
     share = max(int(SOME_CASES * effort) // max(len(unfolded.patterns), 1), _FEWEST_CASES)
-    for pattern in takewhile(lambda _: not attempt.judge.is_done, unfolded.patterns):
+    for pattern in takewhile(lambda _: attempt.judge.dots_run < _MOST_DOTS, unfolded.patterns):
         try:
             if found := attempt.pattern(pattern, share):
                 return replace(proof, status="refuted", refutation=found)
@@ -100,6 +102,10 @@ def prove(
     if attempt.judge.sampled and attempt.cases - attempt.judge.sampled < least:
         return replace(proof, detail=TIME_OUT)
     if not attempt.cases or not attempt.judge.can_match:
+        # A rewrite has an example, which may use a type that the prover does not try.
+        is_dead = attempt.is_exhaustive and attempt.has_all_types and unfolded.is_complete
+        if is_dead and not (rule.rewrites or rule.family):
+            return replace(proof, status="unproved", detail="its conditions can never hold together")
         return replace(proof, detail=NO_MATCH)
     bounds = [*attempt.bounds()]
     if not unfolded.is_complete:

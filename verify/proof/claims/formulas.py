@@ -286,6 +286,8 @@ class Evaluator:
             return (self.evaluate if self.known.is_term(head) else self.condition)(
                 meaning.body, inner, moment
             )
+        except NoResultError:
+            raise IllTypedError(f"{as_written(head)} of arguments that its @means does not take") from None
         finally:
             self.depth = depth
 

@@ -22,6 +22,7 @@ from egg_triton.verify.proof.logic.terms import (
 
 _FLUSHING = ("arith.addf", "arith.subf", "arith.mulf", "arith.divf", "math.fma")
 _CANCELLING = ("arith.addf", "arith.subf", "math.fma", "math.log")
+_STRICT = {"arith.andi": "arith.minui", "arith.ori": "arith.maxui"}
 _MILD, _HUGE = 16.0, 4096.0
 _CANCELLED = 1e-14
 """The share of a product that is lost in f64 if it cancels."""
@@ -46,6 +47,16 @@ def where_flushed(roots: Sequence[Term], kept: Collection[str]) -> list[Term]:
 def as_defined(old: Term, new: Term) -> Term:
     """What a union needs besides, since the old term may then stand for the new one."""
     return terms.TRUE if old is new else any_of(negated(is_poison(old)), is_poison(new))
+
+
+def strict(roots: Sequence[Term]) -> list[Term]:
+    """With an `and` and an `or` of i1 that pass on all poison, as LLVM's do."""
+
+    def change(term: Term) -> Term:
+        head = _STRICT.get(term.head, term.head) if term.element == "i1" else term.head
+        return terms.make(head, term.operands, term.fields, term.element, term.shape)
+
+    return terms.rewritten(roots, change)
 
 
 def reordered(roots: Sequence[Term]) -> list[Term]:
@@ -113,14 +124,18 @@ def equal_as_reals(old: Term, new: Term, error: float, largest: float) -> Term:
     floor = max(min(largest, 1.0), max(largest * largest, cancels) * _CANCELLED / error)
     size, least = apply("math.absf", x), terms.number(floor)
     allowed = apply("arith.mulf", apply("arith.maximumf", size, least), terms.number(error))
-    is_near = compare("ole", apply("math.absf", apply("arith.subf", x, y)), allowed)
+    is_near = compare("olt", apply("math.absf", apply("arith.subf", x, y)), allowed)
     # Even f64 loses a power that is far from 1.
     powers = (each for each in terms.walk([old, new]) if each.head.startswith(("math.exp", "math.pow")))
     is_lost = [negated(in_range(each, 1e-100, 1e100, or_zero=False)) for each in powers if largest > _MILD]
-    return any_of(
-        *map(terms.may_hold, (compare("ugt", size, _HUGE * max(largest / _MILD, 1)), *is_lost)),
-        holds(is_near),
+    is_huge = compare("ugt", size, _HUGE * max(largest / _MILD, 1))
+    # An infinity that the rule names is no overflow, so it must keep its sign.
+    leaves = (each for each in terms.walk([old]) if each.is_float and not each.operands)
+    is_named = any_of(
+        *(compare("oeq", apply("math.absf", terms.converted(each, "f64")), math.inf) for each in leaves)
     )
+    is_huge = all_of(is_huge, negated(all_of(is_named, compare("oeq", apply("arith.mulf", x, y), -math.inf))))
+    return any_of(*map(terms.may_hold, (is_huge, *is_lost)), holds(is_near))
 
 
 def _unrounded(term: Term) -> Term:

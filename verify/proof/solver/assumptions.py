@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from egg_triton.verify.proof.logic import terms
+from egg_triton.verify.proof.logic import elements, terms
 from egg_triton.verify.proof.logic.terms import FALSE, TRUE, Model, Term, is_constant
 from egg_triton.verify.proof.solver import sampling
 from egg_triton.verify.proof.solver.questions import HOLDS, Answer, Patience, Question, are_few, search
@@ -47,6 +47,9 @@ class Assumptions:
         if answer.status == "fails" and len(near) < len(self.all):
             answer = _remembered(goal, self.all, self.patience)
         return answer
+
+    def admits(self, condition: Term) -> bool:
+        return self.decide(elements.flat(terms.negated(condition))[0]).status != "holds"
 
     def example(self) -> Model | None:
         """Inputs that meet them all."""
