@@ -120,7 +120,7 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
             found := search(function, settings, target, threads or _threads_of(parent, target, settings))
         ):
             continue
-        extraction = extract(found.model, settings.constraints, found.threads)
+        extraction = extract(found.model, settings.constraints, found.threads, settings.kept)
         optimiser = Optimiser(
             partial(_priced, settings, target, found.threads, found.read_backs),
             partial(_optimised, settings, target, found.threads, found.read_backs),
@@ -215,7 +215,7 @@ def _optimised(
 ) -> Extraction:
     found = search(edited, settings, target, threads, known)
     model = found.model if found else _priced(settings, target, threads, known, unsaturated(edited))
-    return extract(model, settings.constraints, threads)
+    return extract(model, settings.constraints, threads, settings.kept)
 
 
 @lru_cache(maxsize=16)

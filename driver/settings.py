@@ -49,6 +49,8 @@ class Settings:
     """Whether to pass over a function that only supporting sets match, and to leave fences to the caller."""
     is_tuning: bool = False
     """Whether a compile also runs the rules that are tagged `@tuning`."""
+    kept: frozenset[int] = frozenset()
+    """For `bisect`: the lines of the input whose ops stay as they are written."""
 
     @property
     def named_sets(self) -> tuple[RuleSet, ...]:

@@ -28,13 +28,16 @@ class Extraction:
     usage: Usage
 
 
-def extract(model: CostModel, constraints: Constraints, threads: Threads) -> Extraction:
+def extract(
+    model: CostModel, constraints: Constraints, threads: Threads, kept: frozenset[int] = frozenset()
+) -> Extraction:
     """A node that turns out to have no place, or no layout, is banned and the choice is made again.
 
     If that does not help, only the forms of Triton's own passes are left, and at last only the input.
+    The ops on the lines that are `kept` stay as they are written.
     """
     graph = model.graph
-    banned = _changes_at(model, constraints.kept)
+    banned = _changes_at(model, kept)
     for attempt in range(_ATTEMPTS + 1):
         if attempt == _ATTEMPTS:
             everything = {

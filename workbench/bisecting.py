@@ -46,8 +46,9 @@ class _Search:
     found: Result | None = None
     """The latest result that failed."""
 
-    def fails(self, constraints: Constraints) -> bool:
-        result = optimize_text(self.text, self.source, replace(self.settings, constraints=constraints))
+    def fails(self, constraints: Constraints, kept: frozenset[int] = frozenset()) -> bool:
+        settings = replace(self.settings, constraints=constraints, kept=kept)
+        result = optimize_text(self.text, self.source, settings)
         if result.text not in self.answers:
             self.answers[result.text] = self.test(result.text)
         self.found = result if self.answers[result.text] else self.found
@@ -61,9 +62,8 @@ class _Search:
             given.forced.intersection(rules),
             given.reference.intersection(rules),
             frozenset(names - {*rules}),
-            kept,
         )
-        return self.fails(only) or self.fails(replace(only, forced=frozenset(rules)))
+        return self.fails(only, kept) or self.fails(replace(only, forced=frozenset(rules)), kept)
 
 
 def bisect(text: str, source: str, settings: Settings, test: Test) -> Culprit | None:

@@ -16,8 +16,6 @@ class Constraints:
     """Those that make up a forced rule set's own form. A forced rule comes before them."""
     avoided: frozenset[str] = frozenset()
     """Those taken only where nothing else will do."""
-    kept: frozenset[int] = frozenset()
-    """The lines of the input whose ops stay as they are written."""
 
     def __bool__(self) -> bool:
         return bool(self.forced or self.reference or self.avoided)

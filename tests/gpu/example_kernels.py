@@ -21,7 +21,7 @@ def runnable_examples():
     """Those that rewrite TTIR, for any target. One with layouts is a fragment that only its stage reads."""
     return [
         (rule_set, example)
-        for rule_set, path in (*files_of(()), *files_of([str(ROOT / "examples/rules/memory.egg")]))
+        for rule_set, path in (*files_of(()), *files_of([str(ROOT / "examples/memory/accesses.egg")]))
         for example in examples_of(rule_set, path)
         if example.fires and not example.needs_triton and "#ttg." not in example.text
         if any(rule.rewrites and rule.name in example.fires for rule in rule_set.rules)

@@ -111,7 +111,7 @@ def test_a_rule_with_a_variable_over_ops_is_proved_for_each():
 
 
 def test_the_rules_on_memory_pass():
-    found = [*try_rules([str(ROOT / "examples/rules/memory.egg")])]
+    found = [*try_rules([str(ROOT / "examples/memory/accesses.egg")])]
     assert all(each.passed for each in found), [each for each in found if not each.passed]
     assert all(each.is_proved for each in found if isinstance(each, Proof))
 

@@ -20,6 +20,7 @@ from egg_triton.rules.language.sexpr import read_forms
 from egg_triton.rules.runner.database import Database
 from egg_triton.rules.runner.diagnosis import admit
 from egg_triton.verify.proof import record
+from egg_triton.verify.proof.claims.vocabulary import Vocabulary
 from egg_triton.workbench.authoring.reference import list_rules, new_rule_file, schema_text, terms_text
 from egg_triton.workbench.authoring.testing import files_of, try_file, try_rules
 
@@ -61,13 +62,15 @@ def examples_only(path):
 @pytest.mark.parametrize("name", rulesets.importable_names())
 def test_every_built_in_rule_passes_its_examples(name):
     rule_set = rulesets.builtin(name)
-    proved = {rule.name for rule in rule_set.rules if record.recorded(rule) in ("proved", "bounded")}
+    known = Vocabulary(rule_set)
+    proved = {rule.name for rule in rule_set.rules if record.recorded(rule, known) in ("proved", "bounded")}
     path = str(rulesets.builtin_path(name))
     found = [*try_file(rule_set, path, proves=False, variants=1, settled=proved)]
     assert not [each for each in found if each.passed is False]
     tested = {each.rule for each in found if each.detail.startswith("fires, verifies, and is equal")}
+    tested |= {rule.family for rule in rule_set.rules if rule.name in tested}
     skipped = {each.rule for each in found if each.passed is None} if IS_TOO_OLD else set()
-    assert {rule.name for rule in rule_set.rules if rule.rewrites} - tested <= skipped
+    assert {rule.written_name for rule in rule_set.rules if rule.rewrites} - tested <= skipped
 
 
 @pytest.mark.parametrize("name", rulesets.builtin_names())
@@ -281,7 +284,7 @@ def test_watch_runs_again_on_a_save_and_outlives_a_mistake():
             good = path.read_text()
             assert "2 passed, 0 failed" in next_report()
             save(good.replace("arith.subi (", "arith.sub ("))
-            assert "error: watched.egg:6:" in next_report()
+            assert "error: watched.egg:7:" in next_report()
             save(good.replace("y) y) x", "y) y) y"))
             assert "unsound" in next_report()
             process.send_signal(signal.SIGINT)

@@ -105,7 +105,7 @@ class _Drawing:
         if node.head == SITE:
             return self.writer.site_name(node)
         if node.head == REFINED:
-            return "stands for it"
+            return "same as"
         fields = [] if self.writer.is_numbered(node.head) else fields_of(node)[:1]
         return " ".join([as_written(node.head), *(text for text in fields if len(text) <= 12)])
 
