@@ -1,5 +1,6 @@
 """Draw the e-graph around one change, with Graphviz."""
 
+import re
 from importlib import import_module
 from types import ModuleType
 
@@ -80,7 +81,7 @@ class _Drawing:
         head = self._op(node) if node.children else decision.chosen.term
         cluster.add_node(f"c{index}", label=_label(head, _credit(decision.chosen)), **_CHOSEN)
         for at, option in enumerate(decision.lost):
-            label = _label(self._op(option.node), _credit(option), option.verdict.partition(":")[0])
+            label = _label(self._op(option.node), _credit(option), re.split(": |, ", option.verdict)[0])
             cluster.add_node(f"c{index}_{at}", label=label, **_LOST)
 
     def _edges(self, tail: str, node: Node, choice: Choice, look: dict[str, str]) -> None:
