@@ -21,6 +21,7 @@ from egg_triton.verify.proof.claims.vocabulary import Vocabulary, stated, substi
 from egg_triton.verify.proof.files import claiming
 from egg_triton.verify.proof.logic.numbers import PRIMITIVES
 from egg_triton.verify.proof.prover import prove
+from egg_triton.verify.proof.verdicts import PROPOSAL
 from egg_triton.workbench.authoring.examples import examples_of
 from egg_triton.workbench.authoring.testing import try_example
 
@@ -48,11 +49,12 @@ GIVEN = (
 )
 """Facts that have no meaning to the prover, and matter all the same."""
 REFUSED = ("refuted", "an example fails")
+STEERS = "changes only which edit of a loop is proposed"
 STILL_RIGHT = (
     "proved",
     "proved within bounds",
     "changes only a hint",
-    "changes only when a loop's edit is proposed",
+    STEERS,
     "builds the same as the original",
     "matches less than the original",
 )
@@ -173,9 +175,6 @@ def likeness(mutant, rule, mutated):
     changed = [x for x in (*original.query, *rule.query) if str(x) in old ^ new]
     if len(changed) == 2 and is_stricter(*changed):
         return "matches less than the original"
-    proposes = any(part.head == "Loop" for action in rule.actions for part in action.walk())
-    if proposes and changed and all(x.head in OTHER_OPS for x in changed):
-        return "changes only when a loop's edit is proposed"
     if changed:
         is_hint = all(
             known.is_fact(x.head) and x.head not in GIVEN and known.says_nothing(x.head) for x in changed
@@ -196,6 +195,14 @@ def likeness(mutant, rule, mutated):
             return ""
     twin = replace(rule, actions=tuple(x.mapped(unmarked) for x in actions), tags=frozenset())
     return "builds the same as the original" * prove(twin, mutated, known, explains=False).is_proved
+
+
+def only_steers_an_edit(mutant, rule, proofs):
+    """The driver checks each edit, and the prover what a split vouches for, but none when to unroll."""
+    open_ = [proof for _, proof in proofs if not proof.is_proved]
+    unrolls = any(proof.rule.startswith("unroll") for proof in open_)
+    is_count = rule.rewrites and mutant.kind == "a constant changed"
+    return bool(open_) and all(proof.detail == PROPOSAL for proof in open_) and (is_count or not unrolls)
 
 
 def unmarked(expr):
@@ -237,6 +244,8 @@ def tried(mutant):
         if (names or is_typing) and (failure := fails_an_example(rule_set, set() if is_typing else names)):
             is_contradiction = "unsound" in failure and all(proof.is_proved for _, proof in proofs)
             return "an example fails", failure * (is_contradiction and not is_typing)
+    if not is_typing and only_steers_an_edit(mutant, rule, proofs):
+        return STEERS, ""
     if is_typing or not all(proof.is_proved for _, proof in proofs):
         if not is_typing and (reason := likeness(mutant, rule, mutated)):
             return reason, ""

@@ -65,6 +65,7 @@ tt.func @one_scale_along_k(%a: !a, %b: !b, %sa: !sa, %sb: !sb, %c: !c) -> !c {
 
 // -----
 // @fires decompose-mixed-dot mixed-dot-in-f16
+// @quiet decompose-scaled-dot
 // @assume-range 1e-4:6e4
 !a = tensor<16x32xbf16>
 !b = tensor<32x16xf16>

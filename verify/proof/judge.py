@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 
 from egg_triton.rules.language.rulesets import FAST_MATH, Rule, RuleSet
@@ -78,6 +79,12 @@ class Judge:
     def is_done(self) -> bool:
         """Running dots is slow, and the examples run them too."""
         return self.dots_run >= _DOTS_TO_RUN
+
+    @cached_property
+    def numbers(self) -> set[float]:
+        """The magnitudes of the floats in the rule's conditions. Inputs are infinite only if one is."""
+        atoms = (literal(x.atom) for each in self.rule.query for x in each.walk() if x.atom)
+        return {abs(x) for x in atoms if isinstance(x, float)}
 
     def refutation(self, instance: Instance) -> Refutation | None:
         given = assumed(instance.assumptions, self.patience)
@@ -224,8 +231,7 @@ class Judge:
             error = counter_examples.least_error(claim.old.element, self.ulps)
             leeway = Leeway(error, None, f"more than {self.ulps} ulps apart")
             return f"a bound of {self.ulps} ulps, over all inputs", [leeway]
-        atoms = (literal(x.atom) for each in self.rule.query for x in each.walk() if x.atom)
-        named = sorted({abs(x) for x in atoms if isinstance(x, float) and 0 < abs(x) < math.inf})
+        named = sorted(x for x in self.numbers if 0 < x < math.inf)
         far = [(x / 16, x * 16) for x in named if not MODERATE[0] <= x <= MODERATE[1]]
         error = _FAST_MATH_ERRORS.get(claim.old.element, 0.5)
         leeways = [Leeway(error, each, "beyond what rounding explains") for each in (MODERATE, _WIDE, *far)]
@@ -240,12 +246,19 @@ class Judge:
             goal, extra = goals.within_ulps(old, new, self.ulps), []
             if claim.bounds and leeway.magnitudes:
                 goal = goals.within_error(old, new, leeway.error)
-                floats = (x for x in terms.inputs_of([old]) if x.is_float and not is_constant(x))
+                floats = [x for x in terms.inputs_of([old]) if x.is_float and not is_constant(x)]
                 extra = [goals.in_range(x, *leeway.magnitudes) for x in floats]
             elif leeway.magnitudes:
                 goal = goals.equal_as_reals(old, new, leeway.error, leeway.magnitudes[1])
-                floats = (x for x in terms.inputs_of([old, new]) if x.is_float)
+                floats = [x for x in terms.inputs_of([old, new]) if x.is_float]
                 extra = [goals.in_range(x, *leeway.magnitudes, or_zero=False) for x in floats]
+                if math.inf in self.numbers:
+                    extra = [
+                        x
+                        if is_constant(y)
+                        else any_of(x, goals.in_range(y, math.inf, math.inf, or_zero=False))
+                        for x, y in zip(extra, floats, strict=True)
+                    ]
                 # A constant that the rule's conditions keep out of the range, such as 0, stays free.
                 extra = [
                     x for x in extra if not all(map(is_constant, terms.inputs_of([x]))) or given.admits(x)

@@ -12,7 +12,7 @@ from egg_triton.verify.proof.claims.patterns import OF_MEMORY, patterns_of
 from egg_triton.verify.proof.claims.vocabulary import Vocabulary, stated
 from egg_triton.verify.proof.judge import Judge, ulps_of
 from egg_triton.verify.proof.logic.signatures import UnmodelledError
-from egg_triton.verify.proof.verdicts import NO_MATCH, TIME_OUT, Proof
+from egg_triton.verify.proof.verdicts import NO_MATCH, PROPOSAL, TIME_OUT, Proof
 
 _FEWEST_CASES = 2
 _MOST_DOTS = 8
@@ -36,6 +36,14 @@ def _forged(rule: Rule, known: Vocabulary) -> str:
     """A fact about accesses that a user's rule states."""
     is_users = any(rule in each.rules for each in known.files if not each.is_builtin)
     return next((x.head for x in rule.actions if is_users and x.head in _TRUSTED), "")
+
+
+def _vouched_for(rule: Rule) -> Iterator[Expr]:
+    """The driver checks all else about an edit of a loop."""
+    for split in (x for action in rule.actions for x in action.walk() if x.head == "Split"):
+        loop, x, y, _, dx, dy = split.arguments
+        yield from (action for action in rule.actions if action.head == "let")
+        yield from (call("grows-each-trip", loop, *side) for side in ((x, dx), (y, dy)))
 
 
 def merges_in(rule_set: RuleSet, known: Vocabulary) -> Iterator[Rule]:
@@ -62,9 +70,10 @@ def prove(
         for x in (*rule.query, *rule.actions)
         for part in x.walk()
     ):
-        return replace(
-            proof, detail="it proposes an edit of a loop, which the driver makes and no term states"
-        )
+        vouched = replace(rule, actions=(*_vouched_for(rule),))
+        if vouched.actions and not (growth := prove(vouched, rule_set, known, effort=_FAMILY_EFFORT)).passed:
+            return growth
+        return replace(proof, detail=PROPOSAL)
     if rule.exactness != "exact" and any(
         x.head.startswith("tt.dot") for each in rule.actions for x in each.walk()
     ):

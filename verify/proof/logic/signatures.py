@@ -7,7 +7,7 @@ from typing import Any
 
 from egg_triton.ir.layouts import Dims
 from egg_triton.ir.ops import TERM_OPS, PureOp
-from egg_triton.ir.ops.operands import FLOATS, INTEGERS, NOTHING, POINTERS, is_pointer, pointee
+from egg_triton.ir.ops.operands import FLOATS, INTEGERS, NOTHING, POINTERS, is_pointer, pointee, width
 from egg_triton.ir.terms import Literal
 from egg_triton.rules.language.sexpr import Expr, read_forms
 from egg_triton.verify.proof.logic.numbers import PRIMITIVES
@@ -43,9 +43,17 @@ def element_type(head: str, operands: tuple[str, ...], fields: tuple[Literal, ..
         raise UnmodelledError("a reduction whose region is more than one op")
     elif "index_cast" in head:
         raise UnmodelledError("the type index")
+    elif head.startswith(ASM) and NOTHING not in operands and not _fills_registers(operands, *fields[1:]):
+        raise WrongElementError(f"inline asm whose constraints do not fit {', '.join(operands)}")
     elif (NOTHING not in operands or head == "tt.dot_scaled") and op.takes(*operands, *fields):
         return str(_result(op, "element", operands, fields))
     raise WrongElementError(f"{head} of {', '.join(operands)}" + "".join(f" to {x}" for x in fields[:1]))
+
+
+def _fills_registers(operands: Sequence[str], constraints: Any, pack: Any, result: Any) -> bool:
+    """Narrow elements share a register. A pack that is not yet known is 0."""
+    count = sum(each.strip()[:1] not in ("", "~") for each in constraints.split(","))
+    return not pack or count == sum(min(pack, -(-pack * width(each) // 32)) for each in (*operands, result))
 
 
 def shape_type(head: str, operands: Sequence[Dims | None], fields: Sequence[Literal]) -> Dims:
