@@ -81,6 +81,12 @@ def test_each_rule_of_the_audit_fails():
     assert [each.rule for each in found if each.meets("tested")] == []
 
 
+def test_samples_find_a_fault_at_a_guards_edge_where_the_solver_gives_up(monkeypatch):
+    monkeypatch.setattr(questions.Script, "solve", lambda script, effort: "unknown")
+    monkeypatch.setattr(assumptions, "_answers", {})
+    assert next(prove_rules([str(RULES / "audit.egg")], ["two-quotients"])).status == "refuted"
+
+
 def test_a_union_that_holds_one_way_asks_to_be_a_refinement():
     rule = rewrite("(arith.muli x (Bits 0 _))", "(Bits 0 v)")
     assert "put `;; @refines` above the rule" in str(proofs(rule)[0])

@@ -26,7 +26,7 @@ CONSTANTS = 99
 """In place of a number of bits: all inputs, but only a few of the rule's constants."""
 
 _ENUMERATED_BITS = 18
-_SAMPLES = 1 << 11
+_SAMPLES, _AT_EACH_EDGE = 1 << 11, 1 << 11
 # In the solver's steps, of which it takes a few million a second.
 _GLANCE, _LOOK, _LONG_LOOK, _PATIENCE = 300_000, 1_000_000, 4_000_000, 6_000_000
 # The solver never finishes with more products of floats than this, or more bits of input to one.
@@ -144,7 +144,10 @@ class Question:
         answer = answer or self.enumerated_in_ranges()
         if not samples_first and (not answer or answer.status == "unknown"):
             answer = self.sampled() or answer
-        if answer:
+        # Whether the solver finds a rare fault in time is luck, so more samples go before its longer looks.
+        if answer := answer or self.searched(
+            sampling.at_edges([self.goal, *self.assumptions], _AT_EACH_EDGE)
+        ):
             return answer
         by_constants = self.by_constants(widest)
         if by_constants and by_constants.status != "narrowed":

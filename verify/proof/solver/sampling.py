@@ -19,7 +19,7 @@ type Magnitudes = tuple[float, float]
 _WORD = np.uint64
 _EXACT_BITS = (7, 8, 11, 15, 16, 24, 31, 32, 53)
 """Of the integer types, with a sign and without, and of the floats' digits."""
-_MOST_EDGES, _AT_EACH_EDGE = 16, 128
+_MOST_EDGES = 16
 
 
 def every(inputs: Sequence[Term], largest: int = 1 << 63) -> Samples:
@@ -60,12 +60,12 @@ def some(roots: Iterable[Term], count: int, magnitudes: Magnitudes | None = None
     return samples
 
 
-def at_edges(roots: Sequence[Term]) -> Samples:
+def at_edges(roots: Sequence[Term], each: int = 128) -> Samples:
     """Most inputs close to one number: each that a guard names, and each end of a type's exact range."""
     parts, rng = [*terms.walk(roots)], np.random.default_rng(0)
     named = (bits_to_number(x.bits, Scalar(x.element)) for x in parts if x.head == terms.CONSTANT)
     whole = [*dict.fromkeys(int(n) for n in named if 2 < abs(n) < 2**62)][:_MOST_EDGES]
-    centres = np.repeat([*whole, *(sign << n for n in _EXACT_BITS for sign in (1, -1))], _AT_EACH_EDGE)
+    centres = np.repeat([*whole, *(sign << n for n in _EXACT_BITS for sign in (1, -1))], each)
     samples, others = {}, some(roots, len(centres))
     for x in (x for x in parts if x.head == terms.INPUT):
         near = centres * rng.choice([1, 1, 1, 1, 1, 1, -1, 0], len(centres)) + rng.integers(
