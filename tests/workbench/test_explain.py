@@ -297,3 +297,12 @@ def test_control_characters_from_the_input_do_not_reach_the_terminal(own):
     text = HALVED.replace("%two : tensor<1024xf32>", '%two : tensor<1024xf32> loc("\\1B[2J[red].py":1:1)')
     done = run_cli("explain", "-", "--rule-file", "mine.egg", input=text)
     assert "(\\x1b[2J[red].py:1)" in done.stdout and "\x1b" not in done.stdout
+
+
+def test_a_rival_and_a_loops_edit_are_priced_beside_the_final_cost():
+    done = run_cli("explain", ROOT / "examples/tf32x3_matmul.ttir", "--force", "join-2-trips")
+    final = int(re.search(r"-> ([\d,]+) cycles", done.stdout)[1].replace(",", ""))
+    prices = re.findall(r"([\d,]+) cycles \(([-+][\d,.]+)\)", done.stdout.replace(", ", "; "))
+    assert prices and "it is forced; without it" in done.stdout
+    for cost, extra in prices:
+        assert float(cost.replace(",", "")) - float(extra.replace(",", "")) == pytest.approx(final, abs=2)

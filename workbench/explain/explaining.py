@@ -96,7 +96,9 @@ def _loop_choices(done: Rewritten, names: Names, gains: dict[str, float]) -> Ite
             return verdict.reason
         loops = sum(each.is_taken and each.rule == verdict.rule for each in done.loops)
         where = f" in all {loops} loops" * (loops > 1)
-        return f"{verdict.reason}; without it{where}, {_priced(done.cost, gains[verdict.rule])}"
+        is_idle = verdict.extra is not None and gains[verdict.rule] < _TIE
+        reason = "it comes with the other edits" if is_idle else verdict.reason
+        return f"{reason}; without it{where}, {_priced(done.cost, gains[verdict.rule])}"
 
     for loop, group in groupby(done.loops, lambda verdict: verdict.loop):
         verdicts = sorted(group, key=lambda verdict: not verdict.is_taken)
