@@ -68,6 +68,11 @@ class Settings:
         """With these of its rule sets, and what they import."""
         return replace(self, rule_sets=with_imports(rule_sets, self.rule_sets))
 
+    def unscreened(self) -> "Settings":
+        """With every rule run on every function, so that each has a first condition that fails."""
+        eager = tuple(replace(each, needs=()) for each in self.rule_sets)
+        return replace(self, rule_sets=eager, use_analysis=False, prunes=False)
+
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that could change a result."""

@@ -66,11 +66,8 @@ def extract(
 def _changes_at(model: CostModel, lines: frozenset[int]) -> frozenset[tuple[int, Node]]:
     if not lines:
         return frozenset()
-    graph, ops = model.graph, [*model.graph.terms.function.walk()]
-    owners = {
-        x: op for op in ops for x in (*op.results, *(a for each in op.blocks() for a in each.arguments))
-    }
-    owners |= graph.terms.stores | {each.start: each.mma for each in graph.terms.accumulations}
+    graph = model.graph
+    owners = {x: op for op in graph.terms.function.walk() for x in op.defined()} | graph.terms.stand_ins()
     kept = {
         index
         for index, e_class in enumerate(graph.classes)

@@ -51,6 +51,10 @@ class Op:
         """The op of the input that this one is, or is a copy of."""
         return self.copied_from or self
 
+    def defined(self) -> list[Value]:
+        """Its results, and the arguments of its blocks."""
+        return [*self.results, *(argument for block in self.blocks() for argument in block.arguments)]
+
     @property
     def result(self) -> Value:
         return self.results[0]

@@ -60,6 +60,10 @@ class Terms:
     """The plain stores, each by a value that stands for its effect."""
     accumulations: list[Accumulation] = field(default_factory=list)
 
+    def stand_ins(self) -> dict[Value, Op]:
+        """The op behind each value that the IR has no name for."""
+        return {each.start: each.mma for each in self.accumulations} | self.stores
+
 
 class Node(NamedTuple):
     """An e-node: its children are e-classes, by index."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from egg_triton.driver.engine import rewrite
@@ -50,9 +50,7 @@ def survey(folder: str, settings: Settings, names: Sequence[str] = ()) -> Survey
     found = Survey({})
     for file, rule in _asked(settings, names):
         found.tallies.setdefault(rule.written_name, Tally(file)).rules.append(rule)
-    # Even IR that a set's `@needs` would pass over has a first condition that fails.
-    eager = tuple(replace(each, needs=()) for each in settings.rule_sets)
-    settings = replace(settings, rule_sets=eager, use_analysis=False, prunes=False)
+    settings = settings.unscreened()
     for path in paths:
         try:
             _add(found, str(path), str(path.relative_to(folder)), settings)

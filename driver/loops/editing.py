@@ -41,7 +41,7 @@ def edited(terms: Terms, plans: Mapping[Op, Plan], trips: Mapping[Op, float]) ->
     """`trips` has each loop's expected count. Raises `CannotEditError` if a plan does not fit its loop."""
     function = clone(terms.function)
     pairs = list(zip(terms.function.walk(), function.walk(), strict=True))
-    twins = {a: b for old, new in pairs for a, b in zip(_defined(old), _defined(new), strict=True)}
+    twins = {a: b for old, new in pairs for a, b in zip(old.defined(), new.defined(), strict=True)}
     structures = set(terms.structures)
     seen_through = {new for old, new in pairs if old in structures and old.name in (FOR, IF)}
     existing = {new for _, new in pairs}
@@ -64,10 +64,6 @@ def edited(terms: Terms, plans: Mapping[Op, Plan], trips: Mapping[Op, float]) ->
     for block, main in mains:
         _sink_past(main, block, floating)
     return function
-
-
-def _defined(op: Op) -> list[Value]:
-    return [*op.results, *(argument for block in op.blocks() for argument in block.arguments)]
 
 
 def _is_pointer_tensor(value: Value) -> bool:

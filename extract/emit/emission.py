@@ -26,7 +26,7 @@ class Emitted:
 
 
 def emit(graph: EGraph, choice: Choice, threads: Threads) -> Emitted:
-    loaded = {op.results[0] for op in graph.terms.structures if op.name == "tt.load"}
+    loaded = {op.result for op in graph.terms.loads}
     stale = [
         value
         for value, node in graph.written.items()
@@ -46,8 +46,8 @@ class _Emitter:
         self.values: dict[Value, Value] = {}
         self.owner: dict[Value, Op] = {}
         for old, new in self.ops.items():
-            self.values.update(zip(_defined(old), _defined(new), strict=True))
-            self.owner.update(dict.fromkeys(_defined(old), old))
+            self.values.update(zip(old.defined(), new.defined(), strict=True))
+            self.owner.update(dict.fromkeys(old.defined(), old))
         self.places = Places(self.function)
         self.structures = [self.ops[op] for op in graph.terms.structures]
         self.builder = Builder(graph, choice, self.places, self.structures, threads)
@@ -160,7 +160,3 @@ class _Emitter:
         floating = {self.ops[op] for op in terms.floating | terms.loads} | self.builder.new_ops
         kept = [current(self.values[value]) for value in terms.unused]
         prune(self.function, floating, {op for op in self.structures if op.name in (FOR, IF)}, kept)
-
-
-def _defined(op: Op) -> list[Value]:
-    return [*op.results, *(argument for block in op.blocks() for argument in block.arguments)]

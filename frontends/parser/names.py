@@ -87,7 +87,7 @@ def _completed(module: Module, names: Mapping[Value, str]) -> dict[Value, str]:
     for op in module.root.walk():
         whole = [f"{names.get(value, '').partition('#')[0]}#{at}" for at, value in enumerate(op.results)]
         is_whole = [names.get(value) for value in op.results] == whole and len(whole) > 1
-        for value in (*op.results, *(argument for block in op.blocks() for argument in block.arguments)):
+        for value in op.defined():
             if value in names and (is_whole or "#" not in names[value]):
                 found[value] = names[value]
             else:
@@ -98,7 +98,7 @@ def _completed(module: Module, names: Mapping[Value, str]) -> dict[Value, str]:
 
 def _values(module: Module) -> Iterator[Value]:
     for op in module.root.walk():
-        yield from (*op.results, *(argument for block in op.blocks() for argument in block.arguments))
+        yield from op.defined()
 
 
 def write_with_names(module: Module, names: Mapping[Value, str]) -> str:

@@ -121,8 +121,7 @@ class View:
         self.extraction, self.choice = extraction, extraction.choice
         self.alternatives = Alternatives(search.model, settings.constraints, extraction.choice)
         self.mmas = {each.start: each.mma for each in self.graph.terms.accumulations}
-        self.stand_ins = self.mmas | self.graph.terms.stores
-        """The op behind each value that the IR has no name for."""
+        self.stand_ins = self.graph.terms.stand_ins()
         self.shared = assemble(()).signatures
         """The schema's constructors and the ops. Any other is a rule set's own step, and no option."""
         self.writer = Writer(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import groupby
 
 from egg_triton.driver.engine import Search, rewrite
@@ -45,9 +44,7 @@ def why_not(text: str, source: str, settings: Settings, name: str) -> str:
 
     module = read_module(text, source)
     names = Names(module, text)
-    # Even IR that a set's `@needs` would pass over has a first condition that fails.
-    eager = tuple(replace(each, needs=()) for each in settings.rule_sets)
-    done = rewrite(module, replace(settings, rule_sets=eager, use_analysis=False, prunes=False))
+    done = rewrite(module, settings.unscreened())
     searches = [search for search, _ in done.functions]
     matched = {name for search in searches for name in search.model.graph.matches} | {*done.rules_used}
     explanation = explain(text, source, settings) if any(rule.name in matched for _, rule in asked) else None
