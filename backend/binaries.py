@@ -10,6 +10,9 @@ from typing import Any
 from egg_triton.backend import cubins
 from egg_triton.backend.plans import Plan, to_json
 
+MENDS = "egg_triton_mends"
+"""In a binary's metadata: the ways round its cliffs that a launch may allow."""
+
 
 @dataclass(frozen=True)
 class Binary:

@@ -4,11 +4,11 @@ import math
 import re
 import traceback
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
 
-from egg_triton.backend.binaries import Binary
+from egg_triton.backend.binaries import MENDS, Binary
 from egg_triton.backend.hazards import HOPPER, hazards, is_empty_group
 from egg_triton.backend.plans import Candidate, Plan
 from egg_triton.backend.reproducers import describe_failure
@@ -194,6 +194,7 @@ class _Builder:
         if compilation:
             module = compilation.make_ttgir(self._backend, stages, module, metadata)
             metadata["egg_triton_rules"], self._is_ours = compilation.rules_used, bool(compilation.rules_used)
+            metadata[MENDS] = [asdict(each) for each in compilation.mends]
         else:
             module = stages["ttgir"](module, metadata)
         if compilation and compilation.reads_back:

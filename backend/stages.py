@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from egg_triton.backend.pipeline import Cut, with_cuts
 from egg_triton.backend.plans import Plan, Program
+from egg_triton.driver.cliffs.mends import Cliff, Mend, merged
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.emit.assignment import Threads
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
+from egg_triton.ir.nodes import Module
 from egg_triton.ir.printer import print_generic
 from egg_triton.rules.language.header import ACCUMULATORS, OPERANDS, SOURCE, TTIR
 from egg_triton.rules.language.rulesets import RuleSet
@@ -65,11 +67,17 @@ class Compilation:
         """Those behind the stages whose result was taken."""
         self.reads_back = False
         """Whether a changed function has a loop whose barriers are still to come."""
+        self._cliffs: list[Cliff] = []
         self._results: dict[tuple[str, str], str | None] = {}
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for done in self.stages.values() for note in done.notes))
+        notes = (note for done in self.stages.values() for note in done.notes)
+        return [*dict.fromkeys(notes), *map(str, merged(self._cliffs))]
+
+    @property
+    def mends(self) -> list[Mend]:
+        return [mend for done in self.stages.values() for mend in done.mends]
 
     @property
     def applies(self) -> bool:
@@ -94,7 +102,7 @@ class Compilation:
         """`stages` are the back end's own, and `module` is the plan's TTIR, which is used up."""
         kind, context, left_out = type(backend), module.context, self._replaced_passes()
         stage, after, before = _LATER_PLACES[self.plan.gpu.backend]
-        cuts = [Cut(after, partial(self.run, stage), before)] if self._could_pay(stage, None) else []
+        cuts = [Cut(after, partial(self.run, stage), before)] if self._leading(stage) else []
         backend.make_ttir = with_cuts(
             kind.make_ttir, [Cut("add_inliner", partial(self.run, SOURCE))], left_out
         )
@@ -134,46 +142,56 @@ class Compilation:
         """Whether the user or a timing asked for this stage's result, whatever it is estimated to gain."""
         return stage in self.constraints or bool(self.settings.constraints)
 
-    def _could_pay(self, stage: str, text: str | None) -> bool:
-        """`text` is None before the stage's input is known."""
-        return any(
-            text is None
-            or (
-                self.settings.may_match(each, text)
-                and (self._is_thorough or self._is_chosen(stage) or each.header.may_pay(text))
-            )
-            for each in self._leading(stage)
-        )
+    def _paying(self, stage: str, text: str) -> list[RuleSet]:
+        is_asked = self._is_thorough or self._is_chosen(stage) or self._has_facts(stage)
+        matching = (each for each in self._leading(stage) if self.settings.may_match(each, text))
+        return [each for each in matching if is_asked or each.header.may_pay(text)]
+
+    def _has_facts(self, stage: str) -> bool:
+        return stage == TTIR and bool(self.settings.sight and self.settings.sight.facts)
 
     def run(self, stage: str, text: str, context: Any) -> str | None:
         """The module after a stage, or None if it is no better."""
         if (stage, text) not in self._results:
-            is_worth_it = self._could_pay(stage, text)
-            self._results[stage, text] = self._rewritten(stage, text, context) if is_worth_it else None
+            self._results[stage, text] = self._rewritten(stage, text, context)
         return self._results[stage, text]
 
     def _rewritten(self, stage: str, text: str, context: Any) -> str | None:
+        if not (paying := self._paying(stage, text)):
+            return None
+        options, module = self.plan.options, from_generic_form(mlir.generic_form(text, context), f"<{stage}>")
+        if all(each.is_builtin and each.asks_for_cliffs for each in paying) and not self._has_cliffs(
+            stage, module
+        ):
+            return None
         from egg_triton.driver.engine import rewrite
 
-        options = self.plan.options
         settings = replace(
             self.settings.only(self._rule_sets(stage)), target=self.plan.target, use_analysis=False,
             compiling=True, is_tuning=self._is_thorough or bool(self.constraints_at(stage)),
             constraints=self.constraints_at(stage), stages=options.num_stages,
+            sight=self.settings.sight if stage == TTIR else None,
         )  # fmt: skip
         threads = Threads(options.num_warps, options.warp_size, options.num_ctas)
-        module = from_generic_form(mlir.generic_form(text, context), f"<{stage}>")
         done = self.stages[stage] = rewrite(module, settings, threads)
         if not (used := self.leading_rules(stage).intersection(done.rules_used)):
             return None
         if not (self._is_chosen(stage) or done.is_clear_gain or self._is_needed(stage, used)):
             return None
         done.put_in_fences()
-        self.reads_back |= stage in (SOURCE, TTIR) and any(
-            each.read_backs.loops for each, _ in done.functions
-        )
+        self.reads_back |= stage in (SOURCE, TTIR) and done.reads_back
+        self._cliffs += done.cliffs
         self.rules_used += [rule for rule in done.rules_used if rule not in self.rules_used]
         return print_generic(module)
+
+    def _has_cliffs(self, stage: str, module: Module) -> bool:
+        """The costs alone can tell, so a kernel that has none never starts egglog."""
+        from egg_triton.driver.cliffs.finding import slow_ops
+
+        options = self.plan.options
+        target = self.plan.target.launched_with(options.num_warps, options.num_ctas)
+        found = (slow_ops(each, target, options.num_warps, options.num_stages) for each in module.functions())
+        return self._has_facts(stage) or any(found)
 
     def _is_needed(self, stage: str, used: set[str]) -> bool:
         """Whether the user asked for one of the rules, or it does a job of Triton's, or it mends a fault."""

@@ -2,9 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
+from egg_triton.driver.cliffs.choosing import Wishes
+from egg_triton.driver.cliffs.finding import Slow, slow_ops
+from egg_triton.driver.cliffs.granting import with_launch_facts
+from egg_triton.driver.cliffs.mends import Cliff, Mend
+from egg_triton.driver.cliffs.words import cliffs_removed_by
 from egg_triton.driver.facts import skeleton_facts
 from egg_triton.driver.fences.fencing import fence
 from egg_triton.driver.fences.memory import ReadBacks, read_backs
@@ -12,6 +17,7 @@ from egg_triton.driver.loops.anatomy import DOTS
 from egg_triton.driver.loops.choosing import LoopVerdict, Optimiser, with_best_loops
 from egg_triton.driver.loops.screening import unsaturated
 from egg_triton.driver.settings import DEFAULT_TARGET, Settings, constraints_for
+from egg_triton.extract.cost.machine import Machine
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.cost.model import CostModel
 from egg_triton.extract.emit.assignment import Threads
@@ -40,6 +46,7 @@ class Search:
     threads: Threads
     rule_sets: tuple[RuleSet, ...]
     read_backs: ReadBacks
+    slow: Slow | None
 
     def _written(self) -> list[tuple[int, Node]]:
         graph = self.model.graph
@@ -76,6 +83,14 @@ class Rewritten:
     loops: list[LoopVerdict] = field(default_factory=list)
     """What became of the edits that rules proposed. A function's search is always of the unedited one."""
     fences: list[Callable[[], None]] = field(default_factory=list)
+    reads_back: bool = False
+    """Whether a changed function has a loop in which Triton may prefetch past a write."""
+    cliffs: list[Cliff] = field(default_factory=list)
+    """Those that the result is without."""
+    mends: list[Mend] = field(default_factory=list)
+    """What launches may choose from, where a compile has left the wishes to them."""
+    granted: list[str] = field(default_factory=list)
+    """The rules whose wishes a launch has granted."""
 
     def put_in_fences(self) -> None:
         """A compile asks for this only once it has decided to keep the result."""
@@ -84,16 +99,16 @@ class Rewritten:
 
     @property
     def rules_used(self) -> list[str]:
-        return sorted({rule for _, extraction in self.functions for rule in extraction.rules_used})
+        return sorted({*self.granted, *(rule for _, each in self.functions for rule in each.rules_used)})
 
     @property
     def changed(self) -> bool:
-        is_edited = any(verdict.is_taken for verdict in self.loops)
+        is_edited = bool(self.cliffs or self.granted) or any(verdict.is_taken for verdict in self.loops)
         return is_edited or any(extraction.replaced for _, extraction in self.functions)
 
     @property
     def is_clear_gain(self) -> bool:
-        return any(found.is_clearly_beaten_by(extraction) for found, extraction in self.functions)
+        return bool(self.granted) or any(found.is_clearly_beaten_by(each) for found, each in self.functions)
 
     @property
     def cost(self) -> float:
@@ -112,26 +127,27 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
     done = Rewritten(notes=list(settings.notes))
     tags_uses = bool(settings.use_analysis)
     for parent, block, index in _functions(module):
-        function = block.ops[index]
+        given = function = block.ops[index]
         target, note = _target_of(parent, settings)
-        done.target = target
+        done.target, own_threads = target, threads or _threads_of(parent, target, settings)
         tags_uses |= settings.use_analysis is None and target.erases_addresses
-        if not (
-            found := search(function, settings, target, threads or _threads_of(parent, target, settings))
-        ):
-            continue
-        extraction = extract(found.model, settings.constraints, found.threads, settings.kept)
-        optimiser = Optimiser(
-            partial(_priced, settings, target, found.threads, found.read_backs),
-            partial(_optimised, settings, target, found.threads, found.read_backs),
-        )
-        extraction, verdicts = with_best_loops(found.model, extraction, settings.constraints, optimiser)
-        done.loops += verdicts
-        if extraction.rules_used and extraction.function is not function:
-            parts = extraction.function, function, found.read_backs, found.model.machine
+        if settings.sight and settings.sight.facts and given.string("sym_visibility") != "private":
+            function = with_launch_facts(given, settings.sight)
+            done.granted = sorted({fact.rule for fact in settings.sight.facts})
+        if found := search(function, settings, target, own_threads):
+            extraction = _best(found, settings, module, done)
+            done.functions.append((found, extraction))
+            block.ops[index] = extraction.function
+        else:
+            block.ops[index] = function
+        if block.ops[index] is not given and (function is not given or extraction.rules_used):
+            chip = target.launched_with(own_threads.warps, own_threads.ctas).hardware
+            known = found.read_backs if found else read_backs(function, chip)
+            parts = block.ops[index], given, known, Machine(chip, own_threads.warps, settings.stages)
             done.fences.append(partial(fence, *parts, is_launch_known=settings.compiling))
-        block.ops[index] = extraction.function
-        done.functions.append((found, extraction))
+            done.reads_back |= bool(known.loops)
+        if not found:
+            continue
         done.note(note)
         for rule, low, high in _out_of_range(found.model):
             done.note(f"{rule} is within --max-error, but also needs --assume-range within {low:g}:{high:g}")
@@ -147,6 +163,44 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
     return done
 
 
+def _best(found: Search, settings: Settings, module: Module, done: Rewritten) -> Extraction:
+    """The function's best program, with a second version of its code or with none. Its choice is `found`'s."""
+    plain = extract(found.model, settings.constraints, found.threads, settings.kept)
+    versions, sight = None, settings.sight
+    if found.slow:
+        wishes = Wishes(module, found.slow, found.model.graph, sight, settings.constraints)
+        if sight and sight.facts is None:
+            done.mends += wishes.mends()
+        else:
+            versions = wishes.versions()
+    if versions:
+        model, own = _optimised(settings, found, versions.function)
+        best, loops, cliffs = _with_loops(model, own, found, settings, module)
+        if versions.is_forced or is_clearly_better(model.target, best.usage, plain.usage):
+            done.loops += loops
+            done.cliffs += [*versions.cliffs, *cliffs]
+            rules = sorted({*best.rules_used, *versions.rules})
+            return replace(plain, function=best.function, cost=best.cost, usage=best.usage, rules_used=rules)
+    best, loops, cliffs = _with_loops(found.model, plain, found, settings, module)
+    done.loops += loops
+    done.cliffs += cliffs
+    return best
+
+
+def _with_loops(
+    model: CostModel, chosen: Extraction, found: Search, settings: Settings, module: Module
+) -> tuple[Extraction, list[LoopVerdict], list[Cliff]]:
+    optimiser = Optimiser(
+        partial(_priced, settings, model.target, found.threads, found.read_backs),
+        lambda edited: _optimised(settings, found, edited)[1],
+    )
+    best, loops = with_best_loops(model, chosen, settings.constraints, optimiser)
+    used = [
+        rule for each in found.rule_sets for rule in each.rules if rule.cliff and rule.name in best.rules_used
+    ]
+    return best, loops, list(cliffs_removed_by(used, module, model, chosen, loops) if used else ())
+
+
 def search(
     function: Op, settings: Settings, target: Target, threads: Threads, known: ReadBacks | None = None
 ) -> Search | None:
@@ -154,14 +208,19 @@ def search(
 
     `known` is for an edited copy of a function, whose read-backs are its original's.
     """
-    terms = encode(function)
+    target, slow = target.launched_with(threads.warps, threads.ctas), None
+    if any(each.asks_for_cliffs for each in settings.named_sets):
+        slow = slow_ops(function, target, threads.warps, settings.stages)
+    terms = slow.model.graph.terms if slow else encode(function)
     words = _words(terms)
     if not any(settings.may_match(rule_set, words) for rule_set in settings.rule_sets):
         return None
     rule_sets = with_imports(settings.rule_sets)
-    target = target.launched_with(threads.warps, threads.ctas)
     facts = [*target.facts(), Term("threads", (threads.warps * threads.lanes,))]
-    facts += skeleton_facts(terms)
+    facts += [*skeleton_facts(terms), *(slow.facts if slow else ())]
+    if slow and not known and not (known := read_backs(function, target.hardware)).frozen:
+        # A wider load could be prefetched past a store that it reads back.
+        facts.append(Term("wishing", (1,)))
     if settings.tolerance.is_given:
         facts.append(Term("approximating", (float(settings.tolerance.max_error or 0),)))
     if settings.fast_math:
@@ -173,9 +232,8 @@ def search(
     else:
         return None
     known = known or read_backs(function, target.hardware)
-    return Search(
-        saturated, _priced(settings, target, threads, known, saturated.graph), threads, rule_sets, known
-    )
+    model = _priced(settings, target, threads, known, saturated.graph)
+    return Search(saturated, model, threads, rule_sets, known, slow)
 
 
 def _priced(
@@ -193,29 +251,30 @@ def _priced(
         op_costs=dict(cost for each in rule_sets for cost in each.header.costs),
         steps=_steps(rule_sets),
         reference=frozenset(rule.name for s in rule_sets for rule in s.rules if "reference" in rule.tags),
-        is_exact=_needs_exact_extraction(settings, graph.terms.function),
+        is_exact=_needs_exact_extraction(settings, graph),
     )
 
 
-def _needs_exact_extraction(settings: Settings, function: Op) -> bool:
-    """Greedy extraction misses forms that pay only by sharing: the parts of a split dot, scales' words, or a
-    factor that fast math folds into several values.
+def _needs_exact_extraction(settings: Settings, graph: EGraph) -> bool:
+    """Greedy extraction misses forms that pay only by sharing: the parts of a split or trimmed dot, scales'
+    words, or a factor that fast math folds into several values.
 
     On other kernels it comes within a few percent, in a fifth of the time.
     """
     has_own_rules = not all(each.is_builtin for each in settings.rule_sets)
     if not settings.compiling or settings.is_tuning or settings.fast_math or has_own_rules:
         return True
-    dots = (op for op in function.walk() if op.name in DOTS)
+    if any(rule.startswith("trim-") for rule in graph.matches):
+        return True
+    dots = (op for op in graph.terms.function.walk() if op.name in DOTS)
     return any(op.name == "tt.dot_scaled" or bits_of(op.operands[0].type) >= 32 for op in dots)
 
 
-def _optimised(
-    settings: Settings, target: Target, threads: Threads, known: ReadBacks, edited: Op
-) -> Extraction:
-    found = search(edited, settings, target, threads, known)
-    model = found.model if found else _priced(settings, target, threads, known, unsaturated(edited))
-    return extract(model, settings.constraints, threads, settings.kept)
+def _optimised(settings: Settings, original: Search, edited: Op) -> tuple[CostModel, Extraction]:
+    parts = settings, original.model.target, original.threads, original.read_backs
+    found = search(edited, *parts)
+    model = found.model if found else _priced(*parts, unsaturated(edited))
+    return model, extract(model, settings.constraints, original.threads, settings.kept)
 
 
 @lru_cache(maxsize=16)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from egg_triton.driver.cliffs.mends import Sight
 from egg_triton.driver.rule_files import read_packs, read_rule_files, together
 from egg_triton.driver.version import __version__
 from egg_triton.extract.cost.model import Tolerance
@@ -51,6 +52,8 @@ class Settings:
     """Whether a compile also runs the rules that are tagged `@tuning`."""
     kept: frozenset[int] = frozenset()
     """For `bisect`: the lines of the input whose ops stay as they are written."""
+    sight: Sight | None = None
+    """None if nothing will look at the launches, so that only the kernel itself can test a wish."""
 
     @property
     def named_sets(self) -> tuple[RuleSet, ...]:

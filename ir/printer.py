@@ -16,7 +16,7 @@ def print_generic(module: Module, *, locations: bool = True) -> str:
     return "\n".join(printer.lines) + "\n"
 
 
-def _dictionary(entries: dict[str, str]) -> str:
+def dictionary(entries: dict[str, str]) -> str:
     keys = [key if _BARE_KEY.fullmatch(key) else quote(key) for key in entries]
     pairs = zip(keys, entries.values(), strict=True)
     return "{" + ", ".join(f"{key} = {value}" if value else key for key, value in pairs) + "}"
@@ -44,7 +44,7 @@ class _Printer:
         if op.successors:
             text += f"[{', '.join(map(self.label, op.successors))}]"
         if op.properties:
-            text += f" <{_dictionary(op.properties)}>"
+            text += f" <{dictionary(op.properties)}>"
         for index, region in enumerate(op.regions):
             self.lines.append(text + (", {" if index else " ({"))
             for block in region:
@@ -53,7 +53,7 @@ class _Printer:
         if op.regions:
             text += ")"
         if op.attributes:
-            text += " " + _dictionary(op.attributes)
+            text += " " + dictionary(op.attributes)
         inputs, outputs = (", ".join(str(v.type) for v in values) for values in (op.operands, op.results))
         self.lines.append(f"{text} : ({inputs}) -> ({outputs}){self.location(op.location)}")
 

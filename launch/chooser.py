@@ -1,9 +1,8 @@
 """Choose a kernel's binary for a class of sizes: from the record, by tuning, or by a trial."""
 
 import threading
-from collections import namedtuple
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from egg_triton.backend.builds import is_failure
@@ -14,7 +13,7 @@ from egg_triton.launch.check import OTHER_BITS
 from egg_triton.launch.launches import CardLost, Declined, Launch, SizeClass, describe
 from egg_triton.launch.policy import LEFT_OUT, InForce, Policy
 from egg_triton.launch.record import Winner, turn_to_tune
-from egg_triton.launch.subjects import Subject, rules_of
+from egg_triton.launch.subjects import Subject, noted, rules_of
 from egg_triton.launch.trial import trial
 from egg_triton.launch.tuning.progress import say
 from egg_triton.launch.tuning.search import tuned
@@ -24,7 +23,7 @@ _MOST_TUNINGS = 32
 """For one kernel in one process, however many classes of sizes it meets."""
 _BACK_OFF = 4
 
-_one_at_a_time = threading.RLock()
+one_at_a_time = threading.RLock()
 
 
 class _Busy(Declined):
@@ -43,8 +42,11 @@ class _Case:
 
 
 class Chooser:
-    def __init__(self, own: Any, policy: Policy, in_force: InForce) -> None:
-        self.subject, self._policy, self._in_force = Subject(own, policy), policy, in_force
+    def __init__(
+        self, subject: Subject, policy: Policy, in_force: InForce, general: "Chooser | None" = None
+    ) -> None:
+        """`general` is for a subject that needs facts of its launches, and chooses among those that need none."""
+        self.subject, self._policy, self._in_force, self._general = subject, policy, in_force, general
         self.chosen: dict[SizeClass, Any] = {}
         """The classes that are settled."""
         self.reshaped: dict[SizeClass, Any] = {}
@@ -68,7 +70,7 @@ class Chooser:
         case = self._cases.setdefault((sizes, bool(timing), is_aliased), _Case())
         case.launches += 1
         if not case.kernel and case.launches >= case.next_try:
-            with _one_at_a_time:
+            with one_at_a_time:
                 if not case.kernel:
                     self._try_to_settle(case, describe(sizes, subject.sizes(launch)), launch, is_aliased)
         if case.kernel and not policy.observer and not (timing and policy.budget):
@@ -96,22 +98,33 @@ class Chooser:
             case.kernel = subject.untried
 
     def _settle(self, case: _Case, sizes: str, launch: Launch, is_aliased: bool) -> Any:
-        subject, scope = self.subject, f"{device.current().name()}: {sizes}"
+        subject, anyhow = self.subject, f"{device.current().name()}: {sizes}"
+        scope = ", ".join([anyhow, *map(str, subject.facts)])
         winner, how = subject.winners.all().get(scope), "the tuning record"
+        if not winner and not self._policy.budget and (earlier := subject.winners.all().get(anyhow)):
+            # It was tuned without these facts. Its warps, stages and rules are tried with them.
+            winner = replace(earlier, constraints=earlier.constraints or {}, ms=0.0, code="")
         if not winner and self._policy.budget and not current_timing():
             winner, how = self._tuned(scope, launch, is_aliased)
         kernel = winner and not (winner.options and is_aliased) and self._built(winner)
         case.proposed = kernel or subject.first_choice
         if winner and kernel:
-            _note(kernel, f"chosen by {how}")
+            noted(kernel, f"chosen by {how}")
             if how != "timing":
                 self._say(f"chosen by {how}: {outcomes.in_words(winner)}")
-            outcomes.note(subject.name, subject.own.hash, sizes, outcomes.in_words(winner))
+            subject.tell(sizes, outcomes.in_words(winner))
             if winner.code == subject.code(kernel) or (winner.constraints is None and not winner.options):
                 return kernel
         elif not rules_of(case.proposed):
             return subject.own
-        return self._tried(case.proposed, scope, sizes, launch) if self._policy.trial else case.proposed
+        if not self._policy.trial:
+            if self._general:
+                self._tell(sizes, f"changed by {outcomes.some_of(rules_of(case.proposed))}, and not tried")
+            return case.proposed
+        kernel = self._tried(case.proposed, scope, sizes, launch)
+        if kernel is not case.proposed and self._general and rules_of(self._general.subject.own):
+            return self._general._settle(_Case(), sizes, launch, is_aliased)
+        return kernel
 
     def _built(self, winner: Winner) -> Any:
         subject = self.subject
@@ -184,7 +197,7 @@ class Chooser:
             warn_once(
                 f"{message}. It runs {'with only the plainest rules' if subject.stock_fault else 'as stock'}."
             )
-        return _note(subject.fallback, f"left as stock: its trial found ours {verdict.reason}")
+        return noted(subject.fallback, f"left as stock: its trial found ours {verdict.reason}")
 
     def _lost(self, error: CardLost) -> CardLost:
         return CardLost(
@@ -196,17 +209,10 @@ class Chooser:
         return (self._in_force() or self._policy).verbose
 
     def _tell(self, sizes: str, text: str) -> None:
-        outcomes.note(self.subject.name, self.subject.own.hash, sizes, text)
+        self.subject.tell(sizes, text)
         self._say(text)
 
     def _say(self, text: str) -> None:
         if self._is_verbose and text not in self._said:
             self._said.add(text)
             say(self.subject.name, text)
-
-
-def _note(kernel: Any, note: str) -> Any:
-    fields = kernel.metadata._asdict()
-    fields["egg_triton_notes"] = list(dict.fromkeys([*fields["egg_triton_notes"], note]))
-    kernel.metadata = namedtuple("KernelMetadata", fields)(**fields)
-    return kernel

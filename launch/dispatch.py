@@ -1,4 +1,4 @@
-"""A compiled kernel that launches, for each class of sizes, the binary that was chosen for it."""
+"""A compiled kernel that launches, for each set of facts and class of sizes, the binary that was chosen."""
 
 from collections.abc import Callable
 from operator import itemgetter
@@ -10,6 +10,8 @@ from triton.compiler import CompiledKernel
 from egg_triton.launch.chooser import Chooser
 from egg_triton.launch.launches import Launch, is_aliased, size_class
 from egg_triton.launch.policy import InForce, Policy
+from egg_triton.launch.subjects import Subject
+from egg_triton.launch.variants import Variants
 
 _HOOKS = knobs.runtime
 _MOST_RECENT = 4096
@@ -23,26 +25,32 @@ def adopt(kernel: Any, policy: Policy, in_force: InForce) -> None:
     vars(kernel).pop("run", None)
     own = object.__new__(type(kernel))
     vars(own).update(vars(kernel))
-    chooser = Chooser(own, policy, in_force)
-    vars(kernel).update(_chooser=chooser, _recent={}, _sizes=len, _shown=own)
+    subject = Subject(own, policy)
+    variants = Variants(Chooser(subject, policy, in_force), policy, in_force)
+    vars(kernel).update(
+        _subject=subject, _variants=variants, _observe=variants.observe, _recent={}, _sizes=None, _shown=own
+    )
     kernel.__class__ = Dispatcher
 
 
 class Dispatcher(CompiledKernel):  # type: ignore[misc]
     """Its attributes are those of the binary that it launched last."""
 
-    _chooser: Chooser
-    _recent: dict[tuple[int, Any], Any]
-    """By the number of programs and the sizes themselves, which is quicker than by their class."""
-    _sizes: Callable[[Any], Any]
-    """Picks them from the arguments. It is found at the first launch, before any class is settled."""
+    _subject: Subject
+    _variants: Variants
+    _observe: Callable[..., Any]
+    _recent: dict[tuple[int, Any, Any], Any]
+    """By the number of programs, the sizes themselves, which is quicker than by their class, and the facts."""
+    _sizes: Callable[[Any], Any] | None
+    """Picks them from the arguments. It is found at the first launch."""
     _shown: Any
 
     def run(
         self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, told: Any, *rest: Any
     ) -> None:
         """Takes what Triton's launcher does: after `told` come two hooks, and then the kernel's arguments."""
-        kernel = self._recent.get((x * y * z, self._sizes(rest))) or self._choose((x, y, z), stream, rest)
+        key = x * y * z, (self._sizes or self._find_places(rest))(rest), self._observe(x, y, z, rest)
+        kernel = self._recent.get(key) or self._choose(key, (x, y, z), stream, rest)
         if kernel is not self._shown:
             self._show(kernel)
             told = told and kernel.launch_metadata((x, y, z), stream, *rest[2:])
@@ -58,11 +66,11 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
             return self._shown.launch_metadata(grid, stream, *arguments)
         return None
 
-    def _choose(self, grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]) -> Any:
-        chooser, programs = self._chooser, grid[0] * grid[1] * grid[2]
-        if not self._recent and not chooser.reshaped:
-            self._find_places(rest)
-        sizes = size_class(programs, rest, self._places)
+    def _choose(
+        self, key: tuple[int, Any, Any], grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]
+    ) -> Any:
+        chooser = self._variants.choosers.get(key[2]) or self._variants.chooser(grid, rest)
+        sizes = size_class(key[0], rest, self._places)
         # Other warps or stages could reorder a load and a store of one tensor.
         kernel = chooser.reshaped.get(sizes)
         if kernel and not is_aliased([rest[at] for at in self._written], [rest[at] for at in self._read]):
@@ -73,11 +81,11 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
                 # Its notes may have changed.
                 self._show(kernel)
         if sizes in chooser.chosen and len(self._recent) < _MOST_RECENT:
-            self._recent[programs, self._sizes(rest)] = kernel
+            self._recent[key] = kernel
         return kernel
 
-    def _find_places(self, rest: tuple[Any, ...]) -> None:
-        subject = self._chooser.subject
+    def _find_places(self, rest: tuple[Any, ...]) -> Callable[[Any], Any]:
+        subject = self._subject
         names, effects = subject.own.src.fn.arg_names, subject.effects
         sizes = subject.sizes(Launch((0, 0, 0), 0, dict(zip(names, rest[2:], strict=True))))
         self._written, self._read, self._places = (
@@ -85,6 +93,7 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
             for some in (effects.written, effects.read - effects.written, sizes)
         )
         self._sizes = itemgetter(*self._places) if self._places else len
+        return self._sizes
 
     def _show(self, kernel: Any) -> None:
         kernel._init_handles()

@@ -8,6 +8,7 @@ from typing import Any
 
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
+from egg_triton.frontends.signatures import is_address, leaves_of, names_of
 from egg_triton.ir.effects import is_uncached
 from egg_triton.ir.liveness import BOUNDS, FOR, IF, WHILE, slots
 from egg_triton.ir.nodes import Module, Op, Value
@@ -81,7 +82,7 @@ def effects_of(ttir: str, source: Any) -> Effects:
     """`source` is the kernel's `ASTSource`, which names the parameters."""
     module = from_generic_form(mlir.generic_form(ttir, mlir.new_context()), "<ttir>")
     kernel = next(op for op in module.functions() if op.string("sym_visibility") != "private")
-    if (names := _names(kernel.regions[0][0].arguments, source)) is None:
+    if (names := names_of(kernel.regions[0][0].arguments, leaves_of(source))) is None:
         return Effects(obstacle="its TTIR's parameters do not match its signature")
     flow, ops = _Flow(module), list(module.root.walk())
 
@@ -89,7 +90,7 @@ def effects_of(ttir: str, source: Any) -> Effects:
         return frozenset(names[each] for each in values if each in names)
 
     def buffers(pointers: Iterable[Value]) -> frozenset[str]:
-        return named(flow.slice(pointers, _is_address))
+        return named(flow.slice(pointers, is_address))
 
     def addresses(kinds: tuple[str, ...]) -> list[Value]:
         return [op.operands[0] for op in ops if op.name in kinds]
@@ -107,11 +108,11 @@ def effects_of(ttir: str, source: Any) -> Effects:
     obstacles = [reason for op in ops if (reason := _obstacle(op))]
     if any(_sees_others(op) or buffers(op.operands[:1]) & (stored | updated) for op in polled):
         obstacles.append("it may wait on other programs")
-    if not flow.made.isdisjoint(flow.slice([*writes, *escaping], _is_address)):
+    if not flow.made.isdisjoint(flow.slice([*writes, *escaping], is_address)):
         obstacles.append("it writes through stored pointers")
     control = fetched_from(flow.slice([*bounds, *conditions, *(v for op in ops for v in _controls(op))]))
     added = flow.slice(writes, lambda value: value not in flow.scaled, stops_at=flow.fetched)
-    added = {value for value in added if not _is_address(value)}
+    added = {value for value in added if not is_address(value)}
     sizes = [name for value, name in names.items() if value in counted and str(value.type) in ("i32", "i64")]
     summed = [(op, v) for op in ops for v in _rounded_by(op) if not flow.sums.isdisjoint(flow.slice([v]))]
     return Effects(
@@ -123,34 +124,6 @@ def effects_of(ttir: str, source: Any) -> Effects:
         frozenset() if control & (stored | updated) else loaded - control,
         named(added) | fetched_from(added),
     )  # fmt: skip
-
-
-def _names(parameters: list[Value], source: Any) -> dict[Value, str] | None:
-    """By their places, since Triton renames a parameter that the kernel assigns to."""
-
-    def leaves(kind: Any, path: tuple[int, ...]) -> list[str]:
-        if path in source.constants or kind == "constexpr":
-            return []
-        if not isinstance(kind, tuple):
-            return [kind]
-        return [leaf for at, each in enumerate(kind) for leaf in leaves(each, (*path, at))]
-
-    given = [
-        (name, leaf)
-        for at, name in enumerate(source.fn.arg_names)
-        for leaf in leaves(source.signature.get(name, "constexpr"), (at,))
-    ]
-    # A descriptor brings integers of its own along, as many as the chip and the Triton need.
-    ranks = {at: leaf.count(",") + 1 for at, (_, leaf) in enumerate(given) if leaf.startswith("tensordesc")}
-    times = 2 if any("!tt.tensordesc" in str(each.type) for each in parameters) else 4
-    flags = (len(parameters) - len(given) - times * sum(ranks.values())) // max(len(ranks), 1)
-    names, are_addresses = [], []
-    for at, (name, leaf) in enumerate(given):
-        more = times * ranks[at] + flags if at in ranks else 0
-        names += [name] * (1 + more)
-        are_addresses += [at in ranks or leaf.startswith("*"), *[False] * more]
-    is_match = are_addresses == [_is_address(each) for each in parameters]
-    return dict(zip(parameters, names, strict=True)) if is_match else None
 
 
 class _Flow:
@@ -167,7 +140,7 @@ class _Flow:
         """The pointers that come from no parameter."""
         for op in module.root.walk():
             if not _PASSES_ON.fullmatch(op.name):
-                self.made.update(filter(_is_address, op.results))
+                self.made.update(filter(is_address, op.results))
             if op.name in (*_LOADS, *_ATOMICS):
                 self.fetched |= dict.fromkeys(op.results, op)
             for values, sources in self._edges(op):
@@ -208,10 +181,6 @@ class _Flow:
                 found.add(value)
                 pending += [] if value in stops_at else self._sources[value]
         return found
-
-
-def _is_address(value: Value) -> bool:
-    return "!tt.ptr" in (text := str(value.type)) or "!tt.tensordesc" in text
 
 
 def _is_unknown_use(op: Op) -> bool:

@@ -1,12 +1,14 @@
 """What became of each kernel in this process."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from egg_triton.driver.cliffs.mends import CLIFF
 from egg_triton.launch.record import Winner
 
 outcomes: dict[str, dict[tuple[str, str], str]] = {}
 """By the kernel's name, and then by its binary and class of sizes."""
 _NAMED = 3
+_KEPT = "cliff"
 
 
 def note(name: str, binary: str, sizes: str, text: str) -> None:
@@ -18,14 +20,22 @@ def note(name: str, binary: str, sizes: str, text: str) -> None:
         own[binary, sizes] = text
 
 
+def note_cliffs(name: str, notes: Iterable[str]) -> None:
+    """They stay, whatever becomes of the binary."""
+    outcomes.setdefault(name, {}).update({(each, _KEPT): each for each in notes if each.startswith(CLIFF)})
+
+
 def report() -> str:
     """One line for each kernel that has gone through the plug-in: changed or not, why, and its measured gain.
 
-    A kernel with several binaries, or launched at several sizes, has an entry for each that differs.
+    A kernel with several binaries, or launched at several sizes, has an entry for each that differs. After
+    those come its cliffs, each with its source line, its cause, its gain, and the edit that would mend it.
     """
-    return "\n".join(
-        f"{name}: {' | '.join(dict.fromkeys(own.values()))}" for name, own in sorted(outcomes.items())
-    )
+
+    def entries(own: dict[tuple[str, str], str]) -> Iterable[str]:
+        return dict.fromkeys(sorted(own.values(), key=lambda text: text.startswith(CLIFF)))
+
+    return "\n".join(f"{name}: {' | '.join(entries(own))}" for name, own in sorted(outcomes.items()))
 
 
 def in_words(winner: Winner) -> str:

@@ -2,24 +2,39 @@
 
 import os
 import tempfile
+from collections import namedtuple
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
-from egg_triton.backend.binaries import Binary, code_of, kernel_of
+from egg_triton.backend.binaries import Binary, cache_key, code_of, kernel_of
 from egg_triton.backend.builds import build, build_stock, is_failure, why_stock_refuses
 from egg_triton.backend.plans import Candidate, Plan
 from egg_triton.backend.stages import Compilation, new_context
 from egg_triton.backend.workers import Failure, Workers, compiler
+from egg_triton.driver.cliffs.mends import Fact
+from egg_triton.ir.errors import InputError
+from egg_triton.launch import outcomes
 from egg_triton.launch.effects import Effects, effects_of
 from egg_triton.launch.launches import Launch, is_aliased
 from egg_triton.launch.policy import Policy
+from egg_triton.launch.record import EVERY_LAUNCH
 from egg_triton.launch.winners import Winners
 
 
 def rules_of(kernel: Any) -> list[str]:
     return list(getattr(kernel.metadata, "egg_triton_rules", ()))
+
+
+def noted(kernel: Any, *notes: str) -> Any:
+    fields = kernel.metadata._asdict()
+    if not set(notes) <= set(fields.get("egg_triton_notes", ())):
+        fields["egg_triton_notes"] = list(dict.fromkeys([*fields["egg_triton_notes"], *notes]))
+        kernel.metadata = namedtuple("KernelMetadata", fields)(**fields)
+    return kernel
 
 
 def build_apart(plan: Plan, candidate: Candidate) -> Binary:
@@ -33,14 +48,41 @@ class Subject:
     def __init__(self, own: Any, policy: Policy) -> None:
         """`own` is what the plug-in compiled."""
         self.own, self.policy, self.name = own, policy, own.name
-        options, key = own.src.egg_triton_plan
+        self.general = self
+        """The subject whose binaries need no facts of a launch."""
+        self.facts: tuple[Fact, ...] = ()
+        options, key, sight = own.src.egg_triton_plan
         ttir = own.asm.get("ttir") or own.metadata.egg_triton_ttir
-        source = own.asm.get("source", "")
-        self.plan = Plan(ttir, own.metadata.target, options, policy.settings, key, source, policy.arguments)
+        source, settings = own.asm.get("source", ""), replace(policy.settings, sight=sight)
+        self.plan = Plan(ttir, own.metadata.target, options, settings, key, source, policy.arguments)
         self.winners = Winners(own.name, self.plan, policy)
+
+    def with_facts(self, facts: tuple[Fact, ...]) -> "Subject":
+        """For the launches that have them. Its binaries also test what no launch can."""
+        other, settings = Subject(self.own, self.policy), self.plan.settings
+        assert settings.sight
+        settings = replace(settings, sight=replace(settings.sight, facts=facts))
+        other.plan = replace(self.plan, settings=settings, key=cache_key(self.plan.key, facts))
+        other.general, other.facts, other.winners = self, facts, self.winners
+        candidate = other.plan.first_choice
+        if winner := self.winners.all().get(EVERY_LAUNCH):
+            with suppress(InputError):
+                candidate = winner.candidate(other.plan)
+        other.own = other.kernel(candidate)
+        return other
+
+    def tell(self, sizes: str, text: str) -> None:
+        """For `report`."""
+        outcomes.note(self.name, self.general.own.hash, ", ".join([sizes, *map(str, self.facts)]), text)
+        self.tell_of_cliffs()
+
+    def tell_of_cliffs(self) -> None:
+        outcomes.note_cliffs(self.name, self.own.metadata.egg_triton_notes)
 
     @cached_property
     def effects(self) -> Effects:
+        if self.general is not self:
+            return self.general.effects
         try:
             return effects_of(self.plan.ttir, self.own.src)
         except Exception as error:
@@ -82,7 +124,7 @@ class Subject:
     def exact_stock(self) -> Any:
         """With no guard. It raises if stock does not compile the kernel."""
         make = partial(build_stock, self.plan)
-        return kernel_of(self.plan, "stock", self.own.src, partial(self._safely, make, True))
+        return kernel_of(self.general.plan, "stock", self.own.src, partial(self._safely, make, True))
 
     def _safely(self, make: Callable[[], Binary], is_as_written: bool) -> Binary:
         """Stock crashes on some of the kernels that we lower, and prints whole modules when a pass fails."""
@@ -98,13 +140,15 @@ class Subject:
     @cached_property
     def stock(self) -> Any:
         """The kernel as written, with the guard. None if it does not compile or cannot be loaded."""
+        if self.general is not self:
+            return self.general.stock
         if not rules_of(self.own):
             return _loaded(lambda: self.own)
         return None if why_stock_refuses(self.plan) else _loaded(partial(self.kernel, self.plan.as_written))
 
     @cached_property
     def plainest(self) -> Any:
-        plan = self.plan.plainest()
+        plan = self.general.plan.plainest()
         return (
             _loaded(partial(self.kernel, plan.first_choice, plan)) if self.stands_in or self.stock else None
         )

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from egg_triton import backend, driver, extract, frontends, ir, plugin, rules
+from egg_triton.backend.binaries import MENDS
 from egg_triton.backend.plans import digest
 from egg_triton.driver.settings import Names, PathLike, resolve
 from egg_triton.ir.errors import InputError
@@ -31,6 +32,12 @@ class Activation(Policy):
     """The names of the kernels that it has winners for, by class of sizes."""
     is_screening: bool = False
     """Whether an autotuner is finding out if a configuration is worth our rules."""
+    sees_launches: bool = False
+    """Whether what is being compiled will be launched through us, so that its launches can test facts."""
+
+    @cached_property
+    def seeing(self) -> "Activation":
+        return replace(self, sees_launches=True)
 
     def with_record(self, record: Record) -> "Activation":
         held = [(key, *item) for key, scopes in record.winners.items() for item in scopes.items()]
@@ -47,7 +54,7 @@ class Activation(Policy):
         rules = getattr(kernel.metadata, "egg_triton_rules", None)
         if rules is None or self.is_screening or hasattr(kernel.metadata, LEFT_OUT):
             return rules is not None and self.observer is not None
-        return bool(rules and self.trial) or self.wants(kernel.name)
+        return bool((rules and self.trial) or getattr(kernel.metadata, MENDS, ())) or self.wants(kernel.name)
 
     @cached_property
     def build_key(self) -> str:

@@ -1,5 +1,6 @@
 """One of Triton's compiles under an activation: its cache key, its stages, and what it says afterwards."""
 
+import re
 import sys
 from collections import namedtuple
 from dataclasses import replace
@@ -10,6 +11,8 @@ from egg_triton.backend.binaries import cache_key
 from egg_triton.backend.builds import build, why_stock_refuses
 from egg_triton.backend.plans import Candidate, Plan
 from egg_triton.backend.stages import Metadata, Stages, needs_source
+from egg_triton.driver.cliffs.mends import CLIFF, Sight
+from egg_triton.frontends.signatures import leaves_of
 from egg_triton.ir.errors import InputError
 from egg_triton.launch import outcomes
 from egg_triton.launch.policy import LEFT_OUT
@@ -21,6 +24,7 @@ from egg_triton.plugin.selection import why_left_out
 unstored: set[str] = set()
 """The hashes of compiles in which we failed. The cause may be a full disk, so the next one tries afresh."""
 
+_TESTABLE = re.compile(r"\*.*|[iu](32|64)")
 _Specialization = namedtuple("_Specialization", ["constants", "signature"])
 
 
@@ -31,6 +35,7 @@ class Compile:
         self._activation, self._gpu, self._kind = activation, backend.target, type(backend)
         self._stock = backend.hash, backend.parse_options, backend.add_stages
         self._left_out = self._source = ""
+        self._sight: Sight | None = None
         self._outputs: dict[str, Any] = {}
         backend.hash = lambda: self._stock[0]() + activation.key
         backend.parse_options, backend.add_stages, backend.egg_triton = self._options, self._add_stages, self
@@ -48,7 +53,9 @@ class Compile:
         """Only what concerns this kernel is part of it."""
         activation, names = self._activation, _names(source)
         key = stock_key(source, self._kind(self._gpu), options, *rest, **more) + activation.build_key
-        source.egg_triton_plan = options, key
+        if activation.sees_launches and not activation.bitwise and hasattr(source, "fn"):
+            self._sight, key = _sight_of(source), f"{key}-seen"
+        source.egg_triton_plan = options, key, self._sight
         self._left_out = why_left_out(activation.selection, source, options, names, activation.strict)
         if not self._left_out and (activation.is_screening or activation.bitwise):
             return cache_key(key, Candidate(None, options.num_warps, options.num_stages))
@@ -76,7 +83,8 @@ class Compile:
         from triton import knobs
 
         own = self._activation
-        plan = Plan(module.str(), self._gpu, options, own.settings, "", self._source, own.arguments)
+        settings = replace(own.settings, sight=self._sight)
+        plan = Plan(module.str(), self._gpu, options, settings, "", self._source, own.arguments)
         metadata |= {"egg_triton_ttir": plan.ttir} if knobs.compilation.store_binary_only else {}
         return plan
 
@@ -109,6 +117,18 @@ class Compile:
         return self._outputs.pop(stage)
 
 
+def _sight_of(source: Any) -> Sight:
+    """An author who asks Triton not to specialise an argument wants no more binaries for it from us either."""
+    free = (
+        each
+        for each in source.fn.params
+        if not (each.do_not_specialize or each.do_not_specialize_on_alignment)
+    )
+    kinds = {each.name: source.signature.get(each.name) for each in free}
+    watched = (name for name, kind in kinds.items() if isinstance(kind, str) and _TESTABLE.fullmatch(kind))
+    return Sight(leaves_of(source), frozenset(watched))
+
+
 def _names(source: Any) -> list[str]:
     """The function's, and then the binary's, which `@triton.jit(repr=...)` may make another."""
     if not hasattr(source, "fn"):
@@ -131,5 +151,8 @@ def announce(kernel: Any, activation: Activation) -> None:
             f"egg-triton: {kernel.name}: {'; '.join([', '.join(rules) or 'as stock', *notes])}\n"
         )
     what = f"changed by {outcomes.some_of(rules)}, and not tried" if rules else "unchanged"
-    why = [*filter(None, [failure, *notes])] or ["no rule is estimated to gain 5%"] * (not rules)
+    outcomes.note_cliffs(kernel.name, notes)
+    why = [each for each in (failure, *notes) if each and not each.startswith(CLIFF)] or [
+        "no rule is estimated to gain 5%"
+    ] * (not rules)
     outcomes.note(kernel.name, kernel.hash, "", "; ".join([what, *why]))

@@ -66,6 +66,15 @@ def torch_patches(current: Callable[[], Activation | None], using: Using) -> lis
 
         return staticmethod(load)
 
+    def precompile(stock: Any) -> Any:
+        @wraps(stock)
+        def compile_(tuner: Any, *arguments: Any, **options: Any) -> Any:
+            activation = None if tuner.inductor_meta.get("store_cubin") else current()
+            with using(activation.seeing) if activation else nullcontext():
+                return stock(tuner, *arguments, **options)
+
+        return compile_
+
     def make_launcher(stock: Any) -> Any:
         @wraps(stock)
         def make(result: Any, *arguments: Any, **options: Any) -> Any:
@@ -111,6 +120,7 @@ def torch_patches(current: Callable[[], Activation | None], using: Using) -> lis
         ),
         Patch(_KERNELS, f"{_KERNELS}:TritonCompileResult", "make_launcher", make_launcher),
         Patch(_KERNELS, f"{_KERNELS}:CachingAutotuner", "bench", bench),
+        Patch(_KERNELS, f"{_KERNELS}:CachingAutotuner", "_precompile_config", precompile),
         Patch(_BUNDLES, f"{_BUNDLES}:TritonBundler", "load_autotuners", load_autotuners),
         # It lasts, because a worker that was forked while we were enabled must be told when we are not.
         Patch(_WORKERS, _WORKERS, "_worker_compile_triton", Job, lasting=True),

@@ -87,9 +87,10 @@ def triton_patches(current: Current, using: Using) -> list[Patch]:
         def compile_(function: Any, key: str, *arguments: Any, **options: Any) -> Any:
             if not (activation := current()):
                 return stock(function, key, *arguments, **options)
-            kernel = stock(
-                function, key.partition(KEY_MARK)[0] + activation.launch_key, *arguments, **options
-            )
+            with using(activation.seeing):
+                kernel = stock(
+                    function, key.partition(KEY_MARK)[0] + activation.launch_key, *arguments, **options
+                )
             if future := getattr(kernel, "future", None):
                 future.add_done_callback(
                     lambda done: None if done.exception() else offer(done.result(), activation, current)

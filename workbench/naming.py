@@ -1,17 +1,14 @@
 """What the user calls a value or a term: its name in the input, its line, and the kernel line behind that."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
+from egg_triton.frontends.parser.locations import kernel_line
 from egg_triton.frontends.parser.names import written_names
 from egg_triton.ir.nodes import Module, Op, Value
-from egg_triton.ir.syntax import STRING, quote, unquote
+from egg_triton.ir.syntax import quote
 from egg_triton.ir.terms import Literal
 from egg_triton.ir.types import Type, element_of, shape_of
 from egg_triton.rules.language.sexpr import as_written
-
-_PART = re.compile(rf"({STRING}):(\d+):\d+|{STRING}|(#[\w$.\-]+)")
-_MOST_ALIASES = 100
 
 
 class Names:
@@ -35,17 +32,7 @@ class Names:
         return op.name if value in op.results else f"an argument of {op.name}"
 
     def kernel_line(self, op: Op) -> str:
-        """The first place in a source file that the op's location names, outside Triton's own library."""
-        places = self._places(op.location, set()) if self.module.has_locations else ()
-        return min(places, key=lambda place: "/triton/language/" in place, default="")
-
-    def _places(self, location: str, seen: set[str]) -> Iterator[str]:
-        for file, line, alias in _PART.findall(location):
-            if file:
-                yield f"{unquote(file)}:{line}"
-            elif alias and alias not in seen and len(seen) < _MOST_ALIASES:
-                seen.add(alias)
-                yield from self._places(self.module.location_aliases.get(alias, ""), seen)
+        return kernel_line(self.module, op)
 
 
 def spelled(field: Literal) -> str:

@@ -26,11 +26,11 @@ _MASK_AT = {"tt.load": 1, "tt.store": 2, "tt.atomic_rmw": 2}
 
 def drop_doubtful_beliefs(function: Op, given: Op, machine: Machine) -> None:
     """A belief stays only if it makes no access wider than it was in `given`, before the rules."""
-    if not (doubtful := _doubtful(function, machine)):
+    if not (doubtful := _doubtful(function, given, machine)):
         return
     twins = dict(zip(function.walk(), (sober := clone(function)).walk(), strict=True))
-    for op in doubtful:
-        _disbelieve(twins[op])
+    for op, is_misread in doubtful.items():
+        _disbelieve(twins[op], is_misread)
     sure, before = _widths(sober, machine), dict[Op, float]()
     for op, width in _widths(given, machine).items():
         before[op.origin] = min(width, before.get(op.origin, math.inf))
@@ -39,21 +39,25 @@ def drop_doubtful_beliefs(function: Op, given: Op, machine: Machine) -> None:
     overreaching = _behind(
         (op for op, width in believing.items() if width > before.get(op.origin, 1)), function
     )
-    for op in doubtful:
+    for op, is_misread in doubtful.items():
         if op in overreaching or (op not in needed and HINTS.isdisjoint(op.attributes)):
-            _disbelieve(op)
+            _disbelieve(op, is_misread)
 
 
-def _doubtful(function: Op, machine: Machine) -> list[Op]:
-    hinted = [op for op in function.walk() if not HINTS.isdisjoint(op.attributes)]
-    signed = [
-        op for op in function.walk() if op.name in _SIGNED and shape_of(op.result.type) and op not in hinted
-    ]
+def _doubtful(function: Op, given: Op, machine: Machine) -> dict[Op, bool]:
+    """Each with whether Triton may misread the op itself, even with no hint on it.
+
+    A hint that the input does not have is ours, and stands behind a test of what it says.
+    """
+    own = {op.origin for op in given.walk()}
+    hinted = [op for op in function.walk() if not HINTS.isdisjoint(op.attributes) and op.origin in own]
+    signed = [op for op in function.walk() if op.name in _SIGNED and shape_of(op.result.type)]
     counting = _counting(function, hinted) if signed else set()
     signed = [op for op in signed if op.operands[0] in counting]
     rows = derived(encode(function), machine.chip, "integers", "lowest") if signed else []
     not_negative = {value for values, lowest in rows if lowest >= 0 for value in values}
-    return [*hinted, *(op for op in signed if op.operands[0] not in not_negative), *_uneven(function)]
+    misread = [*(op for op in signed if op.operands[0] not in not_negative), *_uneven(function)]
+    return dict.fromkeys(hinted, False) | dict.fromkeys(misread, True)
 
 
 def _uneven(function: Op) -> list[Op]:
@@ -78,10 +82,11 @@ def _counting(function: Op, hinted: list[Op]) -> set[Value]:
     return found
 
 
-def _disbelieve(op: Op) -> None:
+def _disbelieve(op: Op, is_misread: bool) -> None:
     """A hint overrides what Triton works out for itself."""
     op.attributes = {key: text for key, text in op.attributes.items() if key not in HINTS}
-    if op.name in (*_SIGNED, *_BY_AMOUNTS) and (rank := len(shape_of(op.result.type))):
+    if is_misread:
+        rank = len(shape_of(op.result.type))
         op.attributes |= dict.fromkeys(sorted(HINTS), f"dense<1> : tensor<{rank}xi32>")
 
 

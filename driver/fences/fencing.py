@@ -10,9 +10,9 @@ from egg_triton.driver.fences.pins import (
     pin_reshapes,
     pin_trip_counts,
 )
+from egg_triton.driver.loops.anatomy import has_layouts
 from egg_triton.extract.cost.machine import Machine
 from egg_triton.ir.nodes import Op
-from egg_triton.ir.types import layout_of
 
 
 def fence(function: Op, given: Op, read_backs: ReadBacks, machine: Machine, *, is_launch_known: bool) -> None:
@@ -33,8 +33,3 @@ def fence(function: Op, given: Op, read_backs: ReadBacks, machine: Machine, *, i
     if machine.chip.name.startswith("hip:"):
         pin_trip_counts(function)
         avoid_chained_schedule(function, machine.stages if is_launch_known else None)
-
-
-def has_layouts(function: Op) -> bool:
-    """Such a function is past the passes that most fences are for."""
-    return any(layout_of(value.type) for op in function.walk() for value in op.results)

@@ -1,8 +1,8 @@
 """Make a result safe under plain Triton, where no plug-in is there to mend the TTGIR or to replace a pass."""
 
 from egg_triton.driver.fences import hopper
-from egg_triton.driver.fences.fencing import has_layouts
 from egg_triton.driver.fences.pins import pin_zeros
+from egg_triton.driver.loops.anatomy import has_layouts
 from egg_triton.extract.targets.stock import misleads_accumulator_init
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir.nodes import Module

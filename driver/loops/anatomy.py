@@ -11,7 +11,7 @@ from egg_triton.ir.liveness import BOUNDS, FOR, WHILE
 from egg_triton.ir.nodes import Block, Op, Value
 from egg_triton.ir.ops import PureOp
 from egg_triton.ir.translation import read_op
-from egg_triton.ir.types import Scalar, Tensor, element_of, shape_of
+from egg_triton.ir.types import Scalar, Tensor, element_of, layout_of, shape_of
 
 type Definitions = dict[Value, Op]
 
@@ -28,6 +28,11 @@ class CannotEditError(Exception):
 
 def definitions_in(function: Op) -> Definitions:
     return {result: op for op in function.walk() for result in op.results}
+
+
+def has_layouts(function: Op) -> bool:
+    """Such a function is past the passes that edits and most fences are for."""
+    return any(layout_of(value.type) for op in function.walk() for value in op.results)
 
 
 def depends(value: Value, source: Op, definitions: Definitions) -> bool:
@@ -76,6 +81,14 @@ def integer_of(value: Value, definitions: Definitions) -> int | None:
         return None
     bits = read_constant(op.get("value") or "", value.type)
     return None if bits is None else int(bits_to_number(bits, element))
+
+
+def can_run_early(op: Op, definitions: Definitions) -> bool:
+    """Whether the op is harmless even if the program would never have reached it."""
+    if not (spec := pure_spec(op)):
+        return False
+    is_division = op.name.startswith("arith.")
+    return not spec.traps or (is_division and (integer_of(op.operands[1], definitions) or 0) > 0)
 
 
 @dataclass(frozen=True)
@@ -139,16 +152,9 @@ class Loop:
         """The values that cannot be computed once, before the loop."""
         found = set(self.inside)
         for op in self.ops:
-            if found.isdisjoint(op.operands) and self.can_run_early(op):
+            if found.isdisjoint(op.operands) and can_run_early(op, self.definitions):
                 found.difference_update(op.results)
         return found
-
-    def can_run_early(self, op: Op) -> bool:
-        """Whether the op is harmless even if the loop would never have reached it."""
-        if not (spec := pure_spec(op)):
-            return False
-        is_division = op.name.startswith("arith.")
-        return not spec.traps or (is_division and (integer_of(op.operands[1], self.definitions) or 0) > 0)
 
     def stride(self, carried: Value) -> Stride | None:
         """How each trip moves a carried integer or pointer, if that is all that the trip does to it."""

@@ -1,10 +1,10 @@
 """Append ops to a block. Arithmetic on constants is done here, so that known trip counts stay known."""
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
-from egg_triton.driver.loops.anatomy import CannotEditError, Definitions, Loop, integer_of
+from egg_triton.driver.loops.anatomy import CannotEditError, Definitions, Loop, can_run_early, integer_of
 from egg_triton.ir.nodes import Op, Value, clone
 from egg_triton.ir.ops import PURE_OPS
 from egg_triton.ir.terms import Literal
@@ -16,7 +16,8 @@ type Shape = tuple[int, ...]
 I32, I64 = Scalar("i32"), Scalar("i64")
 _SIGNED: dict[str, Callable[[int, int], int]] = {
     "addi": operator.add, "subi": operator.sub, "muli": operator.mul, "andi": operator.and_,
-    "maxsi": max, "slt": operator.lt, "sle": operator.le, "eq": operator.eq,
+    "maxsi": max, "minsi": min, "shli": operator.lshift, "shrsi": operator.rshift,
+    "slt": operator.lt, "sle": operator.le, "eq": operator.eq,
 }  # fmt: skip
 _UNSIGNED: dict[str, Callable[[int, int], int]] = {
     "divui": operator.floordiv, "remui": operator.mod, "minui": min, "maxui": max, "ult": operator.lt,
@@ -119,23 +120,31 @@ class Builder:
         return self.pure("tt.reshape", shaped(shape, value.type), value, fields=[shape])
 
 
-class Preheader:
-    """Computes before a loop what its first trip would."""
+class Ahead:
+    """Computes, ahead of some code, values that it computes inside."""
 
-    def __init__(self, loop: Loop, build: Builder) -> None:
-        self.loop, self.build = loop, build
-        self.values = {loop.counter: loop.lower, **loop.initial}
+    def __init__(self, inside: Set[Value], build: Builder) -> None:
+        self.inside, self.build = inside, build
+        self.values: dict[Value, Value] = {}
 
     def first(self, value: Value) -> Value:
-        if value in self.loop.inside and value not in self.values:
-            op = self.loop.definitions.get(value)
-            if not op or not self.loop.can_run_early(op):
+        if value in self.inside and value not in self.values:
+            op = self.build.definitions.get(value)
+            if not op or not can_run_early(op, self.build.definitions):
                 raise CannotEditError(f"{op.name if op else 'an inner argument'} cannot run before the loop")
             copied = self.build.copy(op, [self.first(operand) for operand in op.operands])
-            # A hint promises something only where the loop reaches it.
+            # A hint promises something only where the code reaches it.
             copied.attributes.clear()
             self.values.update(zip(op.results, copied.results, strict=True))
         return self.values.get(value, value)
+
+
+class Preheader(Ahead):
+    """Computes before a loop what its first trip would."""
+
+    def __init__(self, loop: Loop, build: Builder) -> None:
+        super().__init__(loop.inside, build)
+        self.loop, self.values = loop, {loop.counter: loop.lower, **loop.initial}
 
 
 def substitute(root: Op, values: Mapping[Value, Value]) -> None:

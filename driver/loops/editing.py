@@ -111,6 +111,10 @@ class _Edit:
             raise CannotEditError(f"trips are grouped by 2 to {MOST_TRIPS_GROUPED}, not by {self.factor}")
         if (splits or self.grouping) and (not loop.step or bits_of(loop.counter.type) < 8):
             raise CannotEditError("the loop's step is not a positive constant")
+        for each in self.versions:
+            # A copy of the loop has values of its own, which what is known of these would miss.
+            own = [twins[x] for x in each.operands[0] if twins.get(x) in loop.inside - loop.varying]
+            substitute(loop.op, {value: self.before.first(value) for value in own})
         self.carried = list(loop.initial.values())
         """What the next loop in the sequence starts from."""
 
@@ -134,7 +138,7 @@ class _Edit:
         if any(_is_pointer_tensor(value) and not self.loop.stride(value) for value in self.loop.initial):
             raise CannotEditError("the loop carries a tensor of pointers that has no fixed stride")
         trips = trip_count(self.loop, build)
-        start, end = window(self.comparisons, self.linear, trips)
+        start, end = window(self.comparisons, self.loop, self.linear, trips)
         closes = any(each.closing > 0 for each in self.comparisons)
         if self.comparisons and not closes and not self.grouping:
             # Only wrap-around could end the window early. That does not deserve a third loop.
@@ -250,7 +254,7 @@ class _Edit:
         if self.factor.bit_count() != 1:
             raise CannotEditError(f"a tensor's sizes are powers of two, so {self.factor} trips cannot join")
         group, trip = self._first_trip(start, body)
-        widener = Widener(self.linear, self.factor, start, trip, body)
+        widener = Widener(loop, self.linear, self.factor, start, trip, body)
         widener.decided = self.outcomes
         current = dict(zip(loop.initial, self.carried, strict=True))
         sums = {value: replace(value) for value in loop.initial if not loop.stride(value)}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from egg_triton.driver.loops.anatomy import is_integer, pure_spec
-from egg_triton.driver.loops.building import Builder, Preheader, shaped
+from egg_triton.driver.loops.building import Ahead, Builder, Preheader, shaped
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.ops import SPREADING
 from egg_triton.ir.types import bits_of, element_of, shape_of
@@ -20,25 +20,25 @@ class Linear:
 
 
 class Linearizer:
-    def __init__(self, before: Preheader) -> None:
-        self.before, self.loop, self.build = before, before.loop, before.build
+    def __init__(self, before: Ahead) -> None:
+        self.before, self.build = before, before.build
         self.form = cache(self._form)
 
     def _form(self, value: Value) -> Linear | None:
-        loop, shape = self.loop, shape_of(value.type)
+        loop, shape = self.before.loop if isinstance(self.before, Preheader) else None, shape_of(value.type)
         if not is_integer(value) or bits_of(value.type) == 1:
             return None
         if (known := self.build.known(value)) is not None:
             return Linear(self.build.constant(known, element_of(value.type)), 0, (0,) * len(shape))
-        if value is loop.counter:
+        if loop and value is loop.counter:
             return Linear(loop.lower, loop.step)
-        if value in loop.initial:
+        if loop and value in loop.initial:
             start, stride = self.form(loop.initial[value]), loop.stride(value)
             if not start or not stride or (step := self.build.known(stride.amount)) is None:
                 return None
             return replace(start, per_trip=-step if stride.name == "arith.subi" else step)
-        op = loop.definitions.get(value)
-        if not shape and value not in loop.varying:
+        op = self.build.definitions.get(value)
+        if not shape and not (loop and value in loop.varying):
             return Linear(self.before.first(value))
         # A hint may tell Triton more than the form does, but not of a range.
         is_plain = op and pure_spec(op) and (not op.attributes or op.name == "tt.make_range")
@@ -85,6 +85,8 @@ class Linearizer:
     def bound(self, value: Value, *, upper: bool) -> Value:
         """A scalar that no element passes on the first trip, as signed numbers."""
         build, form = self.build, self.form(value)
+        if not form and (op := build.definitions.get(value)) and op.name in (*SPREADING, "arith.extsi"):
+            return build.resized(self.bound(op.operands[0], upper=upper), value.type, signed=True)
         least, most = _reach(form, shape_of(value.type)) if form else (0, 0)
         largest = (1 << bits_of(value.type) - 1) - 1
         if not form or most - least > largest:
@@ -106,9 +108,13 @@ def _reach(form: Linear, shape: tuple[int, ...]) -> tuple[int, int]:
 
 def extreme(build: Builder, value: Value, *, upper: bool) -> Value:
     """The largest or the smallest element, found at run time."""
+    return combined(build, value, "arith.maxsi" if upper else "arith.minsi")
+
+
+def combined(build: Builder, value: Value, combiner: str) -> Value:
+    """All of its elements, by an op to which repeats make no difference."""
     while (op := build.definitions.get(value)) and op.name in SPREADING:
         value = op.operands[0]
-    combiner = "arith.maxsi" if upper else "arith.minsi"
     while shape := shape_of(value.type):
         value = build.pure(
             "tt.reduce", shaped(shape[:-1], value.type), value, fields=[len(shape) - 1, combiner]

@@ -30,7 +30,8 @@ def guess(proposals: list[Proposal], before: Preheader, twins: dict[Value, Value
     failed: dict[Value, Value] = {}
     reached = _backward_slice(before.loop)
     for proposal in proposals:
-        values = [twins[value] for value in proposal.operands[0] if twins.get(value) in reached]
+        values = [twins[value] for value in proposal.operands[0] if value in twins]
+        values = [value for value in values if before.values.get(value, value) in reached]
         values = [value for value in values if value not in before.loop.varying]
         if not values or not is_integer(values[0]):
             raise CannotEditError("a version needs an integer that the loop uses, and that no trip changes")

@@ -15,6 +15,7 @@ from functools import cache
 from egg_triton.driver.loops.anatomy import (
     DOTS,
     CannotEditError,
+    Loop,
     Stride,
     is_plain_load,
     is_zeros,
@@ -54,8 +55,10 @@ class Spread:
 class Widener:
     """Builds a joined loop's body, which stands for `factor` trips of the original from `trip` on."""
 
-    def __init__(self, linear: Linearizer, factor: int, start: Value, trip: Value, body: Builder) -> None:
-        self.linear, self.loop, self.before = linear, linear.loop, linear.build
+    def __init__(
+        self, loop: Loop, linear: Linearizer, factor: int, start: Value, trip: Value, body: Builder
+    ) -> None:
+        self.linear, self.loop, self.before = linear, loop, linear.build
         self.factor, self.start, self.trip, self.body = factor, start, trip, body
         self.decided: dict[Value, bool] = {}
         self.pointers: list[tuple[Value, Value, Value]] = []

@@ -72,7 +72,9 @@ def trip_count(loop: Loop, build: Builder) -> Value:
     return build.select(build.arith("slt", loop.lower, loop.upper), count, 0)
 
 
-def window(comparisons: list[Comparison], linear: Linearizer, trips: Value) -> tuple[Value, Value]:
+def window(
+    comparisons: list[Comparison], loop: Loop, linear: Linearizer, trips: Value
+) -> tuple[Value, Value]:
     """`start <= end <= trips`, such that every comparison holds for every element from start up to end."""
     build = linear.build
 
@@ -111,6 +113,6 @@ def window(comparisons: list[Comparison], linear: Linearizer, trips: Value) -> t
             ends.append(lasting(highest, build.constant(limit - 1, low.type), False, each.high_growth))
         for count in map(at_most_trips, ends):
             end = count if end is trips else build.arith("minui", end, count)
-    is_defined = surely_defined([start, end], linear.loop, build)
+    is_defined = surely_defined([start, end], loop, build)
     start, end = build.select(is_defined, start, 0), build.select(is_defined, end, 0)
     return start, build.arith("maxui", start, end)

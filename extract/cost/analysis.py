@@ -1,8 +1,7 @@
 """What the cost model knows of a value beyond its type. It follows from the nodes that a program chose."""
 
 import re
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import gcd, prod
 
@@ -32,12 +31,14 @@ from egg_triton.ir.terms import (
     EGraph,
     Node,
 )
-from egg_triton.ir.types import Pointer, Type, bits_of, element_of, layout_of, shape_of, size_of
+from egg_triton.ir.types import I1, Pointer, Type, bits_of, element_of, layout_of, shape_of, size_of
 
 _AT_AN_OP = (CARRIED, FINAL, BRANCH, START, RELOADED, STORED)
 _REARRANGING = frozenset(
     ("tt.trans", "tt.reshape", "tt.expand_dims", "tt.broadcast", "tt.split", "tt.join")
 ) | {"tt.bitcast", "arith.bitcast", "ttg.convert_layout"}
+_SAME_NUMBERS = ("tt.splat", "tt.broadcast", "tt.expand_dims", "arith.extui")
+_RESIZES = ("arith.extsi", "arith.trunci")
 _MOST_TILES = 4
 
 
@@ -63,6 +64,10 @@ class Traits:
     """Whether it only puts loaded bytes side by side, which takes one `prmt` however it is spelled."""
 
 
+type Assumed = Mapping[int, Callable[[Traits], Traits]]
+"""What to make of the traits of some e-classes."""
+
+
 @dataclass(frozen=True)
 class Access:
     """How Triton will load or store through a tensor of pointers."""
@@ -77,13 +82,17 @@ class Access:
     """How many of those one instruction moves."""
 
 
+def widest(type_: Type, threads: int) -> int:
+    """The most elements that one instruction could move."""
+    return min(max(WIDEST_ACCESS // bits_of(type_), 1), max(size_of(type_) // threads, 1))
+
+
 def access(type_: Type, pointers: Axes, mask: Axes | None, threads: int) -> Access:
     shape = shape_of(type_)
     pointers = pointers if len(pointers) == len(shape) else axes.unknown(shape)
     order = sorted(range(len(shape)), key=lambda axis: (-pointers[axis].contiguity, -axis))
     along = pointers[order[0]]
-    widest = min(max(WIDEST_ACCESS // bits_of(type_), 1), max(size_of(type_) // threads, 1))
-    share = gcd(along.contiguity, along.divisibility, widest)
+    share = gcd(along.contiguity, along.divisibility, widest(type_, threads))
     unmasked = mask[order[0]].constancy if mask and len(mask) == len(shape) else share
     return Access(tuple(order), along.contiguity, share, gcd(share, unmasked))
 
@@ -95,28 +104,75 @@ class Analysis:
         self.definer, self.trip_count = self.loops.definer, self.loops.trip_count
         self._has_dot = any(op.name.startswith("tt.dot") for op in graph.terms.floating)
         self.nothing = Traits(self.loops.outermost)
-        self._promises: dict[Value, dict[str, tuple[object, ...]]] = defaultdict(dict)
+        self._multiples: dict[object, int] = {}
+        self._sources: dict[int, tuple[int, ...]] = {}
+        """For a counter, its first value and its step; and for a hinted value, the same without hints."""
         for fact in graph.terms.facts:
-            if fact.head in ("counts", "declared-multiple", "hinted") and isinstance(
-                fact.arguments[0], Value
-            ):
-                self._promises[fact.arguments[0]][fact.head] = fact.arguments[1:]
+            value, *rest = fact.arguments or (None,)
+            if fact.head == "declared-multiple" and isinstance(rest[0], int):
+                self._multiples[value] = rest[0]
+            elif fact.head in ("counts", "hinted") and isinstance(value, Value):
+                sources = (graph.class_of[each] for each in rest[::2] if isinstance(each, Value))
+                self._sources[graph.class_of[value]] = tuple(sources)
         self._known: dict[tuple[int, Node, tuple[Traits, ...]], Traits] = {}
         self._distinct: dict[tuple[object, ...], Traits] = {}
+        self.nodes: dict[int, Node] = {}
+        """The first way in which the input computes each of its e-classes."""
+        for value, node in graph.written.items():
+            self.nodes.setdefault(graph.class_of[value], node)
+        self._indices = [
+            (index, node.children[1])
+            for index, node in self.nodes.items()
+            if node.head == CARRIED and (type_ := graph.classes[index].type) and _is_index(type_)
+        ]
         self.written: dict[int, Traits] = {}
         """Those of the input's values, as the input computes them."""
-        for value, node in graph.written.items():
-            if (index := graph.class_of[value]) not in self.written:
-                self.written[index] = self.traits(index, node, self.operands(node, self.written))
+        self.written = self.assuming({})
+
+    def assuming(
+        self, assumed: Assumed, among: Sequence[int] = (), *, believes_hints: bool = True
+    ) -> dict[int, Traits]:
+        """The traits of the input's values, or of those that `behind` gave, if some had others."""
+        following: dict[int, Traits] = {}
+        while True:
+            found: dict[int, Traits] = {}
+            for index in among or self.nodes:
+                node = self.nodes[index]
+                sources = node.earlier or self._sources.get(index, ())
+                operands = tuple([found.get(each, self.nothing) for each in sources])
+                if node.head == CARRIED:
+                    operands += (following.get(index, operands[0]),)
+                is_doubted = not believes_hints and len(self._sources.get(index, ())) == 1
+                own = operands[0] if is_doubted else self.traits(index, node, operands)
+                found[index] = self._shared(assumed[index](own)) if index in assumed else own
+            # A carried index keeps only what its steps keep.
+            kept = {
+                at: axes.either(found[at].axes, found[to].axes) for at, to in self._indices if at in found
+            }
+            if not (weaker := {at: along for at, along in kept.items() if along != found[at].axes}):
+                return found
+            following |= {at: self._shared(replace(found[at], axes=along)) for at, along in weaker.items()}
+
+    def behind(self, roots: Iterable[int]) -> list[int]:
+        """These e-classes, and the indices and pointers that the input makes them from, in its order."""
+        found, pending = set[int](), list(roots)
+        while pending:
+            if (index := pending.pop()) not in found:
+                found.add(index)
+                if (type_ := self.graph.classes[index].type) and _is_index(type_):
+                    pending += self.nodes[index].children or self._sources.get(index, ())
+        return [index for index in self.nodes if index in found]
+
+    def _shared(self, traits: Traits) -> Traits:
+        """Equal traits are one object, so that what follows from them is worked out once."""
+        return self._distinct.setdefault(tuple(vars(traits).values()), traits)
 
     def operands(self, node: Node, known: Mapping[int, Traits]) -> tuple[Traits, ...]:
         return tuple([known.get(child, self.nothing) for child in node.earlier])
 
     def traits(self, index: int, node: Node, operands: tuple[Traits, ...]) -> Traits:
         if (found := self._known.get(key := (index, node, operands))) is None:
-            # Equal traits are one object, so that what follows from them is worked out once.
-            found = self._derive(index, node, operands)
-            found = self._known[key] = self._distinct.setdefault(tuple(vars(found).values()), found)
+            found = self._known[key] = self._shared(self._derive(index, node, operands))
         return found
 
     def op_at(self, node: Node) -> Op | None:
@@ -132,6 +188,12 @@ class Analysis:
             node.head == SITE and self.op_at(node) in self.graph.terms.loads and bool(node.children)
         )
 
+    def is_conditional(self, node: Node) -> bool:
+        """Whether a load stands in a branch, from which Triton does not prefetch."""
+        if node.head == RELOADED:
+            return not self.loops.conditional.isdisjoint(self.graph.terms.structures[node.integer(0) :][:1])
+        return self.op_at(node) in self.loops.conditional
+
     def is_identity(self, index: int, node: Node) -> bool:
         """Whether the node only hands on its first child. Triton folds such an op away."""
         if node.head == "tt.trans":
@@ -140,7 +202,7 @@ class Analysis:
             return self.graph.classes[index].type == self.graph.classes[node.children[0]].type
         return node.head in (APPROX, REFINED, CACHED)
 
-    def _scope(self, node: Node, operands: Sequence[Traits]) -> Scope:
+    def _scope(self, index: int, node: Node, operands: Sequence[Traits]) -> Scope:
         terms, loops = self.graph.terms, self.loops
         if node.head == SITE:
             value = terms.values[node.integer(0)]
@@ -150,19 +212,23 @@ class Analysis:
             return loops.around[terms.loop_of.get(load, load)]
         if node.head in _AT_AN_OP and 0 <= node.integer(0) < len(terms.structures):
             return (loops.inside if node.head == CARRIED else loops.around)[terms.structures[node.integer(0)]]
-        return max((each.scope for each in operands), key=lambda scope: scope.depth, default=loops.outermost)
+        scopes = [loops.outermost, *(each.scope for each in operands)]
+        # Nothing leaves a version.
+        homes = set(map(loops.version.get, self.graph.classes[index].values if loops.version else ()))
+        scopes += filter(None, homes if len(homes) == 1 else ())
+        return max(scopes, key=lambda scope: scope.level)
 
     def _derive(self, index: int, node: Node, operands: tuple[Traits, ...]) -> Traits:
         if self.is_identity(index, node):
             return operands[0]
-        scope, type_ = self._scope(node, operands), self.graph.classes[index].type
+        scope, type_ = self._scope(index, node, operands), self.graph.classes[index].type
         if type_ is None:
             return Traits(scope)
         shape = shape_of(type_)
         if self.is_load(node):
             return self._loaded(index, type_, scope, node, operands)
         if node.head == SITE:
-            return self._site(index, type_, scope, node)
+            return self._site(index, type_, scope, node, operands)
         if node.head in ("arith.constant", BITS, NUMBER):
             bits = None if node.head == NUMBER else node.integer(0)
             return Traits(
@@ -170,10 +236,14 @@ class Analysis:
             )
         if node.head == CARRIED:
             if _is_index(type_):
-                return Traits(scope, operands[0].axes, is_carried=True)
+                later = operands[1] if operands[1:] else self.written.get(index, operands[0])
+                return Traits(scope, axes.either(operands[0].axes, later.axes), is_carried=True)
             # Its next value is not known yet. A matrix of floats that is carried beside a dot is a dot's sum.
             held = result_tile(index, shape, self.machine) if self._has_dot else ()
             return Traits(scope, axes.unknown(shape), tiles=held, is_carried=True)
+        if node.head in (FINAL, BRANCH) and _is_index(type_):
+            along = axes.either(operands[-2].axes, operands[-1].axes)
+            return Traits(scope, along, tiles=operands[1].tiles if node.head == FINAL else ())
         if node.head == FINAL:
             return Traits(scope, axes.unknown(shape), tiles=operands[1].tiles)
         if node.head in ("tt.dot", "tt.dot_scaled"):
@@ -195,15 +265,17 @@ class Analysis:
         elif node.head in ("tt.reshape", "tt.split", "tt.join", "tt.scan", "tt.gather"):
             along = axes.unknown(shape)
         else:
-            divisor = operands[1].constant if len(operands) > 1 else None
-            along = axes.axes_of(node, shape, [each.axes for each in operands], divisor)
+            sides = operands[:: -1 if node.head == "arith.muli" and operands[0].constant == 1 else 1]
+            divisor = sides[1].constant if len(sides) > 1 else None
+            along = axes.axes_of(node, shape, [each.axes for each in sides], divisor)
         found: dict[int, Tile] = {}
         for each, before in zip(operands, shapes, strict=True) if tiles.is_regular(shape) else ():
             for tile in tiles.moved(each.tiles, node, before, shape) if each.tiles else ():
                 found.setdefault(tile.origin, tile)
         largest = sorted(found.values(), key=lambda tile: (-len(tile.places), tile.is_loaded))
         is_view = node.head in _REARRANGING and not any(each.computed for each in operands)
-        constant = operands[0].constant if node.head in ("tt.splat", "tt.broadcast") else None
+        is_one = node.head in _RESIZES and operands[0].constant == 1 and element_of(types[0] or I1) != I1
+        constant = operands[0].constant if is_one or node.head in _SAME_NUMBERS else None
         # Triton changes the layout at a join, and from there it can move the change up to a single load.
         is_pinned = not operands or any(each.is_pinned for each in operands)
         is_pinned &= not (node.head == "tt.join" and len(largest) == 1)
@@ -248,22 +320,15 @@ class Analysis:
             type_, operands[0].axes, operands[mask_at].axes if is_masked else None, self.machine.threads
         )
 
-    def _site(self, index: int, type_: Type, scope: Scope, node: Node) -> Traits:
+    def _site(self, index: int, type_: Type, scope: Scope, node: Node, sources: Sequence[Traits]) -> Traits:
         value, op, shape = self.graph.terms.values[node.integer(0)], self.op_at(node), shape_of(type_)
-        promises = self._promises.get(value, {})
-        known = {
-            head: [
-                self.written.get(self.graph.class_of[v], self.nothing) for v in row if isinstance(v, Value)
-            ]
-            for head, row in promises.items()
-        }
-        if op and "hinted" in known:
-            return replace(known["hinted"][0], scope=scope, axes=_hinted(op, known["hinted"][0].axes, type_))
+        sources = sources or [self.written.get(each, self.nothing) for each in self._sources.get(index, ())]
+        if op and sources:
+            return replace(sources[0], scope=scope, axes=_hinted(op, sources[0].axes, type_))
         if not shape:
-            multiple = next((n for n in promises.get("declared-multiple", ()) if isinstance(n, int)), 1)
-            multiple = max(multiple // _pointee_bytes(type_), 1)
-            if "counts" in known:
-                multiple = gcd(*(each.axes[0].divisibility for each in known["counts"][::2]))
+            multiple = max(self._multiples.get(value, 1) // pointee_bytes(type_), 1)
+            if sources:
+                multiple = gcd(*(each.axes[0].divisibility for each in sources))
             along = axes.uniform((), multiple)
             return Traits(scope, _hinted(op, along, type_) if op else along)
         if (op and "load" not in op.name) or not tiles.is_regular(shape):
@@ -272,7 +337,7 @@ class Analysis:
         order = parse_layout(layout_of(value.type)).dims("order")
         order = order if sorted(order) == list(range(len(shape))) else tuple(reversed(range(len(shape))))
         run, bits = shape[order[0]], bits_of(type_)
-        vector = min(run, max(WIDEST_ACCESS // bits, 1), max(size_of(type_) // self.machine.threads, 1))
+        vector = min(run, widest(type_, self.machine.threads))
         tile = tiles.coalesced(index, shape, order, bits, run, vector, self.machine.warps)
         return Traits(scope, axes.unknown(shape), None, (tile,), False, is_pinned=False)
 
@@ -290,7 +355,7 @@ def _is_index(type_: Type) -> bool:
     return isinstance(element_of(type_), Pointer) or str(element_of(type_)).startswith("i")
 
 
-def _pointee_bytes(type_: Type) -> int:
+def pointee_bytes(type_: Type) -> int:
     element = element_of(type_)
     return max(bits_of(element.pointee) // 8, 1) if isinstance(element, Pointer) else 1
 
@@ -299,7 +364,7 @@ def _hinted(op: Op, along: Axes, type_: Type) -> Axes:
     """With what `tl.max_contiguous`, `tl.max_constancy` and `tl.multiple_of` say."""
     for name in Axis._fields:
         numbers = [int(n) for n in re.findall(r"\d+", (op.get(f"tt.{name}") or "").partition(":")[0])]
-        unit = _pointee_bytes(type_) if name == "divisibility" else 1
+        unit = pointee_bytes(type_) if name == "divisibility" else 1
         if numbers:
             numbers *= len(along)
             along = tuple(

@@ -67,6 +67,18 @@ def axes_of(node: Node, shape: Dims, operands: Sequence[Axes], divisor: int | No
     return tuple(_elementwise(node, divisor, *along) for along in zip(*operands, strict=True))
 
 
+def either(x: Axes, y: Axes) -> Axes:
+    """Of a value that is all of one, or all of the other."""
+    if len(x) != len(y):
+        return x
+
+    def both(a: Axis, b: Axis) -> Axis:
+        run = gcd(a.contiguity, b.contiguity)
+        return Axis(run, gcd(a.constancy, b.constancy), gcd(a.alignment(run), b.alignment(run)))
+
+    return tuple(map(both, x, y))
+
+
 def broadcast(source: Axes, before: Dims, after: Dims) -> Axes:
     if not len(source) == len(before) == len(after):
         return unknown(after)

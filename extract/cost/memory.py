@@ -1,7 +1,6 @@
 """What a load or a store uses: instructions, sectors of memory, and a wait if it is not prefetched."""
 
 from egg_triton.extract.cost.analysis import Access, Traits
-from egg_triton.extract.cost.loops import Scope
 from egg_triton.extract.cost.machine import WIDEST_ACCESS, Machine, Work, words
 from egg_triton.ir.types import Pointer, Type, bits_of, element_of, shape_of, size_of
 
@@ -18,10 +17,10 @@ def transfer_work(type_: Type, how: Access, pointers: Traits, machine: Machine) 
     )
 
 
-def load_work(index: int, type_: Type, how: Access, pointers: Traits, scope: Scope, machine: Machine) -> Work:
+def load_work(index: int, type_: Type, how: Access, pointers: Traits, stages: int, machine: Machine) -> Work:
+    """`stages` are those that Triton may spread it over."""
     usage = transfer_work(type_, how, pointers, machine).usage
-    stages = scope.stages or machine.stages
-    if scope.depth and stages > 1 and how.vector * bits_of(type_) >= _NARROWEST_PREFETCH:
+    if stages > 1 and how.vector * bits_of(type_) >= _NARROWEST_PREFETCH:
         usage |= {"shared_store": words(type_)}
         return Work(usage, shared=words(type_) * (stages - 1), held=usage["global_access"], prefetches=index)
     # Each access has a register for its address, and here one for its result too.

@@ -112,6 +112,14 @@ class CostModel:
         basis = self._basis | self._traits_of(choice)
         return lambda e_class, node: self._priced(e_class, node, basis).cost
 
+    def cost_on(self, e_class: int, basis: Basis) -> float:
+        """Of one of the input's values as it is written, where its operands have these traits."""
+        return self._priced(e_class, self.analysis.nodes[e_class], basis).cost
+
+    def can_run(self, e_class: int) -> bool:
+        """Of one of the input's values, as it is written."""
+        return self.cost_on(e_class, self.analysis.written) < math.inf
+
     def usage_of(self, choice: Choice) -> Usage:
         """What a whole program uses, leaving out what the target cannot run."""
         if (usage := self._totals.get(key := frozenset(choice.items()))) is None:

@@ -45,10 +45,10 @@ class NodeWork:
             # As the input's own loads of scalars do.
             return Work()
         if type_ and self.analysis.is_load(node):
-            how = self.analysis.access(type_, node, operands) if shape_of(type_) else None
-            return (
-                load_work(index, type_, how, operands[0], result.scope, self.machine) if how else _IMPOSSIBLE
-            )
+            how, stages = self.analysis.access(type_, node, operands), 1
+            if result.scope.depth and not self.analysis.is_conditional(node):
+                stages = result.scope.stages or self.machine.stages
+            return load_work(index, type_, how, operands[0], stages, self.machine)
         if type_ and op and op.name in ("tt.load", "tt.descriptor_load") and shape_of(type_):
             buffers = (result.scope.stages or self.machine.stages) if result.scope.depth else 1
             return Work({"shared_store": words(type_)}, shared=words(type_) * buffers)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from egg_triton.frontends.parser.mlir import TEXT_FILE
 from egg_triton.ir.nodes import Module, Op, Value
-from egg_triton.ir.syntax import SKIPPED, closing, quote
+from egg_triton.ir.syntax import SKIPPED, STRING, closing, quote, unquote
 
 POSITION = re.compile(rf'"{TEXT_FILE}\d+":(\d+):(\d+)')
 """What Triton gives an op that the text did not locate: its own line and column."""
@@ -17,6 +17,9 @@ _OP_END = re.compile(r'^ *+[%"}].* loc\((#loc\d*|unknown)\)$', re.MULTILINE)
 _NAME = re.compile(r"%([A-Za-z_$.\-][\w$.\-]*)")
 _RESULT_NAMES = re.compile(r"(%[\w$.\-:]++(?:,\s*%[\w$.\-:]++)*+)\s*=\s*$")
 _LONGEST_NAMES = 400
+_PART = re.compile(rf"({STRING}):(\d+):\d+|{STRING}|(#[\w$.\-]+)")
+_NAMED = re.compile(r'loc\("(\w+)"(?!:)')
+_MOST_ALIASES = 100
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
@@ -89,3 +92,24 @@ def set_lines_and_names(module: Module, text: str) -> None:
                 line, start = position(argument)
                 argument.location = named(excerpt(line, start, start + _LONGEST_NAMES))
     module.location_aliases.clear()
+
+
+def kernel_line(module: Module, op: Op) -> str:
+    """The first place in a source file that the op's location names, outside Triton's own library."""
+
+    def places(location: str, seen: set[str]) -> Iterator[str]:
+        for file, line, alias in _PART.findall(location):
+            if file:
+                yield f"{unquote(file)}:{line}"
+            elif alias and alias not in seen and len(seen) < _MOST_ALIASES:
+                seen.add(alias)
+                yield from places(module.location_aliases.get(alias, ""), seen)
+
+    found = places(op.location, set()) if module.has_locations else ()
+    return min(found, key=lambda place: "/triton/language/" in place, default="")
+
+
+def kernel_name(module: Module, holder: Op | Value) -> str:
+    """The variable that its location names, or ""."""
+    found = _NAMED.match(module.location_aliases.get(holder.location[4:-1], holder.location))
+    return found[1] if found else ""

@@ -26,6 +26,7 @@ RULE_FORMS = ("rule", "rewrite", "birewrite")
 DECLARING = ("relation", "constructor", "function", "primitive", "let")
 _OPTIONS = [":name", ":when", ":for", ":ruleset"]
 FAST_MATH = "fast-math"
+NARROW_ACCESS, SLOW_DIVISION, PADDING = CLIFF_FACTS = ("narrow-access", "slow-division", "padding")
 _TAGS = ["reference", "inexact", "approximate", "refines", FAST_MATH, "tuning"]
 _ONLY_IN_TTGIR = (
     START, "has-layout", "stage", "fastest-axis", "dot-operand", "mfma-operand", "warp-group-dot",
@@ -48,6 +49,8 @@ class Rule:
     `tuning`: it matches often and seldom wins, so a compile leaves it to tuning and to `force`."""
     family: str = ""
     """The name of the rule with variables over ops that it was made from."""
+    cliff: tuple[str, str] | None = None
+    """What it finds slow, and how an author can mend that by hand: its `@cliff` and its `@advice`."""
 
     @property
     def written_name(self) -> str:
@@ -102,6 +105,12 @@ class RuleSet:
         """Whether it rewrites only under `--fast-math`."""
         tagged = [FAST_MATH in r.tags for each in with_imports([self]) for r in each.rules if r.rewrites]
         return bool(tagged) and all(tagged)
+
+    @cached_property
+    def asks_for_cliffs(self) -> bool:
+        """Whether its rules start from what the costs find slow."""
+        queries = (fact for each in with_imports([self]) for rule in each.rules for fact in rule.query)
+        return any(fact.head in CLIFF_FACTS for fact in queries)
 
     @cached_property
     def places(self) -> tuple[str, ...]:
@@ -301,7 +310,9 @@ def _read_rules(form: Expr, comment: list[str], source: str, text: str) -> list[
 
     remarks = [line for line in comment if not _VERSION.match(f";{line}")]
     meaning = next((line for line in remarks if not line.startswith("@")), "")
-    lines = (line for line in remarks if line.startswith("@"))
+    said = dict(line.partition(" ")[::2] for line in remarks if line.startswith(("@cliff ", "@advice ")))
+    cliff = (said["@cliff"], said.get("@advice", "")) if "@cliff" in said else None
+    lines = (line for line in remarks if line.startswith("@") and line.partition(" ")[0] not in said)
     tags = frozenset(tag for line in lines for tag in re.findall(r"@(\w[\w-]*)", line)).difference(KEYWORDS)
     for tag in sorted(tags.difference(_TAGS)):
         if get_close_matches(tag, _TAGS):
@@ -310,7 +321,9 @@ def _read_rules(form: Expr, comment: list[str], source: str, text: str) -> list[
     asked = (call(FAST_MATH, Expr("1", at=form.at), at=form.at),) if FAST_MATH in tags else ()
     sides, family = (left, right, when), name * (":for" in options)
     rules = [
-        Rule(name + ops + way, asked + query + conditions.items, actions, form.at, meaning, tags, family)
+        Rule(
+            name + ops + way, asked + query + conditions.items, actions, form.at, meaning, tags, family, cliff
+        )
         for ops, (old, new, conditions) in (
             members(options[":for"], sides, refuse) if family else [("", sides)]
         )

@@ -66,7 +66,7 @@ def prove(
         )
     attempt = Attempt(rule, Judge(rule, ulps_of(rule, rule_set), explains))
     if any(
-        part.head == "Loop" and part.head in known.in_schema
+        part.head in ("Loop", "Cliff") and part.head in known.in_schema
         for x in (*rule.query, *rule.actions)
         for part in x.walk()
     ):

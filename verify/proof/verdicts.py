@@ -20,7 +20,9 @@ WORDS: dict[Status, str] = {
 """From the strongest verdict to the weakest."""
 TIME_OUT = "the solver ran out of time; samples show no fault, which --require tested accepts"
 NO_MATCH = "the prover found no types, shapes and constants on which it matches"
-PROPOSAL = "it proposes an edit of a loop, which the driver makes and no term states"
+PROPOSAL = (
+    "it proposes an edit of a loop or wishes for a fact, which the driver makes or tests and no term states"
+)
 _MOST_FAILURES = 3
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
+from egg_triton.driver.cliffs.mends import merged
 from egg_triton.driver.engine import Rewritten, Search, rewrite
 from egg_triton.driver.forcing import force_notes, unplaced
 from egg_triton.driver.loops.verdicts import LoopVerdict
@@ -51,6 +52,9 @@ def explain(text: str, source: str, settings: Settings) -> Explanation:
         summary = f"Estimated cost on {done.target.name}: {cost:,.0f} -> {done.cost:,.0f} cycles"
         if any(each.is_taken for each in done.loops):
             summary += "\nWhat a rival adds to that is priced on the loops as they are written."
+    summary = "\n".join(
+        [summary, *(f"{line[0].upper()}{line[1:]}." for line in map(str, merged(done.cliffs)))]
+    )
     after = verified_text(module, done.rules_used)
     return Explanation(
         source, text, before, after, summary, entries, done.rules_used, fired, list(_idle(settings, matched)),
