@@ -164,7 +164,7 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
 
 
 def _best(found: Search, settings: Settings, module: Module, done: Rewritten) -> Extraction:
-    """The function's best program, with a second version of its code or with none. Its choice is `found`'s."""
+    """The function's best program, with a second version or with none. Its choice stays that of `found`."""
     plain = extract(found.model, settings.constraints, found.threads, settings.kept)
     versions, sight = None, settings.sight
     if found.slow:
@@ -256,15 +256,17 @@ def _priced(
 
 
 def _needs_exact_extraction(settings: Settings, graph: EGraph) -> bool:
-    """Greedy extraction misses forms that pay only by sharing: the parts of a split or trimmed dot, scales'
-    words, or a factor that fast math folds into several values.
+    """Greedy extraction misses forms that pay only by sharing: the parts of a split dot, scales' words, a
+    factor that fast math folds into several values, or what a rule that is tagged `@shares` builds.
 
     On other kernels it comes within a few percent, in a fifth of the time.
     """
     has_own_rules = not all(each.is_builtin for each in settings.rule_sets)
     if not settings.compiling or settings.is_tuning or settings.fast_math or has_own_rules:
         return True
-    if any(rule.startswith("trim-") for rule in graph.matches):
+    if any(
+        "shares" in rule.tags and rule.name in graph.matches for s in settings.rule_sets for rule in s.rules
+    ):
         return True
     dots = (op for op in graph.terms.function.walk() if op.name in DOTS)
     return any(op.name == "tt.dot_scaled" or bits_of(op.operands[0].type) >= 32 for op in dots)

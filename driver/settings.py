@@ -81,7 +81,7 @@ class Settings:
         """Changes with anything that could change a result."""
         constraints = [sorted(names) for names in vars(self.constraints).values()]
         texts = [(each.text, each.is_library) for each in self.rule_sets]
-        limits = self.tolerance, self.budget, self.fast_math
+        limits = self.tolerance, self.budget, self.fast_math, self.sight and self.sight.facts
         parts = self.target, texts, self.use_analysis, constraints, limits, _installation()
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 

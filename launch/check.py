@@ -33,6 +33,7 @@ class Standard:
     is_bitwise: bool = False
     expected: Mapping[str, Any] | None = None
     tolerance: float | None = None
+    is_fast_math: bool = False
 
     def __post_init__(self) -> None:
         if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
@@ -85,5 +86,6 @@ class Check:
         if rounding is None:
             return distance.norm <= bound + _TIPPED * (effects.decides_by_sums or standard.max_error > 0)
         bound += rounding + standard.max_error + effects.rounds_sums * _ROUNDED_OTHERWISE
+        bound += effects.rounds_operands * standard.is_fast_math
         is_even = bool(standard.expected) or distance.peak <= _PEAK * bound + effects.rounds_sums
         return distance.norm <= bound < math.inf and is_even

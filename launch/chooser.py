@@ -45,7 +45,7 @@ class Chooser:
     def __init__(
         self, subject: Subject, policy: Policy, in_force: InForce, general: "Chooser | None" = None
     ) -> None:
-        """`general` is for a subject that needs facts of its launches, and chooses among those that need none."""
+        """For a subject that needs facts of its launches, `general` has the binaries that need none."""
         self.subject, self._policy, self._in_force, self._general = subject, policy, in_force, general
         self.chosen: dict[SizeClass, Any] = {}
         """The classes that are settled."""

@@ -40,7 +40,7 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
     _variants: Variants
     _observe: Callable[..., Any]
     _recent: dict[tuple[int, Any, Any], Any]
-    """By the number of programs, the sizes themselves, which is quicker than by their class, and the facts."""
+    """By the number of programs, the facts, and the sizes themselves, which is quicker than their class."""
     _sizes: Callable[[Any], Any] | None
     """Picks them from the arguments. It is found at the first launch."""
     _shown: Any

@@ -68,6 +68,8 @@ class Effects:
     """Loaded, and never used for an address, a mask, a branch or an assertion."""
     offsets: frozenset[str] = frozenset()
     """Integers, or tensors of them, that are added unscaled to an address that it writes."""
+    rounds_operands: float = 0.0
+    """The epsilon of the narrowest type that it rounds a dot's operand to, which fast math may leave out."""
 
     @property
     def read(self) -> frozenset[str]:
@@ -115,6 +117,10 @@ def effects_of(ttir: str, source: Any) -> Effects:
     added = {value for value in added if not is_address(value)}
     sizes = [name for value, name in names.items() if value in counted and str(value.type) in ("i32", "i64")]
     summed = [(op, v) for op in ops for v in _rounded_by(op) if not flow.sums.isdisjoint(flow.slice([v]))]
+    dots, rounded = [op for op in ops if op.name == "tt.dot"], set[Value]()
+    for op in ops:
+        if op.name == "arith.truncf" or (op.name == "tt.trans" and op.operands[0] in rounded):
+            rounded.add(op.result)
     return Effects(
         loaded, stored, updated, tuple(dict.fromkeys(sizes)), bool(bounds or conditions),
         next(iter(obstacles), ""), next(filter(None, map(_knows_threads, ops)), ""),
@@ -123,6 +129,7 @@ def effects_of(ttir: str, source: Any) -> Effects:
         # What it stores may come back as an index.
         frozenset() if control & (stored | updated) else loaded - control,
         named(added) | fetched_from(added),
+        max((_epsilon(op, v) for op in dots for v in op.operands[:2] if v in rounded), default=0.0),
     )  # fmt: skip
 
 

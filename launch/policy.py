@@ -48,7 +48,7 @@ class Policy:
     @property
     def standard(self) -> Standard:
         admitted = (self.settings.tolerance.max_error or 0.0) + _FAST_MATH * self.settings.fast_math
-        return Standard(admitted, self.bitwise)
+        return Standard(admitted, self.bitwise, is_fast_math=self.settings.fast_math)
 
     def aside(self) -> AbstractContextManager[None]:
         return self.observer.aside() if self.observer else nullcontext()

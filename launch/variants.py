@@ -105,9 +105,7 @@ class Variants:
         except Exception as error:
             if self._policy.strict or not is_failure(error):
                 raise
-            warn_once(
-                f"egg-triton could not compile {general.name} for its launch ({type(error).__name__}: {error})"
-            )
+            warn_once(f"egg-triton could not specialise {general.name} ({type(error).__name__}: {error})")
             return self._general
         if failure := subject.own.metadata.egg_triton_failure:
             warn_once(f"{failure}. Its cliffs stay.")

@@ -35,7 +35,7 @@ class Compile:
         self._activation, self._gpu, self._kind = activation, backend.target, type(backend)
         self._stock = backend.hash, backend.parse_options, backend.add_stages
         self._left_out = self._source = ""
-        self._sight: Sight | None = None
+        self._sight = activation.settings.sight
         self._outputs: dict[str, Any] = {}
         backend.hash = lambda: self._stock[0]() + activation.key
         backend.parse_options, backend.add_stages, backend.egg_triton = self._options, self._add_stages, self
@@ -54,7 +54,7 @@ class Compile:
         activation, names = self._activation, _names(source)
         key = stock_key(source, self._kind(self._gpu), options, *rest, **more) + activation.build_key
         if activation.sees_launches and not activation.bitwise and hasattr(source, "fn"):
-            self._sight, key = _sight_of(source), f"{key}-seen"
+            self._sight, key = sight_of(source), f"{key}-seen"
         source.egg_triton_plan = options, key, self._sight
         self._left_out = why_left_out(activation.selection, source, options, names, activation.strict)
         if not self._left_out and (activation.is_screening or activation.bitwise):
@@ -117,8 +117,8 @@ class Compile:
         return self._outputs.pop(stage)
 
 
-def _sight_of(source: Any) -> Sight:
-    """An author who asks Triton not to specialise an argument wants no more binaries for it from us either."""
+def sight_of(source: Any) -> Sight:
+    """An author who asks Triton not to specialise an argument wants no binaries for it from us either."""
     free = (
         each
         for each in source.fn.params

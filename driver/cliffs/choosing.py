@@ -1,18 +1,20 @@
-"""What becomes of a function's wishes: mends for its launches to choose from, or a second version of its code."""
+"""What becomes of a function's wishes: mends for its launches to choose from, or a second version."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from egg_triton.driver.cliffs.finding import Slow
 from egg_triton.driver.cliffs.granting import with_versions
 from egg_triton.driver.cliffs.mends import WORTH_A_VERSION, Cliff, Mend, Sight, strongest
+from egg_triton.driver.cliffs.peeling import peeled
 from egg_triton.driver.cliffs.placing import Places, may_have_versions
 from egg_triton.driver.cliffs.pricing import Way, ways
 from egg_triton.driver.cliffs.wishes import Wish, wishes_in
 from egg_triton.driver.cliffs.words import cliff_of
 from egg_triton.driver.loops.anatomy import CannotEditError
 from egg_triton.extract.solve.constraints import Constraints
-from egg_triton.ir.nodes import Module, Op
+from egg_triton.ir.nodes import Module, Op, Value
 from egg_triton.ir.terms import EGraph
 
 _WORTH_A_TEST = 0.02
@@ -39,7 +41,23 @@ class Wishes:
         self.forced, self.avoided = asked.forced | asked.reference, asked.avoided - asked.forced
         self.has_launch = bool(sight and sight.facts is not None)
         self.may_test = may_have_versions(self.function)
-        self.ways = list(ways(slow, wishes_in(graph, self.definitions, sight), self._is_open))
+        self.chip = slow.model.machine.chip
+        found = list(ways(slow, wishes_in(graph, self.definitions, sight), self._is_open))
+        peels = [way for some in found for way in some if way.peels]
+        self.peels = [
+            way for way in peels if self._peeled([each for each in peels if each.wishes == way.wishes])
+        ]
+        possible = ([way for way in some if not way.peels or way in self.peels] for some in found)
+        self.ways = [some for some in possible if some]
+
+    def _peeled(self, chosen: list[Way]) -> Op | None:
+        accesses: dict[Value, list[Op]] = defaultdict(list)
+        for way in chosen:
+            accesses[way.wishes[0].values[0]].append(way.op)
+        try:
+            return peeled(self.function, accesses, self.chip)
+        except (CannotEditError, RecursionError):
+            return None
 
     def _is_open(self, wish: Wish) -> bool:
         """Once the launch's facts are in, any other wish about its arguments is known to fail."""
@@ -61,13 +79,27 @@ class Wishes:
             for way in some:
                 facts = strongest(each.fact for each in way.wishes if each.subject)
                 is_tested = any(each.is_tested for each in way.wishes)
-                if places and (places.start([way]) if is_tested else facts):
+                if places and (way.peels or (places.start([way]) if is_tested else facts)):
                     cliff = cliff_of(way, self.module, self.definitions)
                     yield Mend(number, cliff, facts, is_tested, way.before, way.after)
 
     def versions(self) -> Versions | None:
-        """With one test for as many of the ops as it can serve, the slowest first."""
+        """With its rows peeled, which rests on no guess; or else with one test."""
         likeliest = [next(filter(self._is_forced, some), some[0]) for some in self.ways]
+        if (rows := [way for way in likeliest if way.peels]) and self._pays(rows):
+            return self._versions(self._peeled(rows), rows)
+        return self._tested([way for way in likeliest if not way.peels])
+
+    def _pays(self, chosen: list[Way]) -> bool:
+        return any(map(self._is_forced, chosen)) or sum(way.gain for way in chosen) >= WORTH_A_VERSION
+
+    def _versions(self, function: Op | None, chosen: list[Way]) -> Versions | None:
+        rules = sorted({wish.rule for way in chosen for wish in way.wishes if wish.is_tested})
+        cliffs = [cliff_of(way, self.module, self.definitions) for way in chosen]
+        return Versions(function, rules, cliffs, any(map(self._is_forced, chosen))) if function else None
+
+    def _tested(self, likeliest: list[Way]) -> Versions | None:
+        """The test serves as many of the ops as it can, the slowest first."""
         if not (tested := [way for way in likeliest if any(each.is_tested for each in way.wishes)]):
             return None
         places, chosen, first = Places(self.function), list[Way](), None
@@ -76,16 +108,13 @@ class Wishes:
             is_worth_it = is_free or way.gain >= _WORTH_A_TEST or self._is_forced(way)
             if is_worth_it and not _contradicts(way, chosen) and (start := places.start([*chosen, way])):
                 chosen, first = [*chosen, way], start
-        is_forced = any(map(self._is_forced, chosen))
-        if not first or not (is_forced or sum(way.gain for way in chosen) >= WORTH_A_VERSION):
+        if not first or not self._pays(chosen):
             return None
         wishes = list(dict.fromkeys(wish for way in chosen for wish in way.wishes if wish.is_tested))
         try:
-            function = with_versions(self.function, wishes, first)
+            return self._versions(with_versions(self.function, wishes, first), chosen)
         except (CannotEditError, RecursionError):
             return None
-        cliffs = [cliff_of(way, self.module, self.definitions) for way in chosen]
-        return Versions(function, sorted({each.rule for each in wishes}), cliffs, is_forced)
 
 
 def _contradicts(way: Way, chosen: list[Way]) -> bool:

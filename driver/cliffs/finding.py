@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 from egg_triton.driver.loops.anatomy import DOTS, has_layouts, integer_of
 from egg_triton.driver.loops.screening import unsaturated
-from egg_triton.extract.cost.analysis import widest
+from egg_triton.extract.cost.analysis import Access as Manner
+from egg_triton.extract.cost.analysis import Analysis, widest
 from egg_triton.extract.cost.model import Basis, CostModel, Tolerance
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.ops import SPREADING
 from egg_triton.ir.terms import Term
-from egg_triton.ir.types import Pointer, Tensor, shape_of
+from egg_triton.ir.types import Pointer, Tensor, shape_of, size_of
 from egg_triton.rules.language.rulesets import NARROW_ACCESS, PADDING, SLOW_DIVISION
 
 DIVISIONS = ("arith.divsi", "arith.remsi", "arith.divui", "arith.remui")
+_LONGEST_RUN = 8
 _WORTH_A_LOOK = 0.05
 """The share of a kernel's estimated time that its slow ops must take together."""
 
@@ -29,11 +31,35 @@ class Access:
     mask: Value
     moved: Tensor
 
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        """The first is what its wishes are made for."""
+        return self.pointers, self.mask
+
+    def manner(self, analysis: Analysis, basis: Basis) -> Manner:
+        node = analysis.nodes[self.e_class]
+        return analysis.access(
+            self.moved, node, analysis.operands(node, basis), 1 + (self.op.name == "tt.store")
+        )
+
     def width(self, model: CostModel, basis: Basis) -> int:
         """How many elements one instruction moves."""
-        node = model.analysis.nodes[self.e_class]
-        operands = model.analysis.operands(node, basis)
-        return model.analysis.access(self.moved, node, operands, 1 + (self.op.name == "tt.store")).vector
+        return self.manner(model.analysis, basis).vector
+
+
+@dataclass(frozen=True)
+class Division:
+    op: Op
+    e_class: int
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        return (self.op.result,)
+
+    def width(self, model: CostModel, basis: Basis) -> int:
+        """How many elements one division serves."""
+        run = max(max(each.constancy, each.contiguity) for each in basis[self.e_class].axes)
+        return min(run, _LONGEST_RUN, max(size_of(self.op.result.type) // model.machine.threads, 1))
 
 
 @dataclass(frozen=True)
@@ -42,39 +68,41 @@ class Slow:
     """Of the function as it is written."""
     cost: float
     accesses: list[Access]
-    divisions: list[Op]
+    divisions: list[Division]
     facts: list[Term]
     """For the rules."""
 
 
 def slow_ops(function: Op, target: Target, warps: int, stages: int) -> Slow | None:
-    """Only of a kernel's TTIR. Triton knows more than we do about the arguments of a function that is called."""
+    """Only of a kernel's TTIR. Triton knows more than we do about a called function's arguments."""
     is_called = function.string("sym_visibility") == "private"
     if is_called or has_layouts(function) or not target.hardware.name or target.hardware.ctas > 1:
         return None
     model = CostModel(graph := unsaturated(function), target, warps, Tolerance(), set(), stages=stages)
     written = model.analysis.written
-    narrow = {each: rows for each in _accesses(model) if (rows := list(_if_narrow(each, model)))}
-    divisions = [op for op in graph.terms.function.walk() if _is_slow_division(op, model)]
+    narrow = {each: rows for each in accesses_of(model.analysis) if (rows := list(_if_narrow(each, model)))}
+    divisions = [
+        Division(op, graph.class_of[op.result]) for op in function.walk() if _is_slow_division(op, model)
+    ]
     facts = [Term(PADDING, (mask,)) for mask in _paddings(model)]
     if not (narrow or divisions or facts):
         return None
     cost = sum(model.cost_on(index, written) for index in model.analysis.nodes if model.can_run(index))
-    slow = [*(each.e_class for each in narrow), *(graph.class_of[op.result] for op in divisions)]
+    slow = [*(each.e_class for each in narrow), *(each.e_class for each in divisions)]
     if sum(model.cost_on(index, written) for index in slow) < _WORTH_A_LOOK * cost:
         narrow, divisions = {}, []
     facts += [row for rows in narrow.values() for row in rows]
-    facts += [Term(SLOW_DIVISION, (op.result,)) for op in divisions]
+    facts += [Term(SLOW_DIVISION, each.operands) for each in divisions]
     return Slow(model, cost, list(narrow), divisions, facts) if facts else None
 
 
-def _accesses(model: CostModel) -> Iterator[Access]:
-    terms = model.graph.terms
+def accesses_of(analysis: Analysis) -> Iterator[Access]:
+    terms = analysis.graph.terms
     for value, (pointers, *rest) in terms.operands.items():
-        op, type_ = terms.stores.get(value) or model.analysis.definer[value], pointers.type
+        op, type_ = terms.stores.get(value) or analysis.definer[value], pointers.type
         if isinstance(type_, Tensor) and isinstance(type_.element, Pointer):
             moved = Tensor(type_.shape, type_.element.pointee)
-            yield Access(op, model.graph.class_of[value], pointers, rest[op.name == "tt.store"], moved)
+            yield Access(op, analysis.graph.class_of[value], pointers, rest[op.name == "tt.store"], moved)
 
 
 def _if_narrow(access: Access, model: CostModel) -> Iterator[Term]:

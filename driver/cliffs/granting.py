@@ -1,7 +1,7 @@
 """Hand facts on to Triton: outright for those that a launch has tested, and else behind a test in the kernel.
 
-Each wished value gets a stand-in that is equal to it wherever the wish holds, and whose very form shows the fact.
-So no analysis, ours or Triton's, has to take anything on trust.
+Each wished value gets a stand-in that is equal to it wherever the wish holds, and whose very form shows the
+fact. So no analysis of ours has to take anything on trust.
 """
 
 from collections.abc import Iterable, Sequence
@@ -63,7 +63,7 @@ def _clamped(build: Builder, value: Value, low: int, high: int) -> Value:
 
 
 def with_versions(function: Op, wishes: Sequence[Wish], first: Op) -> Op:
-    """A copy in which a block is there twice from the op `first` on: where all the wishes hold, and as it was."""
+    """A copy that has a block twice from the op `first` on: where all the wishes hold, and as it was."""
     copy = clone(function)
     pairs = list(zip(function.walk(), copy.walk(), strict=True))
     twins = {a: b for old, new in pairs for a, b in zip(old.defined(), new.defined(), strict=True)}
@@ -86,11 +86,15 @@ def with_versions(function: Op, wishes: Sequence[Wish], first: Op) -> Op:
     block.ops[start:-1] = build.ops
     substitute(copy, dict(zip(results, branch.results, strict=True)))
     remove_dead_regions(copy)
-    floating = {op for op in copy.walk() if pure_spec(op)}
+    return without_unused(copy)
+
+
+def without_unused(function: Op) -> Op:
+    floating = {op for op in function.walk() if pure_spec(op)}
     prune(
-        copy, floating - {inner for op in floating for each in op.blocks() for inner in each.ops}, set(), ()
+        function, floating - {op for each in floating for body in each.blocks() for op in body.ops}, set(), ()
     )
-    return copy
+    return function
 
 
 def _guess(wishes: Iterable[Wish], twins: dict[Value, Value], before: Ahead) -> Guess:
@@ -122,7 +126,7 @@ def _rounded(build: Builder, value: Value, multiple: int) -> tuple[Value, Value]
     if not is_address(value):
         bits = multiple.bit_length() - 1
         return holds, build.arith("shli", build.arith("shrsi", value, bits), bits)
-    # No arithmetic shows Triton that a pointer is aligned, and it drops the hints of an op that adds a constant 0.
+    # Only a hint shows Triton that a pointer is aligned, and it would fold away an op that adds a constant 0.
     hint = {_DIVISIBILITY: f"dense<{multiple}> : tensor<{max(len(shape), 1)}xi32>"}
     zero = build.arith("andi", number, multiple - 1)
     return holds, build.append(Op("tt.addptr", [value, zero], [Value(value.type)], attributes=hint)).result

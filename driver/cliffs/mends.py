@@ -54,21 +54,19 @@ class Cliff:
     advice: str
     gain: float
     """An estimate, as a share of the kernel's time."""
-    is_removed: bool = True
+    outcome: str = "removed, for"
 
     def __str__(self) -> str:
-        outcome = "removed, for" if self.is_removed else "left, as the launch is not so; it would save"
         advice = f"; by hand: {self.advice}" * bool(self.advice)
-        return (
-            f"{CLIFF} {self.place}: {self.cause} ({outcome} an estimated {self.gain:.0%} of the time){advice}"
-        )
+        gain = f"{self.outcome} an estimated {self.gain:.0%} of the time"
+        return f"{CLIFF} {self.place}: {self.cause} ({gain}){advice}"
 
 
 def merged(cliffs: Iterable[Cliff]) -> list[Cliff]:
     """One for each cause, at its costliest place. The greatest gain comes first."""
-    found: dict[tuple[str, bool], Cliff] = {}
+    found: dict[tuple[str, str], Cliff] = {}
     for each in sorted(cliffs, key=lambda each: -each.gain):
-        first = found.setdefault(key := (each.cause, each.is_removed), each)
+        first = found.setdefault(key := (each.cause, each.outcome), each)
         found[key] = first if first is each else replace(first, gain=first.gain + each.gain)
     return sorted(found.values(), key=lambda each: -each.gain)
 
@@ -90,7 +88,7 @@ class Mend:
     @staticmethod
     def from_json(row: dict[str, Any]) -> "Mend":
         facts = tuple(Fact(**each) for each in row["facts"])
-        return Mend(**row | {"cliff": Cliff(**row["cliff"]), "facts": facts})
+        return replace(Mend(**row), cliff=Cliff(**row["cliff"]), facts=facts)
 
     def at(self, values: Mapping[str, int]) -> "Mend | None":
         """As far as a launch bears it out: a multiple of 4, where 8 was wished, gives half of the width."""
@@ -106,7 +104,8 @@ class Mend:
         facts = (
             replace(each, multiple=each.multiple // short) for each in self.facts if each.multiple != short
         )
-        cliff = replace(self.cliff, gain=self.cliff.gain * share)
+        outcome = self.cliff.outcome if short == 1 else f"widened to {after}, which the launch allows, for"
+        cliff = replace(self.cliff, gain=self.cliff.gain * share, outcome=outcome)
         return replace(self, cliff=cliff, facts=tuple(facts), after=after)
 
 
@@ -116,9 +115,9 @@ def borne_out(mends: Iterable[Mend], values: Mapping[str, int]) -> tuple[list[Me
     for _, group in groupby(mends, lambda each: each.number):
         ways = list(group)
         if held := [way for each in ways if (way := each.at(values))]:
-            best.append(max(held, key=lambda way: (way.after, not way.is_tested)))
+            best.append(max(held, key=lambda way: (way.after, not way.is_tested, len(way.facts))))
         else:
-            left.append(replace(ways[0].cliff, is_removed=False))
+            left.append(replace(ways[0].cliff, outcome="left, as the launch is not so, though worth"))
     return best, left
 
 

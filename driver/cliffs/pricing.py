@@ -4,19 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial, reduce
 
-from egg_triton.driver.cliffs.finding import DIVISIONS, Access, Slow
-from egg_triton.driver.cliffs.wishes import MULTIPLE, WHOLE, Wish
+from egg_triton.driver.cliffs.finding import DIVISIONS, Access, Division, Slow
+from egg_triton.driver.cliffs.wishes import MULTIPLE, PEELED, WHOLE, Wish
 from egg_triton.extract.cost import axes
 from egg_triton.extract.cost.analysis import Traits
 from egg_triton.extract.cost.model import Basis
 from egg_triton.ir.nodes import Op, Value
-from egg_triton.ir.types import shape_of
+from egg_triton.ir.types import bits_of, shape_of
 
 type Wishes = tuple[Wish, ...]
 
 _MOST_WAYS, _MOST_TRIES = 3, 12
 _SAVED_BY_MULTIPLYING = 0.7
-_TRIFLING = 0.005
+_TRIFLING = 0.001
 
 
 @dataclass(frozen=True)
@@ -28,37 +28,48 @@ class Way:
     before: int = 1
     after: int = 2
 
+    @property
+    def peels(self) -> bool:
+        return self.wishes[0].kind == PEELED
+
 
 def ways(
     slow: Slow, wishes: Mapping[Value, list[Wish]], is_open: Callable[[Wish], bool]
 ) -> Iterator[list[Way]]:
     """For each op that has any, the likeliest way first. Only the wishes that are open may be used."""
-    model = slow.model
     for access in slow.accesses:
-        found = _Widening(slow, access, wishes, is_open).ways()
-        if found := [way for way in found if way.gain > _TRIFLING]:
+        widening = _Widening(slow, access, wishes, is_open)
+        if found := [way for way in (*widening.peeling(), *widening.ways()) if way.gain > _TRIFLING]:
             yield found
-    for op in slow.divisions:
-        saved = _SAVED_BY_MULTIPLYING * model.cost_on(model.graph.class_of[op.result], model.analysis.written)
-        if (
-            (own := tuple(wishes.get(op.result, ())))
-            and all(map(is_open, own))
-            and saved > _TRIFLING * slow.cost
-        ):
-            yield [Way(op, own, saved / slow.cost)]
+    for each in slow.divisions:
+        share = slow.model.cost_on(each.e_class, slow.model.analysis.written) / slow.cost
+        ranges = tuple(wish for wish in wishes.get(each.op.result, ()) if wish.is_range)
+        if share > _TRIFLING and all(map(is_open, ranges)):
+            by_multiplying = [Way(each.op, ranges, _SAVED_BY_MULTIPLYING * share)] * bool(ranges)
+            # Runs are worth more, but too unlikely to be guessed at.
+            in_runs = _Widening(
+                slow, each, wishes, lambda x: is_open(x) and (x.is_range or bool(x.subject))
+            ).ways()
+            if found := [*by_multiplying, *(replace(x, wishes=(*x.wishes, *ranges)) for x in in_runs)]:
+                yield found
 
 
 class _Widening:
     def __init__(
-        self, slow: Slow, access: Access, wishes: Mapping[Value, list[Wish]], is_open: Callable[[Wish], bool]
+        self,
+        slow: Slow,
+        access: Access | Division,
+        wishes: Mapping[Value, list[Wish]],
+        is_open: Callable[[Wish], bool],
     ) -> None:
         self.slow, self.model, self.access = slow, slow.model, access
         class_of, analysis = self.model.graph.class_of, self.model.analysis
-        self.behind = analysis.behind([class_of[access.pointers], class_of[access.mask]])
-        own = (each for each in wishes.get(access.pointers, ()) if is_open(each) and not each.is_range)
-        self.wishes = tuple(sorted(own, key=self._likelihood))
+        self.behind = analysis.behind(class_of[each] for each in access.operands)
+        own = [each for each in wishes.get(access.operands[0], ()) if is_open(each) and not each.is_range]
+        self.peels = [each for each in own if each.kind == PEELED]
+        self.wishes = tuple(sorted((each for each in own if each not in self.peels), key=self._likelihood))
         self.signs = {
-            index: tuple(wishes[value])
+            index: tuple(each for each in wishes[value] if each.is_range)
             for index in self.behind
             for value in self.model.graph.classes[index].values
             if value in wishes and analysis.nodes[index].head in DIVISIONS
@@ -96,6 +107,21 @@ class _Widening:
             fewer = tuple(each for each in wishes if each is not wish)
             wishes = fewer if self._width(fewer) >= self._width(wishes) else wishes
         return wishes
+
+    def peeling(self) -> Iterator[Way]:
+        """It counts as half as wide as it is, since a launch that allows that much needs no edges."""
+        model, access, written = self.model, self.access, self.model.analysis.written
+        if (
+            isinstance(access, Access)
+            and self.peels
+            and access.width(model, written) * bits_of(access.moved) < 32
+        ):
+            wishes = Wish(MULTIPLE, (access.pointers,), (16,), ""), Wish(WHOLE, (access.mask,), (), "")
+            if access.width(model, self.basis(wishes[1:], self.doubted)) < (after := self._width(wishes)):
+                costs = [
+                    model.cost_on(access.e_class, x) for x in (written, self.basis(wishes, self.doubted))
+                ]
+                yield Way(access.op, (self.peels[0],), (costs[0] - costs[1]) / self.slow.cost, 1, after // 2)
 
     def ways(self) -> Iterator[Way]:
         """Each further way does without a wish of an earlier one."""

@@ -14,7 +14,7 @@ from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.terms import EGraph
 from egg_triton.ir.types import I1, bits_of, element_of, shape_of
 
-MULTIPLE, WITHIN, WHOLE = "Multiple", "Within", "Whole"
+MULTIPLE, WITHIN, WHOLE, PEELED = _KINDS = "Multiple", "Within", "Whole", "Peeled"
 _LARGEST_MULTIPLE = 64
 
 
@@ -64,7 +64,7 @@ def wishes_in(graph: EGraph, definitions: Definitions, sight: Sight | None) -> d
     made = [
         (node, rule)
         for (_, node), rules in graph.built_by.items()
-        if node.head in (MULTIPLE, WITHIN, WHOLE)
+        if node.head in _KINDS
         for rule in rules[:1]
     ]
     subjects = watched_values(graph.terms.function, sight) if made else {}
@@ -87,6 +87,8 @@ def wishes_in(graph: EGraph, definitions: Definitions, sight: Sight | None) -> d
 
 def _can_be_tested(kind: str, value: Value, numbers: tuple[int, ...], definitions: Definitions) -> bool:
     element, op = element_of(value.type), definitions.get(value)
+    if kind == PEELED:
+        return op is None
     if kind == WHOLE:
         return (
             element == I1 and op is not None and op.name == "arith.cmpi" and 2 <= op.integer("predicate") <= 5

@@ -29,6 +29,11 @@ def cliff_of(way: Way, module: Module, definitions: Definitions) -> Cliff:
             return Cliff(place, "it divides in 64 bits", "convert both sides with .to(tl.int32)", way.gain)
         cause = "it divides each element by a number that is the same for all"
         return Cliff(place, cause, "make the divisor a tl.constexpr", way.gain)
+    if way.peels:
+        advice = "pad each row to a multiple of 16 elements, and pass that as its stride"
+        return Cliff(
+            place, "it moves 1 element at a time, since its row may start at any address", advice, way.gain
+        )
     said = dict(_in_words(each, module, definitions) for each in way.wishes if not each.is_range)
     moved = f"{way.before} element{'s' * (way.before > 1)} at a time, not {way.after}"
     cause = f"it moves {moved}, since Triton cannot see that {' and '.join(said)}"
@@ -60,7 +65,7 @@ def _in_words(wish: Wish, module: Module, definitions: Definitions) -> tuple[str
     value, n = wish.values[0], wish.numbers[0]
     op = definitions.get(value)
     name = wish.subject or kernel_name(module, op or value)
-    name = name or (f"what {place_of(module, op)} gives" if op else "an argument")
+    name = name or (f"the value from line {place_of(module, op).rpartition(':')[2]}" if op else "an argument")
     if wish.kind != MULTIPLE:
         return f"{name} is {n}", f"make {name} a tl.constexpr"
     if is_address(value):

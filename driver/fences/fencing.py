@@ -3,6 +3,8 @@
 from egg_triton.driver.fences.beliefs import drop_doubtful_beliefs
 from egg_triton.driver.fences.hopper import keep_rolled
 from egg_triton.driver.fences.memory import ReadBacks, add_barriers
+from egg_triton.driver.fences.neighbours import set_narrow_loads_apart
+from egg_triton.driver.fences.overwrites import order_overwrites
 from egg_triton.driver.fences.pins import (
     avoid_chained_schedule,
     drop_assumptions,
@@ -24,7 +26,9 @@ def fence(function: Op, given: Op, read_backs: ReadBacks, machine: Machine, *, i
     if has_layouts(function):
         return
     add_barriers(function, read_backs, is_guarded=is_launch_known)
+    order_overwrites(function)
     drop_assumptions(function)
+    set_narrow_loads_apart(function, given, machine)
     pin_reductions(function, given)
     if machine.chip.mma == "wgmma":
         keep_rolled(function)

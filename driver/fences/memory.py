@@ -99,7 +99,7 @@ def add_barriers(function: Op, found: ReadBacks, *, is_guarded: bool) -> None:
         for target in block.ops[-1].successors:
             is_dirty[target] |= ends_dirty
         if ends_dirty and _is_called(function) and not block.ops[-1].successors:
-            block.ops.insert(-1, _barrier(block.ops[-1]))
+            block.ops.insert(-1, barrier(block.ops[-1]))
 
 
 def stop_prefetching_past_writes(function: Op, *, but: Iterable[Op]) -> None:
@@ -115,7 +115,7 @@ def order_writes(module: Module) -> bool:
     """Put a barrier after each store of pipelined TTGIR."""
     for block in [block for op in module.root.walk() for block in op.blocks()]:
         for store in [op for op in block.ops if _THREADS_WRITE.fullmatch(op.name)]:
-            block.ops.insert(block.ops.index(store) + 1, _barrier(store))
+            block.ops.insert(block.ops.index(store) + 1, barrier(store))
     return True
 
 
@@ -130,13 +130,13 @@ def _with_barriers(block: Block, found: ReadBacks, is_dirty: bool) -> bool:
             continue
         reads = any(inner.origin in found.reads for inner in op.walk())
         if is_dirty and reads:
-            block.ops.append(_barrier(op))
+            block.ops.append(barrier(op))
         is_dirty &= not reads and op.name not in effects.BARRIERS
         writes = any(map(effects.writes, op.walk()))
         if op.name in (FOR, WHILE) and reads and writes and op.origin not in found.loops:
             for body in op.blocks():
                 if _with_barriers(body, found, False):
-                    body.ops.insert(-1, _barrier(op))
+                    body.ops.insert(-1, barrier(op))
             if _may_be_prefetched(op):
                 op.attributes[_STAGES] = "1 : i32"
         else:
@@ -145,7 +145,7 @@ def _with_barriers(block: Block, found: ReadBacks, is_dirty: bool) -> bool:
     return is_dirty
 
 
-def _barrier(beside: Op) -> Op:
+def barrier(beside: Op) -> Op:
     """What `tl.debug_barrier` gives."""
     name, properties = ("ttg.barrier", _ALL_MEMORY) if triton_version() >= (3, 7) else ("gpu.barrier", {})
     return Op(name, properties=dict(properties), location=beside.location, line=beside.line)

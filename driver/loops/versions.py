@@ -11,8 +11,6 @@ from egg_triton.ir.liveness import IF
 from egg_triton.ir.nodes import Block, Op, Value, clone
 from egg_triton.ir.types import I1, shape_of
 
-_NO_BUNDLES = {"op_bundle_sizes": "array<i32>"}
-
 
 @dataclass(frozen=True)
 class Guess:
@@ -78,12 +76,16 @@ def versioned(loop: Op, guessed: Guess, build: Builder) -> tuple[Op, list[Op]]:
         arm = build.nested()
         loops.append(arm.append(_specialised(loop, known, arm)))
         if known is guessed.passed:
-            # Triton merges arms that end alike, and then takes both loops' buffers to be live at once.
-            arm.append(Op(ASSUME, [guessed.test], properties=dict(_NO_BUNDLES)))
+            arm.append(arm_end(guessed.test))
         arm.append(Op("scf.yield", list(loops[-1].results)))
         arms.append([Block([], arm.ops)])
     results = [Value(result.type) for result in loop.results]
     return Op(IF, [guessed.test], results, regions=arms, line=loop.line), loops
+
+
+def arm_end(test: Value) -> Op:
+    """Triton merges arms that end alike, and then takes both loops' buffers to be live at once."""
+    return Op(ASSUME, [test], properties={"op_bundle_sizes": "array<i32>"})
 
 
 def _specialised(loop: Op, known: dict[Value, Value], build: Builder) -> Op:

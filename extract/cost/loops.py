@@ -25,6 +25,8 @@ class Scope:
     """The loop's own `num_stages`."""
     level: int = 0
     """How many loops and versions it is inside."""
+    is_unlikely: bool = False
+    """Whether it runs only where the test for a version fails."""
 
 
 class Loops:
@@ -41,7 +43,8 @@ class Loops:
             scope = outer = self.around[op]
             if op.name in (FOR, WHILE):
                 runs = min(outer.runs * self.trip_count(op), _MOST_TRIPS)
-                scope = Scope(outer.depth + 1, runs, op.integer("tt.num_stages") or None, outer.level + 1)
+                stages = op.integer("tt.num_stages") or None
+                scope = Scope(outer.depth + 1, runs, stages, outer.level + 1, outer.is_unlikely)
             self.inside[op] = scope
             self.definer.update(dict.fromkeys(op.results, op))
             self.around.update(dict.fromkeys(op.results, outer))
@@ -50,7 +53,7 @@ class Loops:
             for at, block in enumerate(op.blocks()):
                 if op.name == IF and (chance := _expected(op)) is not None:
                     runs = outer.runs * (1 - chance if at else chance)
-                    scope = replace(outer, runs=runs, level=outer.level + 1)
+                    scope = replace(outer, runs=runs, level=outer.level + 1, is_unlikely=bool(at))
                     self.version.update(dict.fromkeys(block.ops, scope))
                 elif op in self.version:
                     self.version.update(dict.fromkeys(block.ops, self.version[op]))

@@ -69,7 +69,8 @@ def program_usage(works: Mapping[Scope, Sequence[Work]], machine: Machine) -> Us
     needs = room(works, machine)
     # Without a dot, little is known of the room that a program needs.
     is_known = any(work.reads for found in works.values() for work in found)
-    fitting = (machine.resident(*need) for need in needs.values())
+    # Narrow accesses take far fewer registers than estimated, which must not excuse a larger fast version.
+    fitting = (machine.resident(own * (not at.is_unlikely), shared) for at, (own, shared) in needs.items())
     resident = min([_MOST_RESIDENT, *fitting]) if is_known else _USUALLY_RESIDENT
     limit = (machine.chip.shared_memory or math.inf) / 4
     total: Usage = {}

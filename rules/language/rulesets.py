@@ -27,7 +27,7 @@ DECLARING = ("relation", "constructor", "function", "primitive", "let")
 _OPTIONS = [":name", ":when", ":for", ":ruleset"]
 FAST_MATH = "fast-math"
 NARROW_ACCESS, SLOW_DIVISION, PADDING = CLIFF_FACTS = ("narrow-access", "slow-division", "padding")
-_TAGS = ["reference", "inexact", "approximate", "refines", FAST_MATH, "tuning"]
+_TAGS = ["reference", "inexact", "approximate", "refines", FAST_MATH, "tuning", "shares"]
 _ONLY_IN_TTGIR = (
     START, "has-layout", "stage", "fastest-axis", "dot-operand", "mfma-operand", "warp-group-dot",
     "tensor-memory-mma", "in-loop",
@@ -46,7 +46,8 @@ class Rule:
     """`reference`: part of the C++ pass's form. `inexact`: may round differently. `approximate`: looser.
     `refines`: the second term of each union may stand for the first, but not the reverse.
     `fast-math`: true of real numbers, and runs only under `--fast-math`.
-    `tuning`: it matches often and seldom wins, so a compile leaves it to tuning and to `force`."""
+    `tuning`: it matches often and seldom wins, so a compile leaves it to tuning and to `force`.
+    `shares`: it pays only because several ops share what it builds, which greedy extraction misses."""
     family: str = ""
     """The name of the rule with variables over ops that it was made from."""
     cliff: tuple[str, str] | None = None

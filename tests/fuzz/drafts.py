@@ -55,6 +55,8 @@ class Buffer:
     is_written: bool = False
     tolerance: float = 0.0
     """As a share of the largest result. The data is chosen so that most results are exact in any order."""
+    shift: int | None = None
+    """How many bytes past a multiple of 16 it lies, if the compiler is not told that it lies at one."""
 
 
 @dataclass
@@ -63,12 +65,14 @@ class Kernel:
     pointers: dict[str, Buffer]
     """Two parameters may have one buffer."""
     scalars: dict[str, int]
+    wide: set[str]
+    """The scalars that have 64 bits."""
     programs: int
     """Along the grid's first axis. Along its second, each has its own copy of what is written."""
     options: dict
     settings: dict
     route: str
-    """`enable`, or `opt` and then plain Triton."""
+    """`enable`; `launch`, which also has the facts of its arguments; or `opt` and then plain Triton."""
     choices: dict
 
     @property
@@ -84,6 +88,7 @@ class Draft:
     scope: str = ""
     pointers: dict[str, Buffer] = field(default_factory=dict)
     scalars: dict[str, int] = field(default_factory=dict)
+    wide: set[str] = field(default_factory=set)
     lines: list[str] = field(default_factory=list)
     names: dict[str, int] = field(default_factory=dict)
 
@@ -125,7 +130,9 @@ class Draft:
         if way == "loaded":
             table = self.pointer(f"{stem}_at", Buffer("i32", np.array([number], np.int32)))
             return self.let(stem, f"tl.load({table})")
-        return str(number) if way == "constant" else self.scalar(stem, number)
+        name = str(number) if way == "constant" else self.scalar(stem, number)
+        self.wide.update([name] * (way == "wide argument"))
+        return name
 
     def source(self):
         copies = [

@@ -3,8 +3,9 @@
 import numpy as np
 
 from fuzz.drafts import Buffer, Draft, Kernel, indented, poisoned, tl_type
+from fuzz.indices import divisions, pairs, rows
 from fuzz.operands import SMALL, among, between, microscaled, plain, quantized
-from fuzz.tiles import Loop, fixed_axis, load, mask_of, store
+from fuzz.tiles import Loop, fixed_axis, load, mask_of, padded_axis, store
 
 _LARGEST_TILES = 12288
 """Elements in a trip's operands, so that most kernels fit in shared memory."""
@@ -13,7 +14,7 @@ _FORCED = (
     "join-2-trips", "join-4-trips", "unroll-2-trips", "split-whole-tiles", "split-leading-tiles",
     "version-flag", "version-divisor", "version-sign", "transpose-dot", "load-once", "unpack-by-lanes",
     "lhs-in-registers", "deal-columns", "deal-depth-in-words", "integers-by-bits", "select-as-other",
-    "share-words", "unbatch-dot", "loads", "loops",
+    "share-words", "unbatch-dot", "loads", "loops", "cliffs", "cliffs",
 )  # fmt: skip
 
 
@@ -23,12 +24,12 @@ def kernel_of(choices):
     walk = draft.choose("walk", *["grid"] * 4, "persistent", "flattened", "specialised")
     draft.programs = draft.tiles if walk == "grid" else 1
     parts = [
-        draft.choose("first part", *_PARTS),
-        draft.choose("second part", *[None] * 4 * len(_PARTS), *_PARTS),
+        draft.choose("first part", *_NAMES),
+        draft.choose("second part", *[None] * 4 * len(_NAMES), *_NAMES),
     ]
     for at, part in enumerate(parts):
         with draft.within(f"{at}"):
-            part and globals()[f"_{part}"](draft)
+            part and _NAMED[part](draft)
     if walk == "grid":
         draft.lines.insert(0, "tile = tl.program_id(0)")
     else:
@@ -41,14 +42,15 @@ def kernel_of(choices):
         "num_stages": draft.choose("stages", 3, 3, 1, 2, 4),
     }
     settings = {"force": draft.choose("force", *[None] * len(_FORCED), *_FORCED)}
-    settings |= {"fast_math": draft.sometimes("fast math", 8)}
+    settings |= {"fast_math": draft.sometimes("fast math", 8) or "scalar_scale" in draft.names}
     settings = {name: value for name, value in settings.items() if value}
     for buffer in draft.pointers.values() if "fast_math" in settings else ():
         buffer.tolerance = max(buffer.tolerance, 1e-4 * (buffer.element == "fp32"))
-    route = draft.choose("route", "enable", "enable", "enable", "opt")
+    route = draft.choose("route", "enable", "enable", "launch", "launch", "opt")
     return Kernel(
-        draft.source(), draft.pointers, draft.scalars, draft.programs, options, settings, route, choices.made
-    )
+        draft.source(), draft.pointers, draft.scalars, draft.wide, draft.programs, options, settings, route,
+        choices.made,
+    )  # fmt: skip
 
 
 def _sometimes_behind_a_flag(draft, lines):
@@ -228,8 +230,16 @@ def _attention(draft):
     """A dot whose result is the next one's lhs, with a softmax or without."""
     element = draft.choose("element", "fp16", "bf16", "fp32")
     m, n, d = draft.choose("m", 64, 16, 32, 128), draft.choose("n", 32, 16, 64), draft.choose("d", 32, 16, 64)
+    is_padded = draft.sometimes("padded")
+    d = draft.choose("padded to", 64, 64, 128) if is_padded else d
     more = f', input_precision="{draft.choose("precision", "tf32", "tf32x3")}"' if element == "fp32" else ""
-    rows, head = fixed_axis(draft, "m", m, draft.tiles), fixed_axis(draft, "d", d)
+    rows, head = (
+        fixed_axis(draft, "m", m, draft.tiles),
+        (padded_axis if is_padded else fixed_axis)(draft, "d", d),
+    )
+    stored = f"{head.bound}[None, :]" * (
+        is_padded and draft.choose("stores padding", False, False, True) is False
+    )
     loop = Loop(draft, n)
     with draft.within("q"):
         q = load(draft, "q", element, between(-1, 1), [rows, head])
@@ -245,7 +255,7 @@ def _attention(draft):
         scores = f"tl.where({seen}, {scores}, 0.0)" if seen else scores
         loop.body.append(f"{total} = tl.dot({scores}.to({tl_type(element)}), {v}, {total}{more})")
         loop.close()
-        return store(draft, total, (m, d))
+        return store(draft, total, (m, d), mask=stored)
     peak, mass = (
         draft.let("peak", f"tl.full([{m}], -99.0, tl.float32)"),
         draft.let("mass", f"tl.full([{m}], 1.0, tl.float32)"),
@@ -262,7 +272,11 @@ def _attention(draft):
     ]
     loop.close()
     return store(
-        draft, f"{total} / {mass}[:, None]", (m, d), tolerance=_ROUNDING * (1 + 3 * (element == "bf16"))
+        draft,
+        f"{total} / {mass}[:, None]",
+        (m, d),
+        tolerance=_ROUNDING * (1 + 3 * (element == "bf16")),
+        mask=stored,
     )
 
 
@@ -272,7 +286,8 @@ def _elementwise(draft):
     if not draft.sometimes("loop"):
         axes = [fixed_axis(draft, "i", width, draft.tiles)]
         axes += [fixed_axis(draft, "j", 16)] if width < 1024 and draft.sometimes("matrix") else []
-        return store(draft, _elements(draft, axes), [axis.size for axis in axes])
+        mask = mask_of(axes) if draft.sometimes("masked store") else ""
+        return store(draft, _elements(draft, axes), [axis.size for axis in axes], mask=mask)
     loop = Loop(draft, width, may_be_negative=True)
     value, axis = _elements(draft, [loop.axis]), loop.axis
     length = -(-(axis.end - axis.first) // 16) * 16
@@ -282,4 +297,9 @@ def _elementwise(draft):
     return loop.close()
 
 
-_PARTS = (*["products"] * 7, *["reductions"] * 3, "recurrence", "attention", "elementwise", "elementwise")
+_PARTS = (
+    *[_products] * 7, *[_reductions] * 3, _recurrence, *[_attention] * 2, *[_elementwise] * 3,
+    *[divisions] * 2, *[pairs] * 2, *[rows] * 2,
+)  # fmt: skip
+_NAMED = {part.__name__.lstrip("_"): part for part in _PARTS}
+_NAMES = [part.__name__.lstrip("_") for part in _PARTS]

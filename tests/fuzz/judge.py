@@ -34,6 +34,20 @@ class Tile(np.ndarray):
         return _tile(np.asarray(self).astype(dtype))
 
 
+@dataclass(frozen=True)
+class Address:
+    """A pointer as a number of bytes."""
+
+    memory: np.ndarray
+    bytes: np.ndarray
+
+    def __add__(self, more):
+        return Address(self.memory, self.bytes + more)
+
+    def to(self, _):
+        return Pointers(self.memory, self.bytes // self.memory.itemsize)
+
+
 def _tile(values):
     values = np.asarray(values)
     wide = {"i": np.int64, "u": np.int64, "b": np.bool_}.get(values.dtype.kind, np.float64)
@@ -47,6 +61,13 @@ class Pointers:
 
     def __add__(self, offsets):
         return Pointers(self.memory, self.offsets + offsets)
+
+    def to(self, _):
+        return Address(self.memory, self.offsets * self.memory.itemsize)
+
+    @property
+    def dtype(self):
+        return self.memory.dtype
 
     def lanes(self, mask):
         offsets, live = np.broadcast_arrays(np.asarray(self.offsets), np.asarray(mask))
@@ -65,7 +86,9 @@ def _load(pointers, mask=True, other=np.nan):
 
 def _store(pointers, values, mask=True):
     offsets, live = pointers.lanes(mask)
-    pointers.memory[offsets] = np.broadcast_to(values, live.shape)[live].astype(pointers.memory.dtype)
+    pointers.memory[offsets] = np.broadcast_to(np.asarray(values), live.shape)[live].astype(
+        pointers.memory.dtype
+    )
 
 
 def _descriptor(base, shape, strides, tile):

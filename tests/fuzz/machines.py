@@ -18,7 +18,7 @@ from fuzz.drafts import POISON
 
 _MARGIN = 1 << 16
 """Bytes of poison on either side of each tensor."""
-_MOST_COPIES, _MOST_BYTES = 1056, 1 << 25
+MOST_COPIES, _MOST_BYTES = 1056, 1 << 25
 """Races show only on a busy card, so many copies of the problem run at once."""
 
 
@@ -38,8 +38,10 @@ def source_of(kernel):
         spec = importlib.util.spec_from_file_location("drawn", path)
         spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
         types = {name: f"*{buffer.element}" for name, buffer in kernel.pointers.items()}
-        types |= dict.fromkeys(kernel.scalars, "i32")
-        aligned = [at for at, name in enumerate(types) if kernel.scalars.get(name, 0) % 16 == 0]
+        types |= {name: "i64" if name in kernel.wide else "i32" for name in kernel.scalars}
+        odd = {name for name, buffer in kernel.pointers.items() if buffer.shift is not None}
+        odd |= {name for name, number in kernel.scalars.items() if number % 16}
+        aligned = [at for at, name in enumerate(types) if name not in odd]
         yield triton.compiler.ASTSource(
             module.kernel, types, {}, {(at,): [["tt.divisibility", 16]] for at in aligned}
         )
@@ -121,12 +123,15 @@ class Card(Compiler):
 
         triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
         written = sum(buffer.data.nbytes for buffer in kernel.buffers if buffer.is_written)
-        copies, memory = max(min(_MOST_COPIES, _MOST_BYTES // written), 1), {}
+        copies, memory = max(min(MOST_COPIES, _MOST_BYTES // written), 1), {}
         for buffer in kernel.buffers:
             data = (
                 torch.from_numpy(buffer.data.view(np.uint8)).cuda().repeat(copies if buffer.is_written else 1)
             )
-            memory[id(buffer)] = torch.nn.functional.pad(data, (_MARGIN, _MARGIN), value=POISON)
+            shift = buffer.shift or 0
+            memory[id(buffer)] = torch.nn.functional.pad(data, (_MARGIN + shift, _MARGIN), value=POISON)[
+                shift:
+            ]
         arguments = [memory[id(buffer)][_MARGIN:] for buffer in kernel.pointers.values()]
         try:
             binary[kernel.programs, copies, 1](*arguments, *kernel.scalars.values())

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fuzz.drafts import tl_type
+from fuzz.drafts import Buffer, tl_type
 from fuzz.tiles import load, spread
 
 _FORMATS = {"e2m1": "u8", "e4m3": "fp8e4nv", "e5m2": "fp8e5", "bf16": "bf16", "fp16": "fp16"}
@@ -28,6 +28,11 @@ def plain(draft, stem, element, axes, has_low_bits=False):
     stored = draft.choose("stored as", *[element] * 3, "bf16", "fp16", "i8") if element == "fp32" else element
     if stored != element:
         return f"{load(draft, stem, stored, SMALL, axes)}.to(tl.float32)"
+    if element in ("fp16", "bf16") and draft.sometimes("scaled", 12):
+        table = draft.pointer("scale_at", Buffer("fp32", np.float32([draft.choose("scale", 2, 0.5, -1)])))
+        scale = draft.let("scalar_scale", f"tl.load({table})")
+        values = load(draft, stem, draft.choose("scaled from", "i8", "fp8e5", element), SMALL, axes)
+        return f"({values}.to(tl.float32) * {scale}).to({tl_type(element)})"
     if draft.sometimes("transposed", 6):
         return f"tl.trans({load(draft, stem, element, SMALL, axes[::-1])})"
     return load(draft, stem, element, wide if has_low_bits else SMALL, axes)

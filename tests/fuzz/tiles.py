@@ -36,11 +36,19 @@ class Axis:
         )
 
 
+def padded_axis(draft, label, size):
+    """Little more than half of it is in use, as with a head of 72."""
+    with draft.within(label):
+        end = size // 2 + draft.choose("past half", 8, 16, 4, 1, size // 4, size // 4 + 1)
+        index = draft.let(label, f"tl.arange(0, {size})")
+        return Axis("", size, end, index, f"({index} {draft.choose('bound', f'< {end}', f'<= {end - 1}')})")
+
+
 def fixed_axis(draft, label, size, tiles=1):
     """An axis that no loop moves. Program `tile` takes one of `tiles` tiles."""
     with draft.within(label):
         edge = draft.choose("edge", "whole", "whole", "masked", "wrapped", "hinted")
-        end = size * tiles - (draft.choose("short by", 0, 3, 8) if edge in ("masked", "wrapped") else 0)
+        end = size * tiles - (draft.choose("short by", 0, 3, 8, 4) if edge in ("masked", "wrapped") else 0)
         start = f"tile * {size}" if tiles > 1 else "0"
         index = draft.let(label, f"{start} + tl.arange(0, {size})")
         if edge == "whole":
@@ -164,6 +172,8 @@ class Array:
     shape: tuple[int, ...]
     pitch: int
     is_by_rows: bool
+    is_plain: bool = True
+    """Whether it starts where its parameter points, and its rows have no gaps."""
 
     def at(self, indices):
         terms = (
@@ -177,15 +187,33 @@ def array(draft, stem, element, values, is_written=False):
     shape = values if isinstance(values, tuple) else values.shape
     is_by_rows = len(shape) == 1 or draft.choose("order", "rows", "columns") == "rows"
     length = shape[-1 if is_by_rows else 0]
-    pitch = -(-length // 16) * 16 + draft.choose("padding", 16, 16, 16, 0, 3)
+    has_cliff = draft.sometimes("cliff", 4)
+    cliff = (
+        draft.choose("kind", "pitch", "pitch", "unit", "start", "start", "table", "shift")
+        if has_cliff
+        else ""
+    )
+    step = draft.choose("step", 1, 1, 2) if cliff == "unit" else 1
+    start = draft.choose("start", 16, 16, 8, 8, 4, 2, 3) if cliff in ("start", "table") else 0
+    paddings = (8, 8, 4, 2, 3) if cliff == "pitch" else (16, 16, 16, 0)
+    pitch = -(-length * step // 16) * 16 + draft.choose("padding", *paddings)
     rows = int(np.prod(shape)) // length
-    data = poisoned(element, -(-rows * pitch // 16) * 16)
+    data = poisoned(element, -(-(start + rows * pitch) // 16) * 16)
     if not isinstance(values, tuple):
-        stored = values if is_by_rows else values.T
-        data[: rows * pitch].reshape(rows, pitch)[:, :length] = stored.astype(TYPES[element][0])
-    strides = ["1"] if len(shape) == 1 else [draft.number("stride", pitch), "1"][:: 1 if is_by_rows else -1]
+        stored = (values if is_by_rows else values.T).astype(TYPES[element][0])
+        data[start : start + rows * pitch].reshape(rows, pitch)[:, : length * step : step] = stored
+    ways = ("argument", "argument", "constant", "wide argument", "loaded")[: 3 + 2 * has_cliff]
+    strides = [draft.number("unit", step, "argument", "wide argument", "loaded") if cliff == "unit" else "1"]
+    strides = strides if len(shape) == 1 else [draft.number("stride", pitch, *ways), *strides]
     buffer = Buffer(element, data, is_written)
-    return Array(draft.pointer(stem, buffer), buffer, strides, shape, pitch, is_by_rows)
+    buffer.shift = draft.choose("shift", 0, 0, 8, 4, data.itemsize) if cliff == "shift" else None
+    name = draft.pointer(stem, buffer)
+    if start:
+        offset = draft.number("offset", start, "loaded", "argument", "wide argument")
+        as_number = f"({name}.to(tl.int64) + {offset} * {data.itemsize}).to({name}.dtype)"
+        name = draft.let(f"{stem}_start", as_number if cliff == "table" else f"{name} + {offset}")
+    is_plain = cliff in ("", "pitch") and not draft.wide.intersection(strides)
+    return Array(name, buffer, strides[:: 1 if is_by_rows else -1], shape, pitch, is_by_rows, is_plain)
 
 
 def load(draft, stem, element, fill, axes, per=None):
@@ -196,11 +224,16 @@ def load(draft, stem, element, fill, axes, per=None):
     mapped = [_mapped(draft, at, *each) for at, each in enumerate(zip(axes, per, strict=True))]
     indices, shape = [index for index, _ in mapped], tuple(extent for _, extent in mapped)
     source = array(draft, stem, element, fill(draft.random(), shape))
-    if len(axes) == 2 and not any(axis.first for axis in axes) and draft.sometimes("staged", 12):
+    if (
+        len(axes) == 2
+        and source.is_plain
+        and not any(axis.first for axis in axes)
+        and draft.sometimes("staged", 12)
+    ):
         source = _staged(draft, stem, source)
     is_plain = all(index == axis.index and axis.start for index, axis in zip(indices, axes, strict=True))
     style = draft.choose("style", "indices", "indices", "pointers", "pointers", "descriptor")
-    if style == "descriptor" and is_plain and (tile := _described(draft, source, axes)):
+    if style == "descriptor" and is_plain and source.is_plain and (tile := _described(draft, source, axes)):
         return draft.let(stem, tile, lines)
     pointers = source.at(indices)
     if style == "pointers" and loop and loop.can_run_pointers:
@@ -280,10 +313,10 @@ def _staged(draft, stem, source):
     )
 
 
-def store(draft, value, sizes, element="fp32", tolerance=0.0):
+def store(draft, value, sizes, element="fp32", tolerance=0.0, mask=""):
     """Each tile has rows of its own in a new tensor."""
     with draft.within("out"):
         target = array(draft, "out", element, (sizes[0] * draft.tiles, *sizes[1:]), is_written=True)
     target.buffer.tolerance = tolerance
     indices = [f"(tile * {sizes[0]} + tl.arange(0, {sizes[0]}))", *(f"tl.arange(0, {n})" for n in sizes[1:])]
-    draft.lines.append(f"tl.store({target.at(indices)}, {value})")
+    draft.lines.append(f"tl.store({target.at(indices)}, {value}{mask and f', mask={mask}'})")

@@ -1,15 +1,22 @@
 """Compile one kernel through egg-triton, run it, and judge its results."""
 
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from unittest import mock
 
 import egg_triton
 from egg_triton.backend.stages import Compilation
-from egg_triton.driver.engine import Rewritten
+from egg_triton.driver.cliffs.mends import GRID, borne_out, strongest
+from egg_triton.driver.engine import Rewritten, rewrite
+from egg_triton.driver.settings import find_target
+from egg_triton.frontends.parser import mlir
+from egg_triton.frontends.parser.text import from_generic_form
+from egg_triton.plugin.activation import activation_for
+from egg_triton.plugin.compiles import sight_of
+from egg_triton.plugin.switch import using
 from fuzz.judge import difference, expected
-from fuzz.machines import CannotRunError, source_of, stage_of
+from fuzz.machines import MOST_COPIES, CannotRunError, source_of, stage_of
 
 _STOCK_RUNS = 10
 """On a card, a kernel that stock gets right only by luck must not count against us."""
@@ -63,10 +70,15 @@ def _ours(kernel, source, machine):
             raise _Unchanged
         return ttgir
 
-    if kernel.route == "enable":
+    if kernel.route != "opt":
+        activation = activation_for(strict=True, tuning="none", **kernel.settings)
+        if kernel.route == "launch":
+            activation = replace(
+                activation, settings=_with_facts(kernel, source, machine, activation.settings)
+            )
         # Tuning may take a form whose estimated gain is small, so those are fuzzed too.
         with (
-            egg_triton.enable(strict=True, tuning="none", **kernel.settings),
+            using(activation),
             mock.patch.object(Rewritten, "is_clear_gain", True),
             mock.patch.object(Compilation, "make_ttgir", make_ttgir),
         ):
@@ -81,6 +93,18 @@ def _ours(kernel, source, machine):
         (path := Path(folder, "optimised.ttir")).write_text(result.text)
         binary, metadata, hazards = machine.compile(str(path), kernel.options)
     return binary, metadata | {"egg_triton_rules": result.rules_used, "egg_triton_notes": []}, hazards
+
+
+def _with_facts(kernel, source, machine, settings):
+    """Those that a launch would choose, were there room for one more binary."""
+    sight, warps = sight_of(source), kernel.options["num_warps"]
+    module = mlir.generic_form(stage_of(source, machine.chip, kernel.options, "ttir")[0], mlir.new_context())
+    listing = settings.only(each for each in settings.named_sets if each.asks_for_cliffs)
+    listing = replace(listing, target=find_target(machine.chip)[0], sight=sight, warps=warps, compiling=True)
+    values = {name: buffer.shift or 0 for name, buffer in kernel.pointers.items()} | kernel.scalars
+    values |= dict(zip(GRID, (kernel.programs - 1, MOST_COPIES - 1, 0), strict=True))
+    best, _ = borne_out(rewrite(from_generic_form(module, "<ttir>"), listing).mends, values)
+    return replace(settings, sight=replace(sight, facts=strongest(x for each in best for x in each.facts)))
 
 
 def _fault(kernel, binary, machine, runs):
