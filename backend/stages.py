@@ -187,10 +187,14 @@ class Compilation:
     def _has_cliffs(self, stage: str, module: Module) -> bool:
         """The costs alone can tell, so a kernel that has none never starts egglog."""
         from egg_triton.driver.cliffs.finding import slow_ops
+        from egg_triton.frontends.encoding import encode
 
         options = self.plan.options
         target = self.plan.target.launched_with(options.num_warps, options.num_ctas)
-        found = (slow_ops(each, target, options.num_warps, options.num_stages) for each in module.functions())
+        found = (
+            slow_ops(encode(each), target, options.num_warps, options.num_stages)
+            for each in module.functions()
+        )
         return self._has_facts(stage) or any(found)
 
     def _is_needed(self, stage: str, used: set[str]) -> bool:

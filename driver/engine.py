@@ -202,19 +202,20 @@ def _with_loops(
 
 
 def search(
-    function: Op, settings: Settings, target: Target, threads: Threads, known: ReadBacks | None = None
+    function: Op, settings: Settings, target: Target, threads: Threads, original: Search | None = None
 ) -> Search | None:
     """None if no rule can match the function; or, in a compile, if no leading rule does.
 
-    `known` is for an edited copy of a function, whose read-backs are its original's.
+    `original` is for an edited copy of a function, which has its read-backs and makes no wishes.
     """
-    target, slow = target.launched_with(threads.warps, threads.ctas), None
-    if any(each.asks_for_cliffs for each in settings.named_sets):
-        slow = slow_ops(function, target, threads.warps, settings.stages)
-    terms = slow.model.graph.terms if slow else encode(function)
+    terms = encode(function)
     words = _words(terms)
     if not any(settings.may_match(rule_set, words) for rule_set in settings.rule_sets):
         return None
+    target, slow = target.launched_with(threads.warps, threads.ctas), None
+    if (not original or original.slow) and any(each.asks_for_cliffs for each in settings.rule_sets):
+        slow = slow_ops(terms, target, threads.warps, settings.stages)
+    known = original.read_backs if original else None
     rule_sets = with_imports(settings.rule_sets)
     facts = [*target.facts(), Term("threads", (threads.warps * threads.lanes,))]
     facts += [*skeleton_facts(terms), *(slow.facts if slow else ())]
@@ -273,9 +274,9 @@ def _needs_exact_extraction(settings: Settings, graph: EGraph) -> bool:
 
 
 def _optimised(settings: Settings, original: Search, edited: Op) -> tuple[CostModel, Extraction]:
-    parts = settings, original.model.target, original.threads, original.read_backs
-    found = search(edited, *parts)
-    model = found.model if found else _priced(*parts, unsaturated(edited))
+    parts = settings, original.model.target, original.threads
+    found = search(edited, *parts, original)
+    model = found.model if found else _priced(*parts, original.read_backs, unsaturated(edited))
     return model, extract(model, settings.constraints, original.threads, settings.kept)
 
 

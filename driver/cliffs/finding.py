@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from egg_triton.driver.loops.anatomy import DOTS, has_layouts, integer_of
-from egg_triton.driver.loops.screening import unsaturated
+from egg_triton.driver.loops.screening import as_graph
 from egg_triton.extract.cost.analysis import Access as Manner
 from egg_triton.extract.cost.analysis import Analysis, widest
 from egg_triton.extract.cost.model import Basis, CostModel, Tolerance
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.ops import SPREADING
-from egg_triton.ir.terms import Term
+from egg_triton.ir.terms import Term, Terms
 from egg_triton.ir.types import Pointer, Tensor, shape_of, size_of
 from egg_triton.rules.language.rulesets import NARROW_ACCESS, PADDING, SLOW_DIVISION
 
@@ -73,12 +73,13 @@ class Slow:
     """For the rules."""
 
 
-def slow_ops(function: Op, target: Target, warps: int, stages: int) -> Slow | None:
+def slow_ops(terms: Terms, target: Target, warps: int, stages: int) -> Slow | None:
     """Only of a kernel's TTIR. Triton knows more than we do about a called function's arguments."""
+    function = terms.function
     is_called = function.string("sym_visibility") == "private"
     if is_called or has_layouts(function) or not target.hardware.name or target.hardware.ctas > 1:
         return None
-    model = CostModel(graph := unsaturated(function), target, warps, Tolerance(), set(), stages=stages)
+    model = CostModel(graph := as_graph(terms), target, warps, Tolerance(), set(), stages=stages)
     written = model.analysis.written
     narrow = {each: rows for each in accesses_of(model.analysis) if (rows := list(_if_narrow(each, model)))}
     divisions = [

@@ -28,9 +28,8 @@ def set_narrow_loads_apart(function: Op, given: Op, machine: Machine) -> None:
     for block in [block for op in function.walk() for block in op.blocks()]:
         for load in [op for op in block.ops if op.name == "tt.load" and op in shares]:
             shape = shape_of(load.result.type)
-            wider = [
-                op for op, n in shares.items() if shape_of(op.operands[0].type) == shape and n > widest[shape]
-            ]
+            alike = (op for op in shares if shape_of(op.operands[0].type) == shape)
+            wider = [op for op in alike if shares[op] > widest[shape]]
             if wider and all(loops.around[op] is not loops.around[load] for op in wider):
                 build = Builder({}, load.location)
                 taller = build.copy(load, [build.expanded(each, 0) for each in load.operands], (1, *shape))

@@ -6,13 +6,16 @@ from egg_triton.extract.solve.problem import needed
 from egg_triton.frontends.encoding import encode
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.ops import PURE_OPS, VIEWS
-from egg_triton.ir.terms import REFINED, SITE, Choice, EClass, EGraph, Node
+from egg_triton.ir.terms import REFINED, SITE, Choice, EClass, EGraph, Node, Terms
 from egg_triton.ir.types import I1, element_of, shape_of
 
 
 def unsaturated(function: Op) -> EGraph:
-    """The function as an e-graph with one node in each class. Equal terms share a class."""
-    terms = encode(function)
+    return as_graph(encode(function))
+
+
+def as_graph(terms: Terms) -> EGraph:
+    """With one node in each class. Equal terms share a class."""
     classes: list[EClass] = []
     class_of: dict[Value, int] = {}
     shared: dict[Node, int] = {}

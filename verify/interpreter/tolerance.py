@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from egg_triton.ir.nodes import Op
+from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.translation import read_op
 from egg_triton.ir.types import element_of, shape_of
 from egg_triton.verify.interpreter.microscaling import FORMATS
@@ -53,11 +53,21 @@ _REARRANGED = frozenset(
 
 
 def fast_math_allowances(reference: Iterable[Op]) -> dict[Op, Allowance]:
-    """Every dot, and all float arithmetic that may be reassociated or approximated."""
-    found = {}
+    """Every dot, and all float arithmetic that may be reassociated or approximated.
+
+    A dot's operand may also go without its last rounding, as it does when its scale is applied after the dot.
+    """
+    found, roundings = {}, dict[Value, float]()
     for op in reference:
-        if op.name in DOTS:
-            found[op] = _EMULATED.get(precision(op), _STANDARD)
+        if op.name == "arith.truncf":
+            roundings[op.result] = float(limits(dtype_of(op.result.type)).eps)
+        elif op.name == "tt.trans" and op.operands[0] in roundings:
+            roundings[op.result] = roundings[op.operands[0]]
+        elif op.name in DOTS:
+            own = _EMULATED.get(precision(op), _STANDARD)
+            found[op] = replace(
+                own, relative=own.relative + sum(roundings.get(x, 0) for x in op.operands[:2])
+            )
         elif op.name in _REARRANGED:
             found[op] = Allowance(_FAST_ULPS * float(limits(dtype_of(op.result.type)).eps))
     return found

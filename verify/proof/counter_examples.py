@@ -38,6 +38,7 @@ class Leeway:
     magnitudes: tuple[float, float] | None = None
     remark: str = ""
     reorders: bool = False
+    is_fast_math: bool = False
     """Whether sums may be added in another order."""
 
 
@@ -124,6 +125,7 @@ def _compared(example: Witness, arguments: dict[str, Array], leeway: Leeway, eff
         return compare(
             before, after, max_error=leeway.error or None, assume_range=leeway.magnitudes,
             arguments=arguments, grid=example.grid, effort=effort, reorders=leeway.reorders,
+            fast_math=leeway.is_fast_math,
         )  # fmt: skip
     except InputError:
         return None

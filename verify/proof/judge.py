@@ -287,7 +287,7 @@ class Judge:
         self.reasons[f"{what}, so it was run against the bound that `check` sets"] = None
         leeway = Leeway(claim.bounds[0], claim.bounds[1:]) if claim.bounds else Leeway(reorders=not is_exact)
         if self.rule.exactness == FAST_MATH:
-            leeway = Leeway(_FAST_MATH_ERRORS["f32"], MODERATE)
+            leeway = Leeway(_FAST_MATH_ERRORS["f32"], MODERATE, is_fast_math=True)
         return self.run(claim, instance, given, leeway, is_exact=is_exact)
 
     def run(

@@ -181,3 +181,40 @@ tt.func @scale_of_either_sign(%x: !tile, %s: f32) -> !rows {
   }) : (!tile) -> !rows
   tt.return %z : !rows
 }
+
+// -----
+// @fires lhs-scale-after-dot rhs-scale-after-dot
+tt.func @scaled(%A: !tt.ptr<f16> {tt.divisibility = 16 : i32},
+    %B: !tt.ptr<i8> {tt.divisibility = 16 : i32},
+    %C: !tt.ptr<f32> {tt.divisibility = 16 : i32},
+    %s: f32, %t: f32) {
+  %cst = arith.constant dense<0.000000e+00> : tensor<32x32xf32>
+  %at = arith.constant dense<32> : tensor<32x1xi32>
+  %at_0 = tt.make_range {end = 32 : i32, start = 0 : i32} : tensor<32xi32>
+  %at_1 = tt.expand_dims %at_0 {axis = 1 : i32} : tensor<32xi32> -> tensor<32x1xi32>
+  %at_2 = arith.muli %at_1, %at : tensor<32x1xi32>
+  %at_3 = tt.expand_dims %at_0 {axis = 0 : i32} : tensor<32xi32> -> tensor<1x32xi32>
+  %at_4 = tt.broadcast %at_2 : tensor<32x1xi32> -> tensor<32x32xi32>
+  %at_5 = tt.broadcast %at_3 : tensor<1x32xi32> -> tensor<32x32xi32>
+  %at_6 = arith.addi %at_4, %at_5 : tensor<32x32xi32>
+  %0 = tt.splat %A : !tt.ptr<f16> -> tensor<32x32x!tt.ptr<f16>>
+  %1 = tt.addptr %0, %at_6 : tensor<32x32x!tt.ptr<f16>>, tensor<32x32xi32>
+  %2 = tt.load %1 : tensor<32x32x!tt.ptr<f16>>
+  %3 = arith.extf %2 : tensor<32x32xf16> to tensor<32x32xf32>
+  %4 = tt.splat %s : f32 -> tensor<32x32xf32>
+  %5 = arith.mulf %3, %4 : tensor<32x32xf32>
+  %6 = arith.truncf %5 : tensor<32x32xf32> to tensor<32x32xf16>
+  %7 = tt.splat %B : !tt.ptr<i8> -> tensor<32x32x!tt.ptr<i8>>
+  %8 = tt.addptr %7, %at_6 : tensor<32x32x!tt.ptr<i8>>, tensor<32x32xi32>
+  %9 = tt.load %8 : tensor<32x32x!tt.ptr<i8>>
+  %10 = arith.sitofp %9 : tensor<32x32xi8> to tensor<32x32xf32>
+  %11 = tt.splat %t : f32 -> tensor<32x32xf32>
+  %12 = arith.mulf %10, %11 : tensor<32x32xf32>
+  %13 = arith.truncf %12 : tensor<32x32xf32> to tensor<32x32xf16>
+  %14 = tt.splat %C : !tt.ptr<f32> -> tensor<32x32x!tt.ptr<f32>>
+  %15 = tt.addptr %14, %at_6 : tensor<32x32x!tt.ptr<f32>>, tensor<32x32xi32>
+  %16 = tt.trans %13 {order = array<i32: 1, 0>} : tensor<32x32xf16> -> tensor<32x32xf16>
+  %17 = tt.dot %6, %16, %cst, inputPrecision = tf32 : tensor<32x32xf16> * tensor<32x32xf16> -> tensor<32x32xf32>
+  tt.store %15, %17 : tensor<32x32x!tt.ptr<f32>>
+  tt.return
+}

@@ -55,11 +55,24 @@ def without_sums(
         zeros = (terms.constant(0, term.element), terms.number(-0.0, term.element))
         return terms.make(SUM, [x for x in parts if x not in zeros], (), term.element)
 
+    def is_nothing(term: Term) -> bool:
+        """A product of two zeros. One zero is not enough, as the other factor may be infinite."""
+        sizes = (elements.scalar("math.absf", [x], (), x.element) for x in term.operands)
+        return (
+            term.head == PRODUCT
+            and term.is_float
+            and all(equal(x, terms.constant(0, x.element)) for x in sizes)
+        )
+
     def alike(old: Term, new: Term) -> bool:
         if old is new:
             return True
         if old.head not in (SUM, PRODUCT) or new.head not in (SUM, PRODUCT):
             return old.element == new.element and equal(old, new)
+        if in_any_order and (old.head, old.fields) == (SUM, new.fields) and old.head == new.head:
+            kept, left_out = Counter(new.operands), Counter(old.operands) - Counter(new.operands)
+            if kept <= Counter(old.operands) and all(map(is_nothing, left_out)):
+                return True
         if (old.head, old.fields, len(old.operands)) != (new.head, new.fields, len(new.operands)):
             return False
         if old.head == PRODUCT:
