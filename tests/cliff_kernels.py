@@ -463,3 +463,21 @@ def splitk(t):
 @case("triton-lang/kernels#17: atomic adds with the default ordering")
 def relaxed(t):
     return slices(t, [(16, "acq_rel"), (16, "relaxed")])
+
+
+class Tensors:
+    """What a case makes its arguments with, on a GPU."""
+
+    def __init__(self, torch):
+        self.torch = torch
+
+    def zeros(self, n, kind):
+        return self.torch.zeros(n, dtype=getattr(self.torch, kind), device="cuda")
+
+    def ints(self, values):
+        return self.torch.tensor(values, dtype=self.torch.int32, device="cuda")
+
+    def randn(self, n, kind):
+        if kind == "int8":
+            return self.torch.randint(-100, 100, (n,), dtype=self.torch.int8, device="cuda")
+        return self.torch.randn(n, dtype=getattr(self.torch, kind), device="cuda")

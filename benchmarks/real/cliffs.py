@@ -26,24 +26,11 @@ import triton
 import egg_triton
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
-from cliff_kernels import CASES
+from cliff_kernels import CASES, Tensors
 
 ROUNDS = 5
 TEN = ("depth8", "stride72", "offset", "unit", "tail", "vocabulary", "divide", "pairs", "flag", "padded72")
 REPORTED = (*TEN, "cache")
-
-
-class Tensors:
-    def zeros(self, n, kind):
-        return torch.zeros(n, dtype=getattr(torch, kind), device="cuda")
-
-    def ints(self, values):
-        return torch.tensor(values, dtype=torch.int32, device="cuda")
-
-    def randn(self, n, kind):
-        if kind == "int8":
-            return torch.randint(-100, 100, (n,), dtype=torch.int8, device="cuda")
-        return torch.randn(n, dtype=getattr(torch, kind), device="cuda")
 
 
 def prepared(name, side):
@@ -54,7 +41,7 @@ def prepared(name, side):
         launch = odd_launches.PROBLEMS[name]()
         return launch.bound(), launch.output, switch
     make, _, options = CASES[name]
-    launch = make(Tensors())[side == "by hand"]
+    launch = make(Tensors(torch))[side == "by hand"]
     run = partial(launch.kernel[launch.grid], *launch.args, **launch.options)
     return run, launch.out, partial(switch, **options) if side == "ours" else switch
 
