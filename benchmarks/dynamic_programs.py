@@ -32,7 +32,9 @@ class Block(nn.Module):
 
     def forward(self, x):
         q, k, v = self.qkv(self.first(x)).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        x = x + self.out(F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2))
+        at = torch.arange(x.shape[1], device=x.device)
+        scores = (q @ k.mT / q.shape[-1] ** 0.5).masked_fill(at[:, None] < at, -torch.inf)
+        x = x + self.out((scores.softmax(-1) @ v).transpose(1, 2).flatten(2))
         return x + self.mlp(self.second(x))
 
 

@@ -53,7 +53,8 @@ def drawn(kernel, draws, x, g, y):
     return partial(kernel[triton.cdiv(n, 1024),], x, g, out, n, *inner), wanted
 
 
-def measured(name):
+def measured(everyone, turn, name):
+    """The kernels compile side by side, and take turns to be timed."""
     kernel, draws = globals()[name], random.Random(0)
     x, g, y = (torch.randint(-9, 10, (20016,), device="cuda").half() for _ in range(3))
     launches = [drawn(kernel, draws, x, g, y) for _ in range(LAUNCHES)]
@@ -67,10 +68,11 @@ def measured(name):
                 changed += bool(getattr(launch().metadata, "egg_triton_rules", None))
                 wrong += not torch.equal(y, wanted)
             binaries[side] = len([*Path(cache).rglob("*.cubin")])
+    everyone.wait()
     for side in [*sides] * ROUNDS:
-        with sides[side]():
+        with turn, sides[side]():
             times[side].append(timeit.timeit(lambda: [launch() for launch, _ in launches], number=1))
-        torch.cuda.synchronize()
+            torch.cuda.synchronize()
     added = (min(times["ours"]) - min(times["stock"])) / LAUNCHES * 1e6
     return (
         wrong,
@@ -81,8 +83,9 @@ def measured(name):
 def main():
     print("| kernel | wrong | ran ours | stock's binaries | binaries with enable() | microseconds a launch |")
     print("|---|--:|--:|--:|--:|--:|")
-    with ProcessPoolExecutor(3, get_context("spawn")) as pool:
-        rows = list(pool.map(measured, ["gated", "scaled_rows", "biased"]))
+    names, context = ["gated", "scaled_rows", "biased"], get_context("spawn")
+    with context.Manager() as shared, ProcessPoolExecutor(len(names), context) as pool:
+        rows = list(pool.map(partial(measured, shared.Barrier(len(names)), shared.Lock()), names))
     print(*(line for _, line in rows), sep="\n")
     raise SystemExit(any(wrong for wrong, _ in rows))
 
