@@ -71,7 +71,8 @@ def measured(everyone, turn, name):
     everyone.wait()
     for side in [*sides] * ROUNDS:
         with turn, sides[side]():
-            times[side].append(timeit.timeit(lambda: [launch() for launch, _ in launches], number=1))
+            # The first launch after a switch works out the key of the options, so the rounds go in pairs.
+            times[side] += timeit.repeat(lambda: [launch() for launch, _ in launches], number=1, repeat=2)[1:]
             torch.cuda.synchronize()
     added = (min(times["ours"]) - min(times["stock"])) / LAUNCHES * 1e6
     return (

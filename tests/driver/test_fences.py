@@ -31,6 +31,12 @@ def kernel(body, visibility="public"):
     }}"""
 
 
+@pytest.fixture
+def only_read_backs(monkeypatch):
+    """Stores have barriers of their own, which tests/driver/test_cliffs.py counts."""
+    monkeypatch.setattr("egg_triton.driver.fences.fencing.order_overwrites", lambda function: None)
+
+
 def copy(source, target, name="%x"):
     return f"{name} = tt.load %{source} : {P}\ntt.store %{target}, {name} : {P}\n"
 
@@ -63,7 +69,7 @@ def loop(body, attributes=""):
         "before an early return",
     ],
 )  # fmt: skip
-def test_a_changed_kernel_has_a_barrier_wherever_it_may_read_back(body, barriers):
+def test_a_changed_kernel_has_a_barrier_wherever_it_may_read_back(only_read_backs, body, barriers):
     result = egg_triton.optimize(kernel(body), "sm90", force="load-unmasked")
     assert result.rules_used
     assert result.text.count(".barrier") == barriers
@@ -84,7 +90,7 @@ def test_a_called_function_may_follow_a_write_and_precede_a_read():
 
 
 @pytest.mark.parametrize(("target", "frozen"), [("other", 2), ("second", 0)])
-def test_a_prefetched_loop_that_may_read_back_keeps_its_accesses(target, frozen):
+def test_a_prefetched_loop_that_may_read_back_keeps_its_accesses(only_read_backs, target, frozen):
     body = f"%x = tt.load %first, %all, %zeros : {P}\ntt.store %{target}, %x : {P}\n"
     text = kernel(loop(body, "{tt.num_stages = 3 : i32}") + put("other"))
     assert len(read_backs(read_module(text).functions()[0], builtin("sm90").hardware).frozen) == frozen

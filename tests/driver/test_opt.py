@@ -73,8 +73,9 @@ def test_a_python_kernel_needs_no_gpu():
     kernel = f"{ROOT}/examples/kernels.py:matmul_f32"
     constants = [f"--constant={each}" for each in ("BM=64", "BN=64", "BK=32", "GROUP=8", "PRECISION=tf32x3")]
     run = run_cli(
-        "opt", kernel, "--signature", "*fp32:16, " * 3 + "i32 " * 6, *constants, "--target", "mi300"
-    )
+        "opt", kernel, "--signature", "*fp32:16, " * 3 + "i32 " * 6, *constants, "--target", "mi300",
+        "--rules", "tf32x3",
+    )  # fmt: skip
     assert run.stdout.count("inputPrecision = tf32 ") == 3
     assert "inline_asm" not in run.stdout
 

@@ -196,15 +196,19 @@ def test_every_op_knows_its_line(name):
 def test_spaces_in_paths_and_standard_input(tmp_path):
     path, output = tmp_path / "my kernel é.mlir", tmp_path / "the result.mlir"
     path.write_text(LOCATED)
-    assert run_cli("opt", path, "-o", output).returncode == 0
-    assert output.read_text() == run_cli("opt", "-", input=LOCATED).stdout == normalized(LOCATED)
+    assert run_cli("opt", path, "--rules", "dots", "-o", output).returncode == 0
+    assert (
+        output.read_text()
+        == run_cli("opt", "-", "--rules", "dots", input=LOCATED).stdout
+        == normalized(LOCATED)
+    )
 
 
 @pytest.mark.parametrize("command", ["opt", "uses"])
 def test_a_lit_test_is_split(command):
     text = f"// RUN: triton-opt %s -split-input-file\n// -----\n{PLAIN}\n// -----\n{LOCATED}// -----\n"
     each = normalized if command == "opt" else lambda part: analyze_uses(part).text
-    done = run_cli(command, "-", "--split-input-file", input=text)
+    done = run_cli(command, "-", "--split-input-file", *["--rules=dots"] * (command == "opt"), input=text)
     assert done.stdout == f"{each(PLAIN)}\n// -----\n\n{each(LOCATED)}"
 
 

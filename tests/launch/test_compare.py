@@ -96,7 +96,7 @@ def test_stock_is_stock_even_while_the_plugin_is_on():
 def test_the_command_shows_ours_where_stock_refuses_the_kernel():
     kernel = f"{ROOT}/tests/plugged.py:product"
     done = run_cli(
-        "compare", kernel, "--signature", "*fp32 *fp32 *fp32", "--constant", "N=32", "--target", "mi300",
+        "compare", kernel, "--signature", "*fp32:16 " * 3, "--constant", "N=32", "--target", "mi300",
         "--option", "num_warps=1",
     )  # fmt: skip
     title, heading, stock, ours, failure, rules = done.stdout.splitlines()

@@ -17,7 +17,7 @@ from egg_triton.launch.compare.reports import json_of, report_of, total_speed_up
 
 STOCK = Build(ms=1.0, code="stock's")
 ABSORBS = """
-tt.func public @absorbs(%p: !tt.ptr<i32>) {
+tt.func public @absorbs(%p: !tt.ptr<i32> {tt.divisibility = 16 : i32}) {
   %at = tt.make_range {start = 0 : i32, end = 1024 : i32} : tensor<1024xi32>
   %base = tt.splat %p : !tt.ptr<i32> -> tensor<1024x!tt.ptr<i32>>
   %ps = tt.addptr %base, %at : tensor<1024x!tt.ptr<i32>>, tensor<1024xi32>

@@ -3,10 +3,8 @@
 import json
 import random
 import re
-import subprocess
-import sys
-from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import triton
@@ -17,6 +15,7 @@ from pretended import array, card  # noqa: F401
 
 import egg_triton
 from egg_triton.launch.variants import MOST_VARIANTS
+from egg_triton.rules.runner.database import Database
 
 pytestmark = needs_plugin
 
@@ -126,15 +125,11 @@ def test_a_binary_for_facts_that_loses_its_trial_is_not_run(gpu):
         assert not rules_of(triton.jit(rows)[4,](array([1]), array([0]), 1004, 1004))
 
 
-def test_a_kernel_with_no_cliff_never_starts_egglog():
-    script = """import sys, egg_triton, triton, pretended, test_variants as t
-with pretended.installed(pretended.Card()), egg_triton.enable(strict=True):
-    triton.jit(t.rows)[4,](t.Pointer(), t.Pointer(), 1024, 1008)
-    triton.jit(t.rows)[4,](t.Pointer(), t.Pointer(), 1001, 1001, num_warps=32)
-print("egglog" in sys.modules)"""
-    folders = [str(Path(__file__).parent), str(Path(__file__).parents[1])]
-    command = [sys.executable, "-c", f"import sys; sys.path += {folders}\n{script}"]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "False\n"
+@pytest.mark.parametrize(("size", "warps", "runs"), [(1008, 4, False), (1001, 32, False), (1001, 4, True)])
+def test_no_rule_runs_on_a_kernel_with_no_cliff(untried, size, warps, runs):
+    with mock.patch.object(Database, "run", autospec=True, side_effect=Database.run) as run:
+        triton.jit(rows)[4,](Pointer(), Pointer(), size, size, num_warps=warps)
+    assert run.called == runs
 
 
 NARROW = {"divide": 8, "tail": 48, "offset": 32, "vocabulary": 18}

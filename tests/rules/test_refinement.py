@@ -71,12 +71,13 @@ def test_forcing_another_lowering_leaves_it_alone(text, force, kept):
 REARRANGEMENTS = {
     "transpose-tf32x3", "permute-k", "unbatch-dot", "accumulate-scaled-dot", "transpose-dot", "deal-columns",
     "deal-depth-for-stores", "deal-depth-as-held", "deal-depth-in-words",
-    "join-2-trips", "join-4-trips", "join-8-trips",
+    "join-2-trips", "join-4-trips", "join-8-trips", "slice-dot", "trim-depth",
 }  # fmt: skip
 
 
 def test_a_built_in_rule_that_may_round_otherwise_refines_or_only_rearranges_a_dot():
+    """`peel-row` unites only a wish with its cliff, and no rule reads either as a value."""
     rules = [rule for name in builtin_names() for rule in builtin(name).rules if rule.rewrites]
     inexact = [rule for rule in rules if rule.exactness == "inexact"]
     assert len(inexact) > len(REARRANGEMENTS)
-    assert {rule.name for rule in inexact if "refines" not in rule.tags} <= REARRANGEMENTS
+    assert {rule.name for rule in inexact if "refines" not in rule.tags} <= REARRANGEMENTS | {"peel-row"}
