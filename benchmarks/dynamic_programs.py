@@ -7,6 +7,7 @@ time on the clock is given beside it.
 """
 
 import multiprocessing
+import os
 import statistics
 import sys
 import time
@@ -21,6 +22,8 @@ from torch import nn
 import egg_triton
 
 ROUNDS, CALLS = 5, 10
+# In torch 2.11 this analysis fails an assertion on GPT-2, with or without us.
+os.environ["TORCHINDUCTOR_COALESCE_TILING_ANALYSIS"] = "0"
 
 
 class Block(nn.Module):

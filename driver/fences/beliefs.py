@@ -6,7 +6,7 @@ negative. A ragged mask or a small tile can make such a belief harmless, and a r
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from egg_triton.driver.facts import derived
 from egg_triton.driver.loops.anatomy import definitions_in, integer_of
@@ -21,6 +21,12 @@ from egg_triton.ir.types import Pointer, Tensor, element_of, shape_of
 
 _SIGNED = ("arith.divsi", "arith.remsi")
 _BY_AMOUNTS = ("arith.remsi", "arith.remui", "arith.shrsi", "arith.shrui")
+_BREAKS_RUNS: dict[str, Callable[[int, int, int], bool]] = {
+    **dict.fromkeys(("arith.remsi", "arith.remui"), lambda lhs, rhs, size: 1 < lhs < size),
+    **dict.fromkeys(("arith.addi", "tt.addptr"), lambda lhs, rhs, size: lhs > 1 and rhs > 1),
+    "arith.subi": lambda lhs, rhs, size: rhs > 1 and lhs == 1,
+}
+"""From the lengths of the operands' runs along an axis, and the size of that axis."""
 _MASK_AT = {"tt.load": 1, "tt.store": 2, "tt.atomic_rmw": 2}
 
 
@@ -42,6 +48,21 @@ def drop_doubtful_beliefs(function: Op, given: Op, machine: Machine) -> None:
     for op, is_misread in doubtful.items():
         if op in overreaching or (op not in needed and HINTS.isdisjoint(op.attributes)):
             _disbelieve(op, is_misread)
+
+
+def drop_false_divisors(function: Op, machine: Machine) -> None:
+    """Where an op breaks up runs, Triton takes the divisor of a run's first element for that of them all."""
+    analysis = Analysis(graph := unsaturated(function), machine)
+
+    def runs(value: Value) -> list[int]:
+        known = analysis.written.get(graph.class_of.get(value, -1), analysis.nothing)
+        return [axis.contiguity for axis in known.axes]
+
+    for op in _behind((op for op in function.walk() if op.name in _MASK_AT), function):
+        if breaks := _BREAKS_RUNS.get(op.name):
+            axes = zip(*map(runs, op.operands), shape_of(op.result.type), strict=False)
+            if any(breaks(*axis) for axis in axes):
+                _disbelieve(op, is_misread=True)
 
 
 def _doubtful(function: Op, given: Op, machine: Machine) -> dict[Op, bool]:

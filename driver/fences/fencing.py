@@ -1,8 +1,8 @@
 """Put the fences into a function that rules have changed."""
 
-from egg_triton.driver.fences.beliefs import drop_doubtful_beliefs
+from egg_triton.driver.fences.beliefs import drop_doubtful_beliefs, drop_false_divisors
 from egg_triton.driver.fences.hopper import keep_rolled
-from egg_triton.driver.fences.memory import ReadBacks, add_barriers
+from egg_triton.driver.fences.memory import ReadBacks, add_barriers, stop_prefetching_small_tiles
 from egg_triton.driver.fences.neighbours import set_narrow_loads_apart
 from egg_triton.driver.fences.overwrites import order_overwrites
 from egg_triton.driver.fences.pins import (
@@ -25,6 +25,8 @@ def fence(function: Op, given: Op, read_backs: ReadBacks, machine: Machine, *, i
     drop_doubtful_beliefs(function, given, machine)
     if has_layouts(function):
         return
+    drop_false_divisors(function, machine)
+    stop_prefetching_small_tiles(function)
     add_barriers(function, read_backs, is_guarded=is_launch_known)
     order_overwrites(function)
     drop_assumptions(function)

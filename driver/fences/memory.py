@@ -17,10 +17,12 @@ from egg_triton.frontends.encoding import encode
 from egg_triton.ir import effects
 from egg_triton.ir.liveness import FOR, IF, WHILE
 from egg_triton.ir.nodes import Block, Module, Op
+from egg_triton.ir.types import bits_of, size_of
 
 _STAGES = "tt.num_stages"
 _FUSING = ("tt.flatten", "tt.warp_specialize")
 _THREADS_WRITE = re.compile(r"tt\.(store|atomic_\w+)|amdg(pu)?\.buffer_(store|atomic_\w+)")
+_BY_DESCRIPTOR, _COPY_BITS = ("tt.descriptor_load", "tt.descriptor_gather"), 128 * 8
 _ALL_MEMORY = {"addrSpace": "31 : i32"}
 
 
@@ -108,6 +110,14 @@ def stop_prefetching_past_writes(function: Op, *, but: Iterable[Op]) -> None:
     for loop in [op for op in function.walk() if _may_be_prefetched(op) and op not in spared]:
         if any(map(effects.reads, loop.walk())) and any(map(effects.writes, loop.walk())):
             loop.attributes.pop(_FUSING[0], None)
+            loop.attributes[_STAGES] = "1 : i32"
+
+
+def stop_prefetching_small_tiles(function: Op) -> None:
+    """A descriptor copies only to a multiple of 128 bytes, and Triton packs a tile's stages with no gap."""
+    for loop in [op for op in function.walk() if _may_be_prefetched(op)]:
+        tiles = (op.result.type for op in loop.walk() if op.name in _BY_DESCRIPTOR)
+        if any(size_of(tile) * bits_of(tile) % _COPY_BITS for tile in tiles):
             loop.attributes[_STAGES] = "1 : i32"
 
 

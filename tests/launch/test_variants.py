@@ -132,6 +132,47 @@ def test_no_rule_runs_on_a_kernel_with_no_cliff(untried, size, warps, runs):
     assert run.called == runs
 
 
+def broken_runs(X, Y, size, HOW: tl.constexpr):
+    m, k = tl.program_id(0) * 1024 + tl.arange(0, 1024), tl.arange(0, 16)
+    wrapped = m % size
+    tl.store(Y + m, tl.load(X + wrapped))
+    row = wrapped % 16 if HOW == "remainder" else wrapped + m if HOW == "sum" else 4096 - wrapped
+    if HOW == "minimum":
+        row = tl.minimum(wrapped, 64)
+    if HOW == "select":
+        row = tl.where(m < 64, wrapped, 64)
+    if HOW == "branch":
+        row = wrapped if tl.program_id(0) > 0 else tl.zeros((1024,), tl.int32)
+    if HOW == "quotient":
+        row = wrapped // 2 + (wrapped >> 1) * 3 + (wrapped & 48)
+    tl.store(Y + 4096 + m, tl.max(tl.load(X + row[:, None] * 1028 + k), 1))
+
+
+@pytest.mark.parametrize("how", ["remainder", "sum", "difference", "minimum", "select", "branch", "quotient"])
+def test_a_fact_does_not_align_rows_that_are_found_from_broken_runs(untried, how):
+    """The rows start at multiples of 4 bytes, and the plain load is of 8 bytes a thread."""
+    binary = triton.jit(broken_runs)[2,](Pointer("int8"), Pointer("int8"), 248, how)
+    assert "wish-multiple" in rules_of(binary) and widest_load(binary) <= 64
+
+
+def small_tiles(A, B, Y, n, flag, ROWS: tl.constexpr):
+    i, total = tl.arange(0, 64), tl.zeros((64, 64), tl.float32)
+    tiles = tl.make_tensor_descriptor(B, [n, 64], [64, 1], [ROWS, 64])
+    for k in range(0, n, 64):
+        a, scale = tl.load(A + i[:, None] * n + k + i), tl.max(tiles.load([k, 0]), 0)
+        if flag > 0:
+            total = tl.dot(a, a * scale.to(tl.float16), total)
+    tl.store(Y + i[:, None] * 64 + i, total)
+
+
+@pytest.mark.parametrize(("count", "is_prefetched"), [(1, False), (2, True)])
+def test_a_descriptors_tile_of_under_128_bytes_is_not_prefetched(card, monkeypatch, count, is_prefetched):  # noqa: F811
+    monkeypatch.setattr(type(card), "get_current_target", lambda _: SM90)
+    with egg_triton.enable(strict=True, trial=False, force="version-flag"):
+        binary = triton.jit(small_tiles)[1,](Pointer(), Pointer("int8"), Pointer("float32"), 1024, 3, count)
+    assert bool(re.search(rf"memdesc<[2-9]x{count}x64xi8", binary.asm["ttgir"])) == is_prefetched
+
+
 NARROW = {"divide": 8, "tail": 48, "offset": 32, "vocabulary": 18}
 """The 16-bit accesses that remain: a gather, the edges of a row, or the version for a test that fails."""
 RULES = {
