@@ -168,11 +168,7 @@ class _Builder:
     def _guarded(self, plan: Plan, compilation: Compilation | None) -> Binary:
         """Stock's binary is cured only if it shows a hazard, so that any other keeps its assembly."""
         binary = self._lowered(plan, compilation)
-        if not (
-            found := self._is_guarded
-            and WARP_GROUP_DOT in binary.asm["ttgir"]
-            and hazards(binary.asm["cubin"])
-        ):
+        if not (found := self._is_guarded and WARP_GROUP_DOT in binary.asm["ttgir"] and hazards(binary.asm)):
             return binary
         problem = f"{_HAZARD} ({found[0]})"
         cures: dict[Cure, str] = (
@@ -182,7 +178,7 @@ class _Builder:
         for cure, note in cures.items():
             # In a loop that stays rolled, ptxas deletes only the MMAs whose sums nothing reads.
             other = self._lowered(plan, compilation, cure)
-            if all(map(is_empty_group, hazards(other.asm["cubin"]))):
+            if all(map(is_empty_group, hazards(other.asm))):
                 return other.noting(note)
         raise HazardError(f"every binary of {binary.metadata['name']} {problem}; try other tiles", problem)
 

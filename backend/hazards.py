@@ -8,7 +8,7 @@ nothing has written, or close a group whose MMAs ptxas has deleted.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -24,15 +24,16 @@ _REGISTER = re.compile(r"\bR(\d+)\b")
 
 def hazards_of(kernel: Any) -> list[str]:
     """The offending instructions of what `triton.compile` or a launch returns. Only Hopper has any."""
-    return hazards(kernel.asm["cubin"]) if kernel.metadata.arch == HOPPER else []
+    return hazards(kernel.asm) if kernel.metadata.arch == HOPPER else []
 
 
-def hazards(cubin: bytes) -> list[str]:
-    """The offending instructions of a Hopper binary, each with its address."""
+def hazards(asm: Mapping[str, Any]) -> list[str]:
+    """The offending instructions of a Hopper binary, each with its address. `asm` is its text by stage."""
+    cubin, written = asm["cubin"], asm.get("ptx", "").count("wgmma.mma_async")
     lhs, accumulators = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
     unset: set[int] = set()
     for code in cubins.functions(cubin):
-        unset.update(at * INSTRUCTION_BYTES for at in (*unset_addends(code), *empty_groups(code)))
+        unset.update(at * INSTRUCTION_BYTES for at in (*unset_addends(code), *empty_groups(code, written)))
         for at, register, is_lhs in suspects(code):
             (lhs if is_lhs else accumulators)[at * INSTRUCTION_BYTES].add(register)
     # Only the disassembler knows which fields of every instruction are registers.
@@ -61,14 +62,19 @@ def is_empty_group(hazard: str) -> bool:
     return "gdesc[URZ]" in hazard
 
 
-def empty_groups(code: list[Instruction]) -> Iterator[int]:
-    """ptxas commits a group with an MMA of nothing, if no real one is at hand to do it."""
+def empty_groups(code: list[Instruction], written: int) -> Iterator[int]:
+    """ptxas commits a group with an MMA of nothing, if no real one is at hand to do it.
+
+    It also does so straight after it has committed a group too early. That loses nothing, if the code has
+    all of the `written` MMAs of the PTX.
+    """
     steps = [(at, each) for at, each in enumerate(code) if each.commits or each.accumulator or each.opens]
-    return (
-        at
-        for (_, last), (at, each) in pairwise(steps)
-        if last.opens and each.commits and not each.accumulator
-    )
+    is_whole = sum(bool(each.accumulator) for each in code) == written
+    for (_, last), (at, each) in pairwise(steps):
+        if last.opens and each.commits and not each.accumulator:
+            follows_at_once = code[at - 1].opens and code[at - 2].commits and code[at - 2].accumulator
+            if not (is_whole and follows_at_once):
+                yield at
 
 
 def suspects(code: list[Instruction]) -> Iterator[tuple[int, int, bool]]:

@@ -7,7 +7,7 @@ from fuzz import trials
 from fuzz.__main__ import main
 from fuzz.drafts import Choices
 from fuzz.grammar import kernel_of
-from fuzz.machines import Interpreter
+from fuzz.machines import Interpreter, source_of
 from fuzz.shrinking import save, saved_job, shrunk
 from plugged import isolated, needs_plugin  # noqa: F401
 
@@ -50,3 +50,14 @@ def test_a_planted_fault_is_found_and_shrunk(tmp_path):
 def test_a_kernels_choices_give_it_again(seed):
     for kernel in (kernel_of(Choices(each)) for each in range(seed, seed + 100)):
         assert kernel_of(Choices(None, kernel.choices)).source == kernel.source
+
+
+@pytest.mark.parametrize("element", ["fp32", "i8"])
+def test_the_interpreter_refuses_a_wide_access_that_a_card_would(element):
+    kernel = kernel_of(Choices(None, {"first part": "elementwise", "0.x.element": element}))
+    with source_of(kernel) as source:
+        ttgir = (machine := Interpreter("sm90")).compile(source, kernel.options)[0]
+    machine.run(kernel, ttgir)
+    kernel.buffers[0].shift = 4
+    with pytest.raises(RuntimeError, match=r"tt\.load: it moves \d+ elements at once"):
+        machine.run(kernel, ttgir)

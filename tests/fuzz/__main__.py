@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import os
+import signal
 import sys
 import time
 from collections import Counter
@@ -13,6 +14,8 @@ from fuzz.grammar import kernel_of
 from fuzz.shrinking import save, saved_job, shrunk
 from fuzz.trials import FAULTS, trial
 from fuzz.workers import Workers, machine_of
+
+_PROGRESS = 500
 
 
 def parsed(words):
@@ -60,22 +63,26 @@ def main(words):
     seeds = itertools.takewhile(goes_on, range(options.seed, options.seed + options.kernels))
     jobs = ((kernel_of(Choices(seed, fixed)).choices, options.on, chips[seed % len(chips)]) for seed in seeds)
     with Workers(options.processes) as workers:
-        for job, outcome in workers.outcomes(jobs):
-            verdicts[outcome.verdict] += 1
-            rules.update(outcome.rules if outcome.verdict in ("right", "compiled") else ())
-            skips.update([outcome.detail] if outcome.verdict == "skipped" else ())
-            if outcome.verdict in FAULTS:
-                faults.append((options.faults / f"{options.seed}-{len(faults)}.py", job, outcome))
-                save(*faults[-1])
-                print(f"{faults[-1][0]}: {outcome.verdict}: {outcome.detail}", flush=True)
-        print(
-            f"Seeds {options.seed} to {options.seed + verdicts.total() - 1}: {dict(verdicts.most_common())}"
-        )
-        print(f"Skipped: {dict(skips.most_common())}\nRules: {dict(rules.most_common())}", flush=True)
+        try:
+            for job, outcome in workers.outcomes(jobs):
+                verdicts[outcome.verdict] += 1
+                rules.update(outcome.rules if outcome.verdict in ("right", "compiled") else ())
+                skips.update([outcome.detail] if outcome.verdict == "skipped" else ())
+                if outcome.verdict in FAULTS:
+                    faults.append((options.faults / f"{options.seed}-{len(faults)}.py", job, outcome))
+                    save(*faults[-1])
+                    print(f"{faults[-1][0]}: {outcome.verdict}: {outcome.detail}", flush=True)
+                if verdicts.total() % _PROGRESS == 0:
+                    print(f"So far: {dict(verdicts.most_common())}", flush=True)
+        finally:
+            print(f"{verdicts.total()} kernels from seed {options.seed}: {dict(verdicts.most_common())}")
+            print(f"Skipped: {dict(skips.most_common())}\nRules: {dict(rules.most_common())}", flush=True)
         for path, job, outcome in faults:
             save(path, *shrunk(job, outcome, workers, options.shrink_seconds))
     return bool(faults)
 
 
 if __name__ == "__main__":
+    # A run that is cut off still says what it found.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(main(sys.argv[1:]))

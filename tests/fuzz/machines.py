@@ -14,7 +14,10 @@ import egg_triton
 from egg_triton.backend import builds
 from egg_triton.backend.hazards import hazards_of
 from egg_triton.backend.stages import stages_of
+from egg_triton.frontends.parser.text import read_module
+from egg_triton.verify.interpreter.running import load_program, run
 from fuzz.drafts import POISON
+from fuzz.vectors import Vectors, widths_of
 
 _MARGIN = 1 << 16
 """Bytes of poison on either side of each tensor."""
@@ -89,8 +92,12 @@ class Interpreter:
     def run(self, kernel, ttgir):
         memory = {id(buffer): buffer.data.copy() for buffer in kernel.buffers}
         arguments = [memory[id(buffer)] for buffer in kernel.pointers.values()]
+        is_nvidia = self.chip.startswith("sm")
+        ttgir, widths = widths_of(ttgir, target_of(self.chip), kernel.options) if is_nvidia else (ttgir, {})
         try:
-            egg_triton.interpret(ttgir, [*arguments, *kernel.scalars.values()], (kernel.programs,))
+            program = load_program(read_module(ttgir))
+            vectors = Vectors(program, widths, [buffer.shift or 0 for buffer in kernel.pointers.values()])
+            run(program, [*arguments, *kernel.scalars.values()], (kernel.programs,), director=vectors)
         except egg_triton.InputError as error:
             if "the interpreter does not know" in str(error):
                 raise CannotRunError(str(error).split(": ", 1)[1]) from None

@@ -10,7 +10,7 @@ from fuzz.grammar import kernel_of
 from fuzz.machines import Card, Compiler, Interpreter, source_of
 from fuzz.trials import Outcome, trial
 
-_LONGEST_SECONDS = 150
+_LONGEST_SECONDS = 90
 
 
 class Workers:
@@ -39,23 +39,19 @@ class Workers:
             for worker in map(self.busy.pop, {*wait(list(self.busy), timeout=1), *late}):
                 if (outcome := worker.outcome()).verdict in ("crashes", "slow"):
                     worker.stop()
-                    outcome = self._blamed(worker.job, outcome)
                 else:
                     self.idle.append(worker)
-                yield worker.job, outcome
-
-    def _blamed(self, job, outcome):
-        """A kernel that ends stock's process too is none of our business."""
-        (worker := _Worker()).begin(job, as_stock=True)
-        worker.pipe.poll(_LONGEST_SECONDS)
-        stock = worker.outcome()
-        worker.stop()
-        is_ours = stock.verdict == "unchanged" and outcome.verdict == "crashes"
-        return (
-            outcome
-            if is_ours
-            else Outcome("skipped", f"{'too slow' if outcome.verdict == 'slow' else 'stock crashes too'}")
-        )
+                if outcome.verdict == "slow":
+                    yield worker.job, worker.crash or Outcome("skipped", "too slow")
+                elif worker.crash:
+                    is_ours = outcome.verdict == "unchanged"
+                    yield worker.job, worker.crash if is_ours else Outcome("skipped", "stock crashes too")
+                elif outcome.verdict == "crashes":
+                    # A kernel that ends stock's process too is none of our business.
+                    stock = _Worker()
+                    self.busy[stock.begin(worker.job, outcome)] = stock
+                else:
+                    yield worker.job, outcome
 
 
 class _Worker:
@@ -67,9 +63,10 @@ class _Worker:
         self.process.start()
         other.close()
 
-    def begin(self, job, as_stock=False):
-        self.job, self.began = job, time.monotonic()
-        self.pipe.send((*job, as_stock))
+    def begin(self, job, crash=None):
+        """After a `crash` of ours, the job is done as stock."""
+        self.job, self.crash, self.began = job, crash, time.monotonic()
+        self.pipe.send((*job, bool(crash)))
         return self.pipe
 
     @property

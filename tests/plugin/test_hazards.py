@@ -131,7 +131,7 @@ def assert_read_as_nvdisasm_does(cubin):
 )
 def test_without_the_cure_and_the_guard_the_race_is_found(case, offence, monkeypatch):
     monkeypatch.setattr(builds, "cured", as_it_is)
-    monkeypatch.setattr(builds, "hazards", lambda cubin: [])
+    monkeypatch.setattr(builds, "hazards", lambda asm: [])
     kernel = compiled(case)
     assert any(found.split()[1].startswith(offence) for found in hazards_of(kernel))
     assert_read_as_nvdisasm_does(kernel.asm["cubin"])
@@ -160,7 +160,7 @@ GRID = [
 @pytest.mark.parametrize("case", GRID, ids=lambda case: case.name)
 def test_no_built_in_rule_leads_to_the_race(case, monkeypatch):
     """With the guard off, which would hide it."""
-    monkeypatch.setattr(builds, "hazards", lambda cubin: [])
+    monkeypatch.setattr(builds, "hazards", lambda asm: [])
     kernel = compiled(case)
     assert rules_of(kernel) or not case.name.startswith("scaled")
     assert not (rules_of(kernel) and hazards_of(kernel))
@@ -186,7 +186,7 @@ def test_a_race_that_no_wait_ends_never_reaches_the_card(monkeypatch):
     monkeypatch.setattr(builds, "serialized", as_it_is)
     kernel = compiled(HEADLINE)
     assert not hazards_of(kernel) and "only the plainest rules" in kernel.metadata.egg_triton_notes[0]
-    monkeypatch.setattr(builds, "hazards", lambda cubin: ["0010: anything"])
+    monkeypatch.setattr(builds, "hazards", lambda asm: ["0010: anything"])
     with pytest.raises(RuntimeError, match=r"every binary of kernel would misuse an MMA"):
         compiled(Drawn("plain", 64, 16, 16))
 

@@ -8,13 +8,16 @@ import pytest
 import triton
 import triton.language as tl
 from drawn import Drawn
+from fuzz import machines
+from fuzz.drafts import Choices
+from fuzz.grammar import kernel_of
 from fuzz.machines import stage_of, target_of
 from miscompiles import CASES, Case, lost_mma, odd_bias, read_back, recurrence_beside_specialisation
 from plugged import SM90, cleared_after, isolated, needs_plugin, rules_of, source_of  # noqa: F401
 from stock import needs_reference
 
 import egg_triton
-from egg_triton.backend import builds
+from egg_triton.backend import builds, cubins
 from egg_triton.backend.hazards import hazards_of
 
 pytestmark = needs_plugin
@@ -76,19 +79,34 @@ def test_ptxas_deletes_no_trips_wgmma(tmp_path):
     assert "wgmma" in (result := triton.compile(str(path), SM90)).asm["ptx"] and not hazards_of(result)
 
 
+@needs_reference
+def test_a_group_that_ptxas_commits_twice_is_no_hazard():
+    operand = {"stride": "constant", "staged": True, "rows of the copy": 16, "columns of the copy": 64}
+    choices = {f"0.dot 0.a.{key}": value for key, value in (operand | {"where": True}).items()}
+    choices |= {"tiles": 2, "walk": "persistent", "0.family": "f32", "0.precision": "bf16x3", "0.m": 64}
+    choices |= {"0.k": 128, "0.loop.trips": 1, "0.loop.n": "constant", "0.loop.short by": 8}
+    kernel = kernel_of(Choices(None, choices))
+    with machines.source_of(kernel) as source, ours():
+        binary = triton.compile(source, SM90, kernel.options)
+    assert "gdesc[URZ]" in cubins.listing(binary.asm["cubin"])
+    assert not hazards_of(binary) and not binary.metadata.egg_triton_notes
+    # With one MMA more in its PTX, one would be lost.
+    assert builds.hazards({"cubin": binary.asm["cubin"], "ptx": binary.asm["ptx"] + "wgmma.mma_async"})
+
+
 def test_two_wgmmas_never_read_one_address_with_two_swizzles(monkeypatch, tmp_path):
     case, guard = CASES["unset_descriptor"](), builds.hazards
-    monkeypatch.setattr(builds, "hazards", lambda cubin: [])
+    monkeypatch.setattr(builds, "hazards", lambda asm: [])
     with ours():
         kernel = case.compiled()
-    assert rules_of(kernel) and not guard(kernel.asm["cubin"])
+    assert rules_of(kernel) and not guard(kernel.asm)
     (path := tmp_path / "optimised.ttir").write_text(egg_triton.optimize(kernel.asm["ttir"]).text)
     assert not hazards_of(triton.compile(str(path), SM90, case.options))
 
 
 @pytest.mark.skipif(not triton.__version__.startswith("3.6."), reason="it is about 3.6's ptxas")
 def test_the_guard_sees_a_descriptor_that_is_built_from_nothing(monkeypatch):
-    monkeypatch.setattr(builds, "hazards", lambda cubin: [])
+    monkeypatch.setattr(builds, "hazards", lambda asm: [])
     monkeypatch.setattr(builds, "cured", lambda ttgir: ttgir)
     with ours():
         assert "UIADD3" in hazards_of(CASES["unset_descriptor"]().compiled())[0]
