@@ -15,7 +15,8 @@ from egg_triton.backend import builds
 from egg_triton.backend.hazards import hazards_of
 from egg_triton.backend.stages import stages_of
 from egg_triton.frontends.parser.text import read_module
-from egg_triton.verify.interpreter.running import load_program, run
+from egg_triton.verify.interpreter import running
+from egg_triton.verify.interpreter.values import Datum
 from fuzz.drafts import POISON
 from fuzz.vectors import Vectors, widths_of
 
@@ -90,19 +91,30 @@ class Interpreter:
         return *stage_of(source, self.chip, options, "ttgir"), []
 
     def run(self, kernel, ttgir):
-        memory = {id(buffer): buffer.data.copy() for buffer in kernel.buffers}
+        memory = {
+            id(each): np.pad(each.data, ((each.shift or 0) // each.data.itemsize, 0))
+            for each in kernel.buffers
+        }
+        shifts = {id(memory[id(each)]): each.shift or 0 for each in kernel.buffers}
         arguments = [memory[id(buffer)] for buffer in kernel.pointers.values()]
+
+        def bind(parameter, argument, memory, stock=running.bind):
+            value, buffer = stock(parameter, argument, memory)
+            return Datum(np.array(value.data + shifts[id(argument)])) if buffer else value, buffer
+
         is_nvidia = self.chip.startswith("sm")
         ttgir, widths = widths_of(ttgir, target_of(self.chip), kernel.options) if is_nvidia else (ttgir, {})
         try:
-            program = load_program(read_module(ttgir))
-            vectors = Vectors(program, widths, [buffer.shift or 0 for buffer in kernel.pointers.values()])
-            run(program, [*arguments, *kernel.scalars.values()], (kernel.programs,), director=vectors)
+            vectors = Vectors(program := running.load_program(read_module(ttgir)), widths)
+            with mock.patch.object(running, "bind", bind):
+                running.run(
+                    program, [*arguments, *kernel.scalars.values()], (kernel.programs,), director=vectors
+                )
         except egg_triton.InputError as error:
             if "the interpreter does not know" in str(error):
                 raise CannotRunError(str(error).split(": ", 1)[1]) from None
             raise RuntimeError(str(error)) from None
-        return list(memory.values())
+        return [memory[id(each)][-each.data.size :] for each in kernel.buffers]
 
 
 class Compiler:

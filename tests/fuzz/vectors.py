@@ -25,7 +25,6 @@ _ACCESS = re.compile(
     re.MULTILINE,
 )
 _PLACE = re.compile(r'^(#loc\d*) = loc\(".*":(\d+):\d+\)$', re.MULTILINE)
-_BUFFER_BITS = 44
 
 
 class _Lowered(Exception):
@@ -58,13 +57,13 @@ def widths_of(ttgir, target, options):
 
 
 class Vectors:
-    """A director for the interpreter. `shifts` says how far past an aligned address each pointer lies."""
+    """A director for the interpreter."""
 
     skipped = frozenset()
 
-    def __init__(self, program, widths, shifts):
+    def __init__(self, program, widths):
         self.watched = {op for op in program.ops if op.name in _MASK_AT and op.line in widths}
-        self.widths, self.shifts = widths, np.array([0, *shifts])
+        self.widths = widths
 
     def trips(self, loop, indices):
         return indices
@@ -73,9 +72,6 @@ class Vectors:
         size, pointers = pointee_dtype(op.operands[0].type).itemsize, operands[0].data
         count, rest = self.widths[op.line] // size, operands[_MASK_AT[op.name] :]
         live = np.broadcast_to(rest[0].data if rest else True, pointers.shape)
-        pointers = pointers + self.shifts.take(
-            (pointers + (1 << _BUFFER_BITS - 1)) >> _BUFFER_BITS, mode="clip"
-        )
         axes = [axis for axis, extent in enumerate(pointers.shape) if extent >= count]
         if count > 1 and not any(_is_wide(pointers, live, axis, count, size) for axis in axes):
             raise FaultError(f"it moves {count} elements at once that are apart, unaligned or partly masked")
