@@ -1,10 +1,12 @@
 """IR text in, the best program out."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from egg_triton.driver.optimizing import optimize_text
 from egg_triton.driver.results import Result
 from egg_triton.driver.settings import Names, PathLike, Range, resolve, with_warps
+from egg_triton.ir.recipes import read_recipe
 
 
 def optimize(
@@ -21,6 +23,7 @@ def optimize(
     packs: Names = (),
     fast_math: bool = False,
     schedule: str | None = None,
+    recipe: Names = (),
     num_warps: int = 4,
     num_stages: int = 3,
     source: str = "<input>",
@@ -33,4 +36,5 @@ def optimize(
     settings = resolve(
         target, rules, force, rule_files, max_error, assume_range, max_nodes, max_iterations, packs, fast_math
     )
-    return optimize_text(text, source, with_warps(settings, num_warps, num_stages), schedule)
+    settings = replace(with_warps(settings, num_warps, num_stages), recipe=read_recipe(recipe))
+    return optimize_text(text, source, settings, schedule)

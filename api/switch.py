@@ -25,6 +25,7 @@ def enable(
     bitwise: bool = False,
     tune: bool = False,
     tune_budget: float | None = None,
+    regrid: bool = False,
     tuning: PathLike | None = None,
     strict: bool = False,
     verbose: bool = False,
@@ -57,6 +58,7 @@ def enable(
         tune: At a kernel's first launch in each class of sizes, time other programs, warps and stages
             too, and keep the fastest right one in the tuning record.
         tune_budget: The seconds after which that stops compiling candidates; 15 by default.
+        regrid: Let tuning also merge and split programs, split sums, and take arguments as known.
         tuning: The tuning record, or "none". By default, `~/.egg-triton/tuning.json`.
         strict: Raise `RuntimeError` instead of falling back to stock, and `InputError` for a bad record.
         verbose: Say on standard error what was done to each kernel.
@@ -69,8 +71,8 @@ def enable(
             target=target, rules=rules, force=force, rule_files=rule_files, max_error=max_error,
             assume_range=assume_range, max_nodes=max_nodes, max_iterations=max_iterations,
             packs=packs or None, fast_math=fast_math or None, only=only, exclude=exclude, trial=trial,
-            bitwise=bitwise, tune=tune, tune_budget=tune_budget, tuning=tuning, strict=strict,
-            verbose=verbose,
+            bitwise=bitwise, tune=tune, tune_budget=tune_budget, regrid=regrid, tuning=tuning,
+            strict=strict, verbose=verbose,
         )
     )  # fmt: skip
 

@@ -93,7 +93,7 @@ def _tune(limit: int, standard: Standard, record: Path | None, at: Visit) -> Tun
         if subject.obstacle:
             raise Declined(subject.obstacle)
         with device.current().bench(at.launch, subject.effects) as bench:
-            search = Search(subject, bench, standard)
+            search = Search(subject, at.launch, bench, standard)
             winner = search.run(
                 Space(subject.plan.first_choice, False, False, combines=False), limit - is_changed
             )

@@ -12,6 +12,8 @@ from egg_triton.backend.plans import Plan, to_json
 
 MENDS = "egg_triton_mends"
 """In a binary's metadata: the ways round its cliffs that a launch may allow."""
+RECIPE, WORKSPACE = "egg_triton_recipe", "egg_triton_workspace"
+"""There too, if a recipe has edited it: the steps, and the bytes of workspace that a program needs."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ def code_of(kernel: Any) -> str:
     """A digest of its instructions and of how it is launched. Names and line numbers do not count."""
     # AMD's code objects are ELF files too.
     instructions = [[each.bits for each in function] for function in cubins.functions(kernel.kernel)]
-    return hashlib.sha256(repr((instructions, tuple(kernel.packed_metadata))).encode()).hexdigest()
+    launch = tuple(kernel.packed_metadata), *filter(None, [getattr(kernel.metadata, RECIPE, "")])
+    return hashlib.sha256(repr((instructions, *launch)).encode()).hexdigest()
 
 
 def cache_key(plan_key: str, way: object) -> str:

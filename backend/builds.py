@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
 
-from egg_triton.backend.binaries import MENDS, Binary
+from egg_triton.backend.binaries import MENDS, RECIPE, WORKSPACE, Binary
 from egg_triton.backend.hazards import HOPPER, hazards, is_empty_group
 from egg_triton.backend.plans import Candidate, Plan
 from egg_triton.backend.reproducers import describe_failure
@@ -19,6 +19,7 @@ from egg_triton.frontends.parser import mlir
 from egg_triton.ir.mma import WARP_GROUP_DOT
 from egg_triton.ir.nodes import Module
 from egg_triton.ir.printer import print_generic
+from egg_triton.ir.recipes import MAXNREG, MisfitError, write_recipe
 
 type Cure = Callable[[Any], Any]
 
@@ -38,7 +39,10 @@ def build(plan: Plan, candidate: Candidate, *, strict: bool = False, module: Any
 
     If stock fails too, the error is stock's own. `module` is the plan's TTIR, if the caller has it parsed.
     """
-    builder = _Builder(plan.with_options(num_warps=candidate.warps, num_stages=candidate.stages), module)
+    limits = {step.kind: step.count for step in candidate.recipe if step.kind == MAXNREG}
+    builder = _Builder(
+        plan.with_options(num_warps=candidate.warps, num_stages=candidate.stages, **limits), module
+    )
     binary = builder.as_written() if candidate.program is None else builder.with_rules(candidate)
     if strict and builder.error:
         raise RuntimeError(builder.failure) from builder.error
@@ -94,7 +98,7 @@ class _Builder:
         return self._guarded(self._plan, None)
 
     def with_rules(self, candidate: Candidate) -> Binary:
-        if not Compilation(self._plan).applies:
+        if not (candidate.recipe or Compilation(self._plan).applies):
             return self.as_written()
         if self._plan.options.num_ctas > 1 and self._lowers_wrongly_on_several_ctas():
             self.notes.append(f"runs on one CTA, since on several {self._plan.stock_fault}")
@@ -106,6 +110,7 @@ class _Builder:
             _fits(outcome, self._plan)
             or not outcome.rules
             or candidate.program
+            or candidate.recipe
             or self._plan.settings.constraints
         ):
             return outcome
@@ -127,9 +132,9 @@ class _Builder:
         """Our binary, or why there is none. Some of Triton's passes fail at random, so it tries twice."""
         for _ in range(2):
             try:
-                return self._guarded(plan, Compilation(plan, candidate.program or ()))
+                return self._guarded(plan, Compilation(plan, candidate.program or (), candidate.recipe))
             except BaseException as error:
-                if not self._is_ours or not is_failure(error):
+                if not self._is_ours or not is_failure(error) or isinstance(error, MisfitError):
                     raise
                 if isinstance(error, HazardError):
                     return f"the rules' binary {error.args[1]}"
@@ -191,6 +196,8 @@ class _Builder:
             module = compilation.make_ttgir(self._backend, stages, module, metadata)
             metadata["egg_triton_rules"], self._is_ours = compilation.rules_used, bool(compilation.rules_used)
             metadata[MENDS] = [asdict(each) for each in compilation.mends]
+            if compilation.recipe:
+                metadata |= {RECIPE: write_recipe(compilation.recipe), WORKSPACE: compilation.workspace}
         else:
             module = stages["ttgir"](module, metadata)
         if compilation and compilation.reads_back:

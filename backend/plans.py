@@ -14,6 +14,7 @@ from egg_triton.extract.targets.target import Target, named_target
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.nodes import Module
+from egg_triton.ir.recipes import Recipe, Step, combined
 
 type Program = tuple[tuple[str, Constraints], ...]
 """Constraints on extraction, by stage. The empty one is the cost model's own choice."""
@@ -25,9 +26,14 @@ class Candidate:
     """None for the kernel as its author wrote it."""
     warps: int
     stages: int
+    recipe: Recipe = ()
 
     def running(self, program: Program | None) -> "Candidate":
-        return replace(self, program=program)
+        return replace(self, program=program, recipe=() if program is None else self.recipe)
+
+    def taking(self, *steps: Step) -> "Candidate":
+        """With these in its recipe too."""
+        return replace(self, program=self.program or (), recipe=combined([*self.recipe, *steps]))
 
 
 @dataclass(frozen=True)

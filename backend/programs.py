@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from egg_triton.backend.plans import Plan, Program
 from egg_triton.backend.stages import Compilation, new_context, stages_of
 from egg_triton.frontends.parser import mlir
+from egg_triton.ir.recipes import Occasion, Recipe
 
 # As parts of the first choice's estimated cost.
 _HOPELESS, _UNPRICED, _TRIFLING = 1.0, 0.1, 0.002
@@ -64,3 +65,13 @@ def _others(compilation: Compilation, limit: int) -> Iterator[_Other]:
             )
         for extra, constraints in rivals(done.loops, base):
             yield _Other(((stage, constraints),), extra / whole, edits_loops=True)
+
+
+def recipes_for(plan: Plan, at: Occasion) -> list[Recipe]:
+    """The short recipes that are worth timing at one launch."""
+    from egg_triton.driver.recipes.editing import places_of
+    from egg_triton.driver.recipes.offers import offers
+
+    module = plan.module()
+    [function] = [each for each in module.functions() if each.string("sym_visibility") != "private"]
+    return offers(function, places_of(module, function, plan.settings.sight), plan.target.hardware, at)

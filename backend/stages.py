@@ -15,6 +15,7 @@ from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.nodes import Module
 from egg_triton.ir.printer import print_generic
+from egg_triton.ir.recipes import WORKSPACE_BYTES, Recipe
 from egg_triton.rules.language.header import ACCUMULATORS, OPERANDS, SOURCE, TTIR
 from egg_triton.rules.language.rulesets import RuleSet
 
@@ -58,10 +59,13 @@ def new_context(backend: Any) -> Any:
 class Compilation:
     """One program's way from TTIR to TTGIR. A stage's rules run once, however often it is lowered."""
 
-    def __init__(self, plan: Plan, program: Program = (), *, is_thorough: bool = False) -> None:
+    def __init__(
+        self, plan: Plan, program: Program = (), recipe: Recipe = (), *, is_thorough: bool = False
+    ) -> None:
         """`is_thorough` is for listing other programs: no work is spared because little would pay."""
         self._is_thorough = is_thorough
         self.plan, self.settings, self.constraints = plan, plan.settings, dict(program)
+        self.recipe, self.workspace = recipe, 0
         self.stages: dict[str, Rewritten] = {}
         self.rules_used: list[str] = []
         """Those behind the stages whose result was taken."""
@@ -140,7 +144,10 @@ class Compilation:
 
     def _is_chosen(self, stage: str) -> bool:
         """Whether the user or a timing asked for this stage's result, whatever it is estimated to gain."""
-        return stage in self.constraints or bool(self.settings.constraints)
+        return stage in self.constraints or bool(self.settings.constraints or self._recipe_at(stage))
+
+    def _recipe_at(self, stage: str) -> Recipe:
+        return self.recipe if stage == TTIR else ()
 
     def _paying(self, stage: str, text: str) -> list[RuleSet]:
         is_asked = self._is_thorough or self._is_chosen(stage) or self._has_facts(stage)
@@ -157,12 +164,12 @@ class Compilation:
         return self._results[stage, text]
 
     def _rewritten(self, stage: str, text: str, context: Any) -> str | None:
-        if not (paying := self._paying(stage, text)):
+        paying, recipe = self._paying(stage, text), self._recipe_at(stage)
+        if not (paying or recipe):
             return None
         options, module = self.plan.options, from_generic_form(mlir.generic_form(text, context), f"<{stage}>")
-        if all(each.is_builtin and each.asks_for_cliffs for each in paying) and not self._has_cliffs(
-            stage, module
-        ):
+        is_for_cliffs = not recipe and all(each.is_builtin and each.asks_for_cliffs for each in paying)
+        if is_for_cliffs and not self._has_cliffs(stage, module):
             return None
         from egg_triton.driver.engine import rewrite
 
@@ -170,17 +177,18 @@ class Compilation:
             self.settings.only(self._rule_sets(stage)), target=self.plan.target, use_analysis=False,
             compiling=True, is_tuning=self._is_thorough or bool(self.constraints_at(stage)),
             constraints=self.constraints_at(stage), stages=options.num_stages,
-            sight=self.settings.sight if stage == TTIR else None,
+            sight=self.settings.sight if stage == TTIR else None, recipe=recipe,
         )  # fmt: skip
         threads = Threads(options.num_warps, options.warp_size, options.num_ctas)
         done = self.stages[stage] = rewrite(module, settings, threads)
-        if not (used := self.leading_rules(stage).intersection(done.rules_used)):
+        if not (used := self.leading_rules(stage).intersection(done.rules_used)) and not recipe:
             return None
         if not (self._is_chosen(stage) or done.is_clear_gain or self._is_needed(stage, used)):
             return None
         done.put_in_fences()
         self.reads_back |= stage in (SOURCE, TTIR) and done.reads_back
         self._cliffs += done.cliffs
+        self.workspace = max(self.workspace, *(each.integer(WORKSPACE_BYTES) for each in module.functions()))
         self.rules_used += [rule for rule in done.rules_used if rule not in self.rules_used]
         return print_generic(module)
 

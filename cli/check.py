@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from egg_triton import InputError
 from egg_triton.cli.console import err, out
 from egg_triton.cli.opt import report
-from egg_triton.cli.options import Input, Launch, Rules, Split, grouped
+from egg_triton.cli.options import Input, Launch, Rules, Split, Steps, grouped
 from egg_triton.driver.optimizing import optimize_text
 
 if TYPE_CHECKING:
@@ -77,6 +77,7 @@ def check(
     launch: Launch,
     search: Search,
     split: Split = False,
+    recipe: Steps = None,
     compiled: Annotated[
         bool, Option("--compiled", help="Compare FILE with the last TTGIR of our compile, and of stock's.")
     ] = False,
@@ -88,11 +89,11 @@ def check(
     # The other commands need not wait for the interpreter to load.
     from egg_triton.api import checking
 
-    if after is not None and not options.arguments().keys() <= _ALSO_FOR_TWO_FILES:
+    if after is not None and (recipe or not options.arguments().keys() <= _ALSO_FOR_TWO_FILES):
         raise InputError(f"{after} is compared as it is; leave it out to check what these rules give")
-    if compiled and (after is not None or split):
-        raise InputError("--compiled takes one kernel, and compiles it both ways")
-    settings = launch.applied(options.settings())
+    if compiled and (after is not None or split or recipe):
+        raise InputError("--compiled takes one kernel with no recipe, and compiles it both ways")
+    settings = launch.applied(options.settings(), recipe)
     checked = search.checker(options)
     texts = list(source.texts(settings, split))
     sides: dict[str, str] = {}

@@ -58,6 +58,9 @@ def exec_(
     ] = False,
     tune: Tune = False,
     tune_budget: TuneBudget = None,
+    regrid: Annotated[
+        bool, Option("--regrid", help="Let --tune also change the grid, and take arguments as known.")
+    ] = False,
     tuning: Tuning = None,
     strict: Annotated[bool, Option("--strict", help="Raise instead of falling back to stock.")] = False,
     verbose: Annotated[bool, Option("-v", "--verbose", help="Say what is done to each kernel.")] = False,
@@ -69,7 +72,7 @@ def exec_(
     """
     _become(
         script, arguments or (), is_module, report, only=only, exclude=exclude or (), trial=trial,
-        bitwise=bitwise, tune=tune,
+        bitwise=bitwise, tune=tune, regrid=regrid,
         tune_budget=tune_budget, tuning=tuning, strict=strict, verbose=verbose, **options.arguments(),
     )  # fmt: skip
 

@@ -6,7 +6,7 @@ from typer import Option
 
 from egg_triton import InputError
 from egg_triton.cli.console import deliver, err, plain
-from egg_triton.cli.options import Input, Launch, Output, Rules, grouped
+from egg_triton.cli.options import Input, Launch, Output, Rules, Steps, grouped
 
 
 @grouped
@@ -15,6 +15,7 @@ def explain(
     options: Rules,
     launch: Launch,
     output: Output = None,
+    recipe: Steps = None,
     why_not: Annotated[
         str | None, Option("--why-not", metavar="RULE", help="Say why this rule, or rule set, was not used.")
     ] = None,
@@ -29,7 +30,7 @@ def explain(
         from egg_triton.workbench.explain import drawing
 
         drawing.graphviz()
-    settings = launch.applied(options.settings())
+    settings = launch.applied(options.settings(), recipe)
     text = source.text(settings)
     if why_not is not None:
         from egg_triton.workbench.explain import why_not as reasons

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from egg_triton.cli.console import deliver, err
-from egg_triton.cli.options import Input, Launch, Output, Rules, Split, grouped
+from egg_triton.cli.options import Input, Launch, Output, Rules, Split, Steps, grouped
 from egg_triton.driver.optimizing import optimize_text
 from egg_triton.driver.results import Result
 from egg_triton.driver.settings import Settings
@@ -19,6 +19,7 @@ def opt(
     launch: Launch,
     output: Output = None,
     split: Split = False,
+    recipe: Steps = None,
     schedule: Annotated[
         str | None,
         Option("--schedule", metavar="A,B+C", help="Run these stages in turn, or triton for its own order."),
@@ -26,7 +27,7 @@ def opt(
     quiet: Annotated[bool, Option("-q", "--quiet", help="Leave out the summary.")] = False,
 ) -> None:
     """Print the best program for a target."""
-    settings = launch.applied(options.settings())
+    settings = launch.applied(options.settings(), recipe)
     texts = source.texts(settings, split)
     results = [(text, optimize_text(text, source.name, settings, schedule)) for text in texts]
     deliver(joined(result.text for _, result in results), output)
@@ -51,6 +52,8 @@ def report(result: Result, quiet: bool, is_same_binary: bool = False) -> None:
         err.print("No rule gave a better program.")
         return
     err.print(f"Rules: {', '.join(result.rules_used)}")
+    if not result.cost_after:
+        return
     if is_same_binary:
         err.print(f"No gain on {result.target}: Triton compiles both programs to the same machine code.")
         return

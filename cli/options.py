@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass, replace
 from functools import wraps
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from typer import Argument, Option
 from egg_triton.driver.settings import Settings, resolve, with_warps
 from egg_triton.driver.sources import read_source
 from egg_triton.frontends.files import modules_in, source_name
+from egg_triton.ir.recipes import read_recipe
 
 Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="Write the result here.")]
 Split = Annotated[
@@ -20,6 +21,14 @@ Split = Annotated[
 
 def _option(name: str, metavar: str, panel: str, text: str) -> Any:
     return Option(name, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+Steps = Annotated[
+    list[str] | None,
+    Option(
+        "--recipe", metavar="STEPS", help="First edit the kernel and its grid, as in 'merge:x=2 split-k=4'."
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -112,8 +121,9 @@ class Launch:
         int, Option("--num-stages", metavar="N", help="How deeply its loops will be pipelined.")
     ] = 3
 
-    def applied(self, settings: Settings) -> Settings:
-        return with_warps(settings, self.num_warps, self.num_stages)
+    def applied(self, settings: Settings, recipe: list[str] | None = None) -> Settings:
+        settings = with_warps(settings, self.num_warps, self.num_stages)
+        return replace(settings, recipe=read_recipe(recipe or ()))
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -26,6 +26,7 @@ from egg_triton.extract.solve.checker import price
 from egg_triton.extract.targets.target import Target, builtin, module_target
 from egg_triton.frontends.encoding import encode
 from egg_triton.ir.nodes import Block, Module, Op
+from egg_triton.ir.recipes import MisfitError
 from egg_triton.ir.terms import APPROX, EGraph, Node, Term, Terms
 from egg_triton.ir.types import bits_of
 from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet, with_imports
@@ -90,7 +91,7 @@ class Rewritten:
     mends: list[Mend] = field(default_factory=list)
     """What launches may choose from, where a compile has left the wishes to them."""
     granted: list[str] = field(default_factory=list)
-    """The rules whose wishes a launch has granted."""
+    """The rules whose wishes a launch has granted, and the kinds of step that a recipe has taken."""
 
     def put_in_fences(self) -> None:
         """A compile asks for this only once it has decided to keep the result."""
@@ -134,6 +135,8 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
         if settings.sight and settings.sight.facts and given.string("sym_visibility") != "private":
             function = with_launch_facts(given, settings.sight)
             done.granted = sorted({fact.rule for fact in settings.sight.facts})
+        if settings.recipe and given.string("sym_visibility") != "private":
+            function = _with_recipe(module, function, settings, target, done)
         if found := search(function, settings, target, own_threads):
             extraction = _best(found, settings, module, done)
             done.functions.append((found, extraction))
@@ -161,6 +164,21 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
     if tags_uses:
         split_and_tag(module.functions())
     return done
+
+
+def _with_recipe(module: Module, function: Op, settings: Settings, target: Target, done: Rewritten) -> Op:
+    from egg_triton.driver.recipes.editing import conditions, edited, places_of
+
+    try:
+        function = edited(
+            function, settings.recipe, places_of(module, function, settings.sight), target.hardware
+        ).function
+    except MisfitError as error:
+        raise MisfitError(f"{module.place(function)}: {error}") from None
+    done.granted += dict.fromkeys(step.kind for step in settings.recipe)
+    if not settings.compiling:
+        done.notes += conditions(settings.recipe, function)
+    return function
 
 
 def _best(found: Search, settings: Settings, module: Module, done: Rewritten) -> Extraction:

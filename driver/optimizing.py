@@ -8,11 +8,14 @@ from egg_triton.driver.settings import Settings
 from egg_triton.frontends.parser import worker
 from egg_triton.frontends.parser.names import write_with_names, written_names
 from egg_triton.frontends.parser.text import normalized, read_module
+from egg_triton.ir.errors import InputError
 
 _OTHER_CHIP = re.compile(r'ttg\.target"? *= *"(?!cuda:|hip:)')
 
 
 def optimize_text(text: str, source: str, settings: Settings, schedule: str | None = None) -> Result:
+    if schedule is not None and settings.recipe:
+        raise InputError("--recipe cannot be used with --schedule; run opt once for each")
     if schedule is None and _cannot_change(text, settings):
         # Ask again of the text as Triton prints it, which is how `@needs` spells things.
         plain = normalized(text, source)
@@ -65,6 +68,6 @@ def _tags_uses(text: str, settings: Settings) -> bool:
 
 
 def _cannot_change(text: str, settings: Settings) -> bool:
-    if _tags_uses(text, settings):
+    if settings.recipe or _tags_uses(text, settings):
         return False
     return '"tt.dot"' not in text and not any(settings.may_match(each, text) for each in settings.rule_sets)

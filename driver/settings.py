@@ -17,6 +17,7 @@ from egg_triton.extract.targets import target as targets
 from egg_triton.extract.targets.target import Target
 from egg_triton.frontends.files import read_text
 from egg_triton.ir.errors import InputError, unknown_name
+from egg_triton.ir.recipes import Recipe
 from egg_triton.rules.language import rulesets
 from egg_triton.rules.language.rulesets import FAST_MATH, USE_ANALYSIS, RuleSet, with_imports
 from egg_triton.rules.runner.budget import DEFAULT_ITERATIONS, Budget
@@ -54,6 +55,8 @@ class Settings:
     """For `bisect`: the lines of the input whose ops stay as they are written."""
     sight: Sight | None = None
     """None if nothing will look at the launches, so that only the kernel itself can test a wish."""
+    recipe: Recipe = ()
+    """What is done to the kernel before any rule runs."""
 
     @property
     def named_sets(self) -> tuple[RuleSet, ...]:

@@ -1,18 +1,20 @@
 """Choose a kernel's binary for a class of sizes: from the record, by tuning, or by a trial."""
 
 import threading
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from egg_triton.backend.builds import is_failure
 from egg_triton.ir.errors import InputError
+from egg_triton.ir.recipes import MisfitError, read_recipe, write_recipe
 from egg_triton.launch import device, outcomes
 from egg_triton.launch.autotuning import current_timing
 from egg_triton.launch.check import OTHER_BITS
 from egg_triton.launch.launches import CardLost, Declined, Launch, SizeClass, describe
 from egg_triton.launch.policy import LEFT_OUT, InForce, Policy
 from egg_triton.launch.record import Winner, turn_to_tune
+from egg_triton.launch.regridding import Regridded, serves, weakenings
 from egg_triton.launch.subjects import Subject, noted, rules_of
 from egg_triton.launch.trial import trial
 from egg_triton.launch.tuning.progress import say
@@ -50,7 +52,7 @@ class Chooser:
         self.chosen: dict[SizeClass, Any] = {}
         """The classes that are settled."""
         self.reshaped: dict[SizeClass, Any] = {}
-        """Those whose binary has other warps or stages, and so serves only launches that are not aliased."""
+        """Those whose binary has a recipe, or other warps or stages, and so serves no aliased launch."""
         self._cases: dict[tuple[SizeClass, bool, bool], _Case] = {}
         self._tunings = 0
         self._said: set[str] = set()
@@ -67,19 +69,30 @@ class Chooser:
         if timing:
             timing.could_be_stock = bool(rules_of(subject.own)) and not subject.stands_in
         is_aliased = subject.is_aliased(launch)
-        case = self._cases.setdefault((sizes, bool(timing), is_aliased), _Case())
+        case = self._cases.setdefault(key := (sizes, bool(timing), is_aliased), _Case())
         case.launches += 1
-        if not case.kernel and case.launches >= case.next_try:
+        if not serves(case.kernel, launch) or (not case.kernel and case.launches >= case.next_try):
             with one_at_a_time:
+                if not serves((case := self._cases[key]).kernel, launch):
+                    self.reshaped.pop(sizes, None)
+                    case = self._cases[key] = _Case()
                 if not case.kernel:
                     self._try_to_settle(case, describe(sizes, subject.sizes(launch)), launch, is_aliased)
-        if case.kernel and not policy.observer and not (timing and policy.budget):
-            shape = (case.kernel.metadata.num_warps, case.kernel.metadata.num_stages)
-            if shape != (subject.own.metadata.num_warps, subject.own.metadata.num_stages) and not is_aliased:
-                self.reshaped[sizes] = case.kernel
+        if not serves(kernel := case.kernel, launch):
+            # Another thread has settled it meanwhile, for a launch that is unlike this one.
+            return self.decide(sizes, launch)
+        if kernel and not policy.observer and not (timing and policy.budget):
+            own = subject.own.metadata
+            is_reshaped = (kernel.metadata.num_warps, kernel.metadata.num_stages) != (
+                own.num_warps,
+                own.num_stages,
+            )
+            if (is_reshaped or isinstance(kernel, Regridded)) and not is_aliased:
+                self.reshaped[sizes] = kernel
             elif sizes not in self.reshaped:
-                self.chosen[sizes] = case.kernel
-        return case.kernel or subject.untried, case.proposed or subject.first_choice
+                self.chosen[sizes] = kernel
+        proposed = case.proposed if serves(case.proposed, launch) else None
+        return kernel or subject.untried, proposed or subject.first_choice
 
     def _try_to_settle(self, case: _Case, sizes: str, launch: Launch, is_aliased: bool) -> None:
         subject = self.subject
@@ -105,8 +118,10 @@ class Chooser:
             # It was tuned without these facts. Its warps, stages and rules are tried with them.
             winner = replace(earlier, constraints=earlier.constraints or {}, ms=0.0, code="")
         if not winner and self._policy.budget and not current_timing():
-            winner, how = self._tuned(scope, launch, is_aliased)
-        kernel = winner and not (winner.options and is_aliased) and self._built(winner)
+            winner, how = self._tuned(scope, launch)
+        kernel = None
+        if winner and not (winner.needs_own_tensors and is_aliased):
+            winner, kernel = self._fitted(winner, scope, launch)
         case.proposed = kernel or subject.first_choice
         if winner and kernel:
             noted(kernel, f"chosen by {how}")
@@ -126,6 +141,19 @@ class Chooser:
             return self._general._settle(_Case(), sizes, launch, is_aliased)
         return kernel
 
+    def _fitted(self, winner: Winner, scope: str, launch: Launch) -> tuple[Winner, Any]:
+        """With as much of its recipe as the launch allows. What has once varied stays general."""
+        kernel = None
+        for steps in weakenings(read_recipe(winner.recipe), launch):
+            fitted = replace(winner, recipe=write_recipe(steps))
+            with suppress(MisfitError):
+                if serves(kernel := self._built(fitted), launch):
+                    break
+        if kernel and steps != read_recipe(winner.recipe):
+            fitted = replace(fitted, rules=rules_of(kernel), ms=0.0, code="")
+            self.subject.winners.keep(scope, fitted, replaces=True)
+        return fitted, kernel
+
     def _built(self, winner: Winner) -> Any:
         subject = self.subject
         try:
@@ -135,7 +163,8 @@ class Chooser:
             return None
         if candidate == subject.plan.as_written:
             return subject.stock
-        if winner.constraints == {} and not winner.options and winner.rules == rules_of(subject.first_choice):
+        is_plain = winner.constraints == {} and not winner.needs_own_tensors
+        if is_plain and winner.rules == rules_of(subject.first_choice):
             return subject.first_choice
         return subject.kernel(candidate)
 
@@ -146,7 +175,7 @@ class Chooser:
             raise _Busy(reason, for_now=True)
         return card
 
-    def _tuned(self, scope: str, launch: Launch, is_aliased: bool) -> tuple[Winner | None, str]:
+    def _tuned(self, scope: str, launch: Launch) -> tuple[Winner | None, str]:
         subject, policy = self.subject, self._policy
         assert policy.budget
         if not (now := self._in_force()) or not now.budget or self._tunings >= _MOST_TUNINGS:
@@ -162,7 +191,7 @@ class Chooser:
                 return winner, "the tuning record"
             try:
                 with card.bench(launch, subject.effects) as bench:
-                    winner = tuned(subject, bench, scope, is_aliased, is_verbose=self._is_verbose)
+                    winner = tuned(subject, bench, scope, launch, is_verbose=self._is_verbose)
             except CardLost as error:
                 subject.winners.keep(scope, Winner(subject.name, subject.plan.chip, [], 0.0, None))
                 raise self._lost(error) from error

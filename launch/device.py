@@ -41,6 +41,11 @@ class Device(Protocol):
     def bench(self, launch: Launch, effects: Effects) -> AbstractContextManager[Bench]:
         """May raise `Declined`."""
 
+    def processors(self) -> int: ...
+
+    def workspace(self, size: int, stream: int) -> AbstractContextManager[Any]:
+        """A pointer to so many bytes, for the launches that go to the stream within the block."""
+
 
 def current() -> Device:
     from egg_triton.launch.gpu import Gpu

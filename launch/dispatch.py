@@ -8,8 +8,9 @@ from triton import knobs
 from triton.compiler import CompiledKernel
 
 from egg_triton.launch.chooser import Chooser
-from egg_triton.launch.launches import Launch, is_aliased, size_class
+from egg_triton.launch.launches import Launch, SizeClass, is_aliased, size_class
 from egg_triton.launch.policy import InForce, Policy
+from egg_triton.launch.regridding import Regridded
 from egg_triton.launch.subjects import Subject
 from egg_triton.launch.variants import Variants
 
@@ -27,9 +28,8 @@ def adopt(kernel: Any, policy: Policy, in_force: InForce) -> None:
     vars(own).update(vars(kernel))
     subject = Subject(own, policy)
     variants = Variants(Chooser(subject, policy, in_force), policy, in_force)
-    vars(kernel).update(
-        _subject=subject, _variants=variants, _observe=variants.observe, _recent={}, _sizes=None, _shown=own
-    )
+    vars(kernel).update(_subject=subject, _variants=variants, _observe=variants.observe)
+    vars(kernel).update(_recent={}, _classes={}, _sizes=None, _shown=own)
     kernel.__class__ = Dispatcher
 
 
@@ -41,6 +41,8 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
     _observe: Callable[..., Any]
     _recent: dict[tuple[int, Any, Any], Any]
     """By the number of programs, the facts, and the sizes themselves, which is quicker than their class."""
+    _classes: dict[tuple[int, Any, Any], tuple[Chooser, SizeClass]]
+    """By the same, for the binaries that must look at each launch."""
     _sizes: Callable[[Any], Any] | None
     """Picks them from the arguments. It is found at the first launch."""
     _shown: Any
@@ -69,11 +71,16 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
     def _choose(
         self, key: tuple[int, Any, Any], grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]
     ) -> Any:
-        chooser = self._variants.choosers.get(key[2]) or self._variants.chooser(grid, rest)
-        sizes = size_class(key[0], rest, self._places)
-        # Other warps or stages could reorder a load and a store of one tensor.
+        if not (found := self._classes.get(key)):
+            chooser = self._variants.choosers.get(key[2]) or self._variants.chooser(grid, rest)
+            found = chooser, size_class(key[0], rest, self._places)
+            if len(self._classes) < _MOST_RECENT:
+                self._classes[key] = found
+        chooser, sizes = found
         kernel = chooser.reshaped.get(sizes)
-        if kernel and not is_aliased([rest[at] for at in self._written], [rest[at] for at in self._read]):
+        is_served = kernel and (not isinstance(kernel, Regridded) or kernel.serves(grid, rest[2:]))
+        # Other warps, stages or programs could reorder a load and a store of one tensor.
+        if is_served and not is_aliased([rest[at] for at in self._written], [rest[at] for at in self._read]):
             return kernel
         if not (kernel := chooser.chosen.get(sizes)):
             arguments = dict(zip(chooser.subject.own.src.fn.arg_names, rest[2:], strict=True))
@@ -81,7 +88,7 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
                 # Its notes may have changed.
                 self._show(kernel)
         if sizes in chooser.chosen and len(self._recent) < _MOST_RECENT:
-            self._recent[key] = kernel
+            self._recent[key] = chooser.chosen[sizes]
         return kernel
 
     def _find_places(self, rest: tuple[Any, ...]) -> Callable[[Any], Any]:

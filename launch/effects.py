@@ -1,40 +1,23 @@
 """What a kernel does beyond computing values, read from its TTIR: it decides how it may be run again."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from egg_triton.frontends.flow import ATOMICS, LOADS, PASSES_ON, STORES, Flow
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.frontends.signatures import is_address, leaves_of, names_of
 from egg_triton.ir.effects import is_uncached
-from egg_triton.ir.liveness import BOUNDS, FOR, IF, WHILE, slots
-from egg_triton.ir.nodes import Module, Op, Value
+from egg_triton.ir.liveness import BOUNDS, FOR, IF, WHILE
+from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.types import Tensor
 
-_LOADS = ("tt.load", "tt.descriptor_load", "tt.descriptor_gather")
-_STORES = ("tt.store", "tt.descriptor_store", "tt.descriptor_scatter")
-_ATOMICS = ("tt.atomic_rmw", "tt.atomic_cas", "tt.atomic_load", "tt.atomic_store", "tt.descriptor_reduce")
 _POLL = "tt.atomic_poll"
 _FOREIGN = ("tt.elementwise_inline_asm", "tt.extern_elementwise")
-_PASSES_ON = re.compile(
-    r"(scf|cf|arith)\.\w+|tt\.(call|return|(un)?splat|addptr|advance|bitcast|broadcast|expand_dims|reshape|"
-    r"trans|join|split|cat|make_tensor_ptr|make_tensor_descriptor)"
-)
-_SCALES = (
-    "arith.muli",
-    "arith.shli",
-    "arith.remsi",
-    "arith.remui",
-    "arith.andi",
-    "arith.cmpi",
-    "arith.minsi",
-)
 _RAW_DESCRIPTOR = re.compile(r"reinterpret_tensor_desc|tensormap")
 _SYSTEM_SCOPE = 3
-_SUMS = ("tt.dot", "tt.dot_scaled", "tt.reduce", "tt.scan")
 _DECISIONS = ("arith.cmpf", "arith.fptosi", "arith.fptoui")
 _TF32, _IEEE = 0, 2
 _EPSILON = {"tf32": 2**-10, "f16": 2**-10, "bf16": 2**-7, "f8E4M3FN": 2**-3, "f8E5M2": 2**-2}
@@ -86,7 +69,7 @@ def effects_of(ttir: str, source: Any) -> Effects:
     kernel = next(op for op in module.functions() if op.string("sym_visibility") != "private")
     if (names := names_of(kernel.regions[0][0].arguments, leaves_of(source))) is None:
         return Effects(obstacle="its TTIR's parameters do not match its signature")
-    flow, ops = _Flow(module), list(module.root.walk())
+    flow, ops = Flow(module), list(module.root.walk())
 
     def named(values: Iterable[Value]) -> frozenset[str]:
         return frozenset(names[each] for each in values if each in names)
@@ -101,8 +84,8 @@ def effects_of(ttir: str, source: Any) -> Effects:
         return buffers(flow.fetched[each].operands[0] for each in values if each in flow.fetched)
 
     escaping = [operand for op in ops if _is_unknown_use(op) for operand in op.operands]
-    loaded, stored = buffers(addresses(_LOADS)), buffers(addresses(_STORES))
-    updated, writes = buffers([*addresses(_ATOMICS), *escaping]), addresses(_STORES + _ATOMICS)
+    loaded, stored = buffers(addresses(LOADS)), buffers(addresses(STORES))
+    updated, writes = buffers([*addresses(ATOMICS), *escaping]), addresses(STORES + ATOMICS)
     conditions = [op.regions[0][0].ops[-1].operands[0] for op in ops if op.name == WHILE]
     bounds = [bound for op in ops if op.name == FOR for bound in op.operands[:BOUNDS]]
     counted = flow.slice([*bounds, *conditions], lambda value: value not in flow.fetched)
@@ -133,66 +116,9 @@ def effects_of(ttir: str, source: Any) -> Effects:
     )  # fmt: skip
 
 
-class _Flow:
-    """What each value is made from, through loops, branches and calls."""
-
-    def __init__(self, module: Module) -> None:
-        self._functions = {op.string("sym_name"): op for op in module.functions()}
-        self._sources: dict[Value, list[Value]] = defaultdict(list)
-        self.fetched: dict[Value, Op] = {}
-        """The values that come out of memory."""
-        self.sums = {value for op in module.root.walk() if op.name in _SUMS for value in op.results}
-        self.scaled = {value for op in module.root.walk() if op.name in _SCALES for value in op.results}
-        self.made: set[Value] = set()
-        """The pointers that come from no parameter."""
-        for op in module.root.walk():
-            if not _PASSES_ON.fullmatch(op.name):
-                self.made.update(filter(is_address, op.results))
-            if op.name in (*_LOADS, *_ATOMICS):
-                self.fetched |= dict.fromkeys(op.results, op)
-            for values, sources in self._edges(op):
-                for value in values:
-                    self._sources[value] += sources
-
-    def _edges(self, op: Op) -> Iterator[tuple[Iterable[Value], Iterable[Value]]]:
-        if op.name == FOR:
-            yield op.regions[0][0].arguments[:1], op.operands[:BOUNDS]
-        if op.name == IF:
-            yield op.results, op.operands
-        if op.name in (FOR, IF):
-            yield from ((slot.defines, slot.needs) for slot in slots(op))
-        elif op.name == WHILE:
-            before, after = op.blocks()
-            for argument, *sources in zip(before.arguments, op.operands, after.ops[-1].operands, strict=True):
-                yield [argument], sources
-            for *values, source in zip(op.results, after.arguments, before.ops[-1].operands[1:], strict=True):
-                yield values, [source]
-        elif op.name == "tt.call" and (
-            callee := self._functions.get((op.get("callee") or "")[1:].strip('"'))
-        ):
-            for argument, operand in zip(callee.regions[0][0].arguments, op.operands, strict=True):
-                yield [argument], [operand]
-            yield op.results, [v for end in callee.walk() if end.name == "tt.return" for v in end.operands]
-        else:
-            inner = [argument for block in (*op.blocks(), *op.successors) for argument in block.arguments]
-            yield [*op.results, *inner], op.operands
-
-    def slice(
-        self, roots: Iterable[Value], enters: Callable[[Value], bool] = bool, stops_at: Container[Value] = ()
-    ) -> set[Value]:
-        """The backward slice of `roots`, through the values that `enters` accepts."""
-        found: set[Value] = set()
-        pending = list(roots)
-        while pending:
-            if (value := pending.pop()) not in found and enters(value):
-                found.add(value)
-                pending += [] if value in stops_at else self._sources[value]
-        return found
-
-
 def _is_unknown_use(op: Op) -> bool:
     """Whether the op may do anything at all with a pointer that it is given, or with its number."""
-    return op.name not in (*_LOADS, *_STORES, *_ATOMICS) and not _PASSES_ON.fullmatch(op.name)
+    return op.name not in (*LOADS, *STORES, *ATOMICS) and not PASSES_ON.fullmatch(op.name)
 
 
 def _controls(op: Op) -> list[Value]:
@@ -201,7 +127,7 @@ def _controls(op: Op) -> list[Value]:
         return [op.operands[0], *op.operands[2:]]
     if op.name in ("tt.gather", "tt.histogram", "arith.divsi", "arith.divui", "arith.remsi", "arith.remui"):
         return op.operands[op.name != "tt.histogram" :]
-    is_control = op.name in (*_LOADS, *_STORES, *_ATOMICS, IF, "tt.assert", "cf.cond_br", "llvm.intr.assume")
+    is_control = op.name in (*LOADS, *STORES, *ATOMICS, IF, "tt.assert", "cf.cond_br", "llvm.intr.assume")
     return op.operands if is_control else []
 
 
@@ -231,13 +157,13 @@ def _obstacle(op: Op) -> str:
         return "it prints"
     if op.name in _FOREIGN and (op.get("pure") != "true" or _TOUCHES_MEMORY.search(_text_of(op))):
         return "it has assembly or an external call with effects"
-    if op.name in _ATOMICS and op.integer("scope") == _SYSTEM_SCOPE:
+    if op.name in ATOMICS and op.integer("scope") == _SYSTEM_SCOPE:
         return "its atomics are meant for other GPUs"
     return ""
 
 
 def _sees_others(op: Op) -> bool:
-    return op.name in _ATOMICS or op.get("isVolatile") == "true" or is_uncached(op)
+    return op.name in ATOMICS or op.get("isVolatile") == "true" or is_uncached(op)
 
 
 def _knows_threads(op: Op) -> str:

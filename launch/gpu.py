@@ -31,6 +31,18 @@ class Gpu:
             return "it is not launched on torch's current stream"
         return ""
 
+    def processors(self) -> int:
+        return int(torch.cuda.get_device_properties(torch.cuda.current_device()).multi_processor_count)
+
+    @contextmanager
+    def workspace(self, size: int, stream: int) -> Iterator[int]:
+        """torch reuses freed memory only on the same stream, and keeps a graph's for that graph."""
+        address = torch.cuda.caching_allocator_alloc(size, stream=stream)
+        try:
+            yield address
+        finally:
+            torch.cuda.caching_allocator_delete(address)
+
     @contextmanager
     def bench(self, launch: Launch, effects: Effects) -> Iterator["_Bench"]:
         stream, reserved = torch.cuda.current_stream(), torch.cuda.memory_reserved()

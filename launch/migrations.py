@@ -1,4 +1,4 @@
-"""Tuning records of formats 1 and 2, as format 3.
+"""Tuning records of formats 1 and 2, as format 3, to which format 4 only adds a field.
 
 Their keys hash the text of every built-in rule and target of the release that wrote them.
 `release-0.1.json.xz` holds those texts as of commit 066883f, so that the keys can still be worked out.

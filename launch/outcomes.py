@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from egg_triton.driver.cliffs.mends import CLIFF
+from egg_triton.ir import recipes
 from egg_triton.launch.record import Winner
 
 outcomes: dict[str, dict[tuple[str, str], str]] = {}
@@ -50,10 +51,12 @@ def in_words(winner: Winner) -> str:
         return "unchanged, since no candidate beat stock in tuning"
     shape = [f"{key}={value}" for key, value in vars(winner.options).items()] if winner.options else []
     gain = f", {ratio} stock in {'tuning' if winner.chosen_by == 'tuning' else 'its trial'}" * bool(ratio)
-    return f"changed by {', '.join(filter(None, [some_of(winner.rules), *shape]))}{gain}"
+    steps, rules = recipes.in_words(recipes.read_recipe(winner.recipe)), some_of(winner.rules)
+    return f"changed by {', '.join(filter(None, [*steps, rules, *shape]))}{gain}"
 
 
 def some_of(rules: Sequence[str]) -> str:
     """For a line that has other things to say."""
+    rules = [each for each in rules if each not in recipes.KINDS]
     rest = len(rules) - _NAMED
     return f"{', '.join(rules[:_NAMED])} and {rest} more rules" if rest > 1 else ", ".join(rules)

@@ -44,6 +44,8 @@ class Policy:
     budget: float | None = None
     """Seconds for tuning a kernel, or None to use only the winners that the record has."""
     observer: Observer | None = None
+    regrid: bool = False
+    """Whether tuning also tries recipes."""
 
     @property
     def standard(self) -> Standard:

@@ -19,10 +19,11 @@ from egg_triton.backend.reproducers import home
 from egg_triton.extract.solve.constraints import Constraints
 from egg_triton.frontends.files import read_text, write_text
 from egg_triton.ir.errors import InputError
+from egg_triton.ir.recipes import read_recipe
 from egg_triton.launch.migrations import migrated
 from egg_triton.rules.language.header import TTIR
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 EVERY_LAUNCH = ""
 """The scope of a winner that holds at all sizes, and for `triton.compile` too."""
 _POLL_SECONDS = 0.05
@@ -56,6 +57,13 @@ class Winner:
     """A digest of the machine code that was checked."""
     triton: str = ""
     """Its version. Formats 1 and 2 do not say."""
+    recipe: str = ""
+    """Its steps, as `opt --recipe` takes them. Formats 1 to 3 have none."""
+
+    @property
+    def needs_own_tensors(self) -> bool:
+        """Other warps, stages or programs could reorder a load and a store of one tensor."""
+        return bool(self.options or self.recipe)
 
     def candidate(self, plan: Plan) -> Candidate:
         """Raises `InputError` if it needs a rule that is gone."""
@@ -66,7 +74,7 @@ class Winner:
         stages = self.constraints or ({TTIR: Constraints()} if self.rules else {})
         program = None if self.constraints is None else tuple(sorted(stages.items()))
         shape = self.options or plan.options
-        return Candidate(program, shape.num_warps, shape.num_stages)
+        return Candidate(program, shape.num_warps, shape.num_stages, read_recipe(self.recipe))
 
 
 @dataclass(frozen=True)
@@ -108,7 +116,11 @@ def _parsed(path: Path, text: str) -> Record:
             f"which reads 1 to {FORMAT_VERSION}"
         )
     try:
-        return _validator()(json.dumps(table if version == FORMAT_VERSION else migrated(table)))
+        record = _validator()(json.dumps(migrated(table) if version < 3 else table))
+        for scope, winner in (item for scopes in record.winners.values() for item in scopes.items()):
+            if read_recipe(winner.recipe) and (scope == EVERY_LAUNCH or winner.constraints is None):
+                raise InputError("a winner with a recipe needs a class of sizes, and constraints")
+        return record
     except InputError as error:
         raise damaged(str(error)) from None
     except ValidationError as error:

@@ -22,6 +22,7 @@ from egg_triton.launch.effects import Effects, effects_of
 from egg_triton.launch.launches import Launch, is_aliased
 from egg_triton.launch.policy import Policy
 from egg_triton.launch.record import EVERY_LAUNCH
+from egg_triton.launch.regridding import launchable
 from egg_triton.launch.winners import Winners
 
 
@@ -117,9 +118,8 @@ class Subject:
     def kernel(self, candidate: Candidate, plan: Plan | None = None) -> Any:
         plan = plan or self.plan
         make = partial(build, plan, candidate, strict=self.policy.strict)
-        return kernel_of(
-            plan, candidate, self.own.src, partial(self._safely, make, candidate.program is None)
-        )
+        make = partial(self._safely, make, candidate.program is None)
+        return launchable(kernel_of(plan, candidate, self.own.src, make))
 
     def exact_stock(self) -> Any:
         """With no guard. It raises if stock does not compile the kernel."""

@@ -75,7 +75,7 @@ class Activation(Policy):
     def launch_key(self) -> str:
         """For the caches in memory, whose kernels we may have taken over."""
         ways = self.strict, self.trial, self.budget, self.is_screening, self.observer and self.observer.number
-        return self.key + digest(ways, str(self.record), self.tuned)[:8]
+        return self.key + digest(ways, self.regrid, str(self.record), self.tuned)[:8]
 
 
 def activation_for(
@@ -86,6 +86,7 @@ def activation_for(
     bitwise: bool = False,
     tune: bool = False,
     tune_budget: float | None = None,
+    regrid: bool = False,
     tuning: PathLike | None = None,
     strict: bool = False,
     verbose: bool = False,
@@ -96,6 +97,8 @@ def activation_for(
         raise InputError(f"--tune-budget {tune_budget!r}: expected a number of seconds above zero")
     if tune_budget is not None and not tune:
         raise InputError("--tune-budget is for --tune")
+    if regrid and not tune:
+        raise InputError("--regrid is for --tune")
     if bitwise and not trial:
         raise InputError("--bitwise needs the trial, which is what compares the bits")
     arguments: dict[str, Any] = {
@@ -106,7 +109,7 @@ def activation_for(
     record, budget = record_path(tuning), (tune_budget or DEFAULT_BUDGET) if tune else None
     activation = Activation(
         resolve(**arguments), anchored(arguments), strict, verbose, record, trial, bitwise, budget,
-        selection=selection_of(only, exclude),
+        regrid=regrid, selection=selection_of(only, exclude),
     )  # fmt: skip
     try:
         if record and tuning is not None and not tune and not os.path.exists(record):

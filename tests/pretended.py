@@ -4,6 +4,7 @@ import math
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -12,7 +13,9 @@ import pytest
 import triton.language as tl
 from plugged import SM80
 from triton.runtime import driver
+from triton.runtime.cache import get_cache_manager
 
+import egg_triton
 from egg_triton.launch import device
 from egg_triton.launch.launches import Distance
 
@@ -81,9 +84,33 @@ class Card:
     def why_busy(self, launch):
         return self.busy
 
+    def processors(self):
+        return 4
+
+    @contextmanager
+    def workspace(self, size, stream):
+        yield array(np.full(size // 4, np.nan))
+
     @contextmanager
     def bench(self, launch, effects):
         yield _Bench(self, launch, effects)
+
+
+class InterpretingCard(Card):
+    """It runs each binary's TTGIR, with the arguments that its launcher's signature names."""
+
+    def launcher_cls(self, source, metadata):
+        ttgir = Path(get_cache_manager(metadata.hash).get_file(f"{metadata.name}.ttgir")).read_text()
+        kinds = list(source.signature.values())
+
+        def launch(x, y, z, stream, function, packed, told, enter, leave, *arguments):
+            self.launched.append((metadata, (x, y, z)))
+            given = [value for kind, value in zip(kinds, arguments, strict=True) if kind != "constexpr"]
+            egg_triton.interpret(
+                ttgir, [np.asarray(a) if isinstance(a, Array) else a for a in given], (x, y, z)
+            )
+
+        return launch
 
 
 class _Bench:

@@ -16,7 +16,7 @@ type Shape = tuple[int, ...]
 I32, I64 = Scalar("i32"), Scalar("i64")
 _SIGNED: dict[str, Callable[[int, int], int]] = {
     "addi": operator.add, "subi": operator.sub, "muli": operator.mul, "andi": operator.and_,
-    "maxsi": max, "minsi": min, "shli": operator.lshift, "shrsi": operator.rshift,
+    "ori": operator.or_, "maxsi": max, "minsi": min, "shli": operator.lshift, "shrsi": operator.rshift,
     "slt": operator.lt, "sle": operator.le, "eq": operator.eq,
 }  # fmt: skip
 _UNSIGNED: dict[str, Callable[[int, int], int]] = {
@@ -115,6 +115,15 @@ class Builder:
             return self.constant(known, shaped(shape, value.type))
         name = "tt.broadcast" if shape_of(value.type) else "tt.splat"
         return self.pure(name, shaped(shape, value.type), value, fields=[shape])
+
+    def range(self, size: int) -> Value:
+        return self.pure("tt.make_range", shaped((size,), I32), fields=[0, size])
+
+    def laid(self, line: Value, axis: int, shape: Shape) -> Value:
+        """A one-dimensional value, along an axis of the shape."""
+        for at in range(len(shape)):
+            line = line if at == axis else self.expanded(line, at)
+        return self.filled(line, shape)
 
     def reshaped(self, value: Value, shape: Shape) -> Value:
         return self.pure("tt.reshape", shaped(shape, value.type), value, fields=[shape])

@@ -110,7 +110,7 @@ class Widener:
                 build.expanded(first, spread.axis) if spread.is_new and narrow else first, shape
             )
         if (form := self.linear.form(value)) and (line := self._line(form, narrow, spread, build)):
-            return self._along(line, spread.axis, shape, build)
+            return build.laid(line, spread.axis, shape)
         if value in self.loop.initial:
             return self._strided(value, spread)
         op = self.loop.definitions.get(value)
@@ -156,7 +156,7 @@ class Widener:
     def _splat(self, scalar: Value, spread: Spread, shape: Shape, build: Builder) -> Value:
         if scalar not in self.loop.varying:
             return build.filled(self.linear.before.first(scalar), shape)
-        return self._along(self.wide(scalar, replace(spread, axis=0, is_new=True)), spread.axis, shape, build)
+        return build.laid(self.wide(scalar, replace(spread, axis=0, is_new=True)), spread.axis, shape)
 
     def _rearranged(self, op: Op, spread: Spread, shape: Shape, build: Builder) -> Value | None:
         x, axis = op.operands[0], spread.axis
@@ -206,12 +206,14 @@ class Widener:
         if any(slopes) or (form.per_trip and build is self.before):
             return None
         before, run = self.before, spread.size // self.factor
-        index = before.resized(self._index(spread.size), form.base.type, signed=True)
+        index = before.resized(before.range(spread.size), form.base.type, signed=True)
         if form.per_trip == slope * run:
             offsets = before.arith("muli", index, slope)
         else:
             trips, within = (
-                before.resized(before.arith(name, self._index(spread.size), run), form.base.type, signed=True)
+                before.resized(
+                    before.arith(name, before.range(spread.size), run), form.base.type, signed=True
+                )
                 for name in ("divui", "remui")
             )
             offsets = before.arith(
@@ -230,21 +232,12 @@ class Widener:
             raise CannotEditError("a dot's operand depends on a sum that the loop carries")
         before, first = self.before, self.wide(self.loop.initial[carried], spread)
         shape, stride = shape_of(first.type), replace(narrow, amount=self.wide(narrow.amount, spread))
-        trips = before.arith("divui", self._index(spread.size), spread.size // self.factor)
-        first = advanced(before, first, stride, self._along(trips, spread.axis, shape, before), self.factor)
+        trips = before.arith("divui", before.range(spread.size), spread.size // self.factor)
+        first = advanced(before, first, stride, before.laid(trips, spread.axis, shape), self.factor)
         argument = Value(first.type)
         following = advanced(self.body, argument, stride, before.constant(self.factor, I32))
         self.pointers.append((advanced(before, first, stride, self.start), argument, following))
         return argument
-
-    def _index(self, size: int) -> Value:
-        return self.before.pure("tt.make_range", shaped((size,), I32), fields=[0, size])
-
-    def _along(self, line: Value, axis: int, shape: Shape, build: Builder) -> Value:
-        """A one-dimensional value, laid along an axis of the shape."""
-        for at in range(len(shape)):
-            line = line if at == axis else build.expanded(line, at)
-        return build.filled(line, shape)
 
     def _repeated(self, value: Value, axis: int, at: int, shape: Shape, build: Builder) -> Value:
         """Lengthen an axis with copies: of all of it if `at` is that axis, or of each element if the next."""

@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import combinations
 
 from egg_triton.backend.plans import Candidate, Program
+from egg_triton.ir.recipes import MAXNREG, MERGE, PERSIST, SPLIT, SPLIT_K, Occasion, Recipe, Step
 from egg_triton.launch.timer import NOISE
 
 _NEAR = 1.15
@@ -14,6 +15,8 @@ _NEAR = 1.15
 _MOST_WARPS, _MOST_STAGES = 16, 8
 _FOLLOWED, _CROSSED, _MIXED = 2, 3, 4
 _HEAVY_SPILLS = 1024
+_MOST_OF = {MERGE: 64, SPLIT: 8, SPLIT_K: 32, PERSIST: 2048}
+_REGISTERS_A_LANE, _FEWEST_REGISTERS = 65536 // 32, 64
 
 
 @dataclass
@@ -23,6 +26,7 @@ class Standing:
     rules: Sequence[str] = ()
     ms: float | None = None
     spills: int = 0
+    registers: int = 0
     fault: str = ""
     """Why it cannot win, whatever its time."""
     is_checked: bool = False
@@ -50,6 +54,11 @@ class Space:
     """Those that differ from the cost model's choice in one rule, the most promising first."""
     combines: bool = True
     """Whether to go on to mixes of those."""
+    occasion: Occasion | None = None
+    """The launch, if recipes are to be tried."""
+    recipes: Sequence[Recipe] = ()
+    """The short ones that fit it."""
+    limits_registers: bool = False
 
 
 def ranking(standings: Standings) -> list[Candidate]:
@@ -82,6 +91,8 @@ def proposals(space: Space, standings: Standings) -> list[Candidate]:
 
 
 def _proposals(space: Space, standings: Standings) -> Iterator[Candidate]:
+    for recipe in space.recipes:
+        yield from _with_recipe(space.launched, recipe, space)
     yield from map(space.launched.running, space.programs)
     if not (space.combines and (ranked := ranking(standings))):
         return
@@ -91,6 +102,7 @@ def _proposals(space: Space, standings: Standings) -> Iterator[Candidate]:
         best_of_each.setdefault(candidate.program, candidate)
     helping, harmless = _helping(space, standings)
     yield from _neighbours(leader, space)
+    yield from _further_steps(leader, space, standings)
     mixes = [reduce(_combined, helping[::-1])] if helping else []
     mixes += [_combined(b, a) for a, b in combinations(helping[:_CROSSED], 2)]
     mixes += [_combined(leader.program, each) for each in (helping + harmless)[:_MIXED] if leader.program]
@@ -101,6 +113,38 @@ def _proposals(space: Space, standings: Standings) -> Iterator[Candidate]:
     for candidate in list(best_of_each.values())[1:_FOLLOWED]:
         if _time(candidate, standings) <= _NEAR * _time(leader, standings):
             yield from _neighbours(candidate, space)
+
+
+def _with_recipe(candidate: Candidate, recipe: Recipe, space: Space) -> Iterator[Candidate]:
+    """A tile of another size may want as many warps for each element as before."""
+    yield (taken := candidate.taking(*recipe))
+    kinds = {step.kind for step in recipe if step.along is not None and step not in candidate.recipe}
+    warps = candidate.warps * (1 + (MERGE in kinds)) // (1 + (SPLIT in kinds))
+    if space.varies_warps and 1 <= warps <= _MOST_WARPS:
+        yield replace(taken, warps=warps)
+
+
+def _further_steps(leader: Candidate, space: Space, standings: Standings) -> Iterator[Candidate]:
+    """The leader with each recipe that did no harm alone, and with more or less of its own steps."""
+    if not space.occasion:
+        return
+    alone = {
+        recipe: min(_time(each, standings) for each in _with_recipe(space.launched, recipe, space))
+        for recipe in space.recipes
+    }
+    usual = _time(space.launched, standings)
+    for recipe in sorted((each for each in alone if alone[each] < usual * _NEAR), key=alone.__getitem__):
+        yield from _with_recipe(leader, recipe, space)
+    for step in (step for step in leader.recipe if step.kind in _MOST_OF):
+        for count in (step.count * 2, step.count // 2):
+            if 2 <= count <= _MOST_OF[step.kind]:
+                yield from _with_recipe(leader, (replace(step, count=count),), space)
+    if space.limits_registers and (registers := standings[leader].registers):
+        # So few that one more program fits on a processor.
+        for_each_lane = _REGISTERS_A_LANE // leader.warps
+        fewer = for_each_lane // (for_each_lane // registers + 1) // 8 * 8
+        if fewer >= max(registers * 3 // 4, _FEWEST_REGISTERS):
+            yield leader.taking(Step(MAXNREG, count=fewer))
 
 
 def _time(candidate: Candidate, standings: Standings) -> float:
@@ -136,17 +180,17 @@ def _neighbours(candidate: Candidate, space: Space) -> Iterator[Candidate]:
     if space.varies_stages:
         for count in (stages + 1, stages + 2, stages - 1):
             if 1 <= count <= _MOST_STAGES:
-                yield Candidate(candidate.program, candidate.warps, count)
+                yield replace(candidate, stages=count)
     if space.varies_warps:
         for count in (candidate.warps * 2, candidate.warps // 2):
             if 1 <= count <= _MOST_WARPS:
-                yield Candidate(candidate.program, count, candidate.stages)
+                yield replace(candidate, warps=count)
 
 
 def _is_hopeless(candidate: Candidate, standings: Standings) -> bool:
     """By the static figures of the same program: stages only add shared memory, and fewer warps spills."""
     for other, standing in standings.items():
-        if other.program != candidate.program:
+        if (other.program, other.recipe) != (candidate.program, candidate.recipe):
             continue
         if standing.is_too_large and candidate.warps == other.warps and candidate.stages > other.stages:
             return True

@@ -5,29 +5,33 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from statistics import median
 from typing import Any
 
 from triton import knobs
 from triton.runtime.errors import OutOfResources
 
-from egg_triton.backend.binaries import Binary, cached, stored
+from egg_triton.backend.binaries import RECIPE, Binary, cached, stored
 from egg_triton.backend.builds import is_failure
 from egg_triton.backend.plans import Candidate
-from egg_triton.backend.programs import programs
+from egg_triton.backend.programs import programs, recipes_for
 from egg_triton.backend.workers import Failure, Workers, compiler, worker_count
+from egg_triton.ir.recipes import Occasion
+from egg_triton.launch import device
 from egg_triton.launch.check import RUNS, Run, Standard
 from egg_triton.launch.device import Bench
-from egg_triton.launch.launches import CardLost, Declined
+from egg_triton.launch.launches import CardLost, Declined, Launch
 from egg_triton.launch.record import Shape, Winner
+from egg_triton.launch.regridding import launchable, serves
 from egg_triton.launch.subjects import Subject, build_apart, rules_of
 from egg_triton.launch.timer import is_clearly_faster, runs_within
 from egg_triton.launch.trial import examine
 from egg_triton.launch.tuning import progress
 from egg_triton.launch.tuning.candidates import Space, Standing, opening, proposals, ranking
 
-type Job = Candidate | None
-"""A candidate to compile, or None for listing the programs."""
+type Job = Candidate | str
+"""A candidate to compile, or the field of a `Space` to list."""
 
 _MOST_PROGRAMS, _MOST_CANDIDATES = 16, 96
 _FINALISTS = 3
@@ -40,10 +44,11 @@ _STRAGGLER, _PATIENCE_SECONDS = 3, 4.0
 _TICK_SECONDS = 0.25
 
 
-def tuned(subject: Subject, bench: Bench, scope: str, is_aliased: bool, *, is_verbose: bool) -> Winner:
+def tuned(subject: Subject, bench: Bench, scope: str, launch: Launch, *, is_verbose: bool) -> Winner:
     """Search programs, warps and stages within the policy's budget, and say on standard error how it goes."""
     started, budget, notes = time.monotonic(), subject.policy.budget or 0.0, []
     options, effects = subject.plan.options, subject.effects
+    is_aliased = subject.is_aliased(launch)
     # Triton orders one thread's accesses only, and its pipeliner moves loads past stores.
     rereads = "it loads from a tensor that it writes" * bool(is_aliased or effects.loaded & effects.written)
     fixed = "its launch fixes registers or clusters" * bool(
@@ -55,7 +60,16 @@ def tuned(subject: Subject, bench: Bench, scope: str, is_aliased: bool, *, is_ve
     if reason:
         notes.append(f"its warps{' and stages' * bool(rereads)} are left alone: {reason}")
     space = Space(subject.plan.first_choice, not reason, effects.has_loop and not rereads)
-    search = Search(subject, bench, subject.policy.standard, started + budget)
+    # With no sight, as under `bitwise`, no launch could test what a recipe takes as known.
+    if (
+        subject.policy.regrid
+        and subject.plan.settings.sight
+        and not (is_aliased or fixed or effects.knows_threads)
+    ):
+        integers = {name: int(x) for name, x in launch.arguments.items() if isinstance(x, Integral)}
+        at = Occasion(launch.grid, integers, device.current().processors(), options.num_stages)
+        space = replace(space, occasion=at, limits_registers=hasattr(options, "maxnreg"))
+    search = Search(subject, launch, bench, subject.policy.standard, started + budget)
     with progress.progress_line(subject.name, scope.rpartition(": ")[2], budget) as report:
         winner = search.run(space, _MOST_PROGRAMS, report)
     progress.say(subject.name, progress.summary(winner, len(search.standings), time.monotonic() - started))
@@ -66,11 +80,11 @@ def tuned(subject: Subject, bench: Bench, scope: str, is_aliased: bool, *, is_ve
 
 class Search:
     def __init__(
-        self, subject: Subject, bench: Bench, standard: Standard, deadline: float = math.inf
+        self, subject: Subject, launch: Launch, bench: Bench, standard: Standard, deadline: float = math.inf
     ) -> None:
         """No compile goes on past `deadline`, on `time.monotonic`. With none, no candidate is cut short."""
         self._subject, self._bench, self._standard, self._deadline = subject, bench, standard, deadline
-        self.stock = subject.plan.as_written
+        self._launch, self.stock = launch, subject.plan.as_written
         self.standings: dict[Candidate, Standing] = {}
         self.kernels: dict[Candidate, Any] = {}
         self.notes: list[str] = []
@@ -91,7 +105,9 @@ class Search:
         if knobs.runtime.add_stages_inspection_hook:
             raise Declined("a hook changes how it is compiled, which our workers would not follow")
         with Workers[Job](compiler) as workers:
-            workers.start(None, partial(programs, self._subject.plan, limit))
+            workers.start("programs", partial(programs, self._subject.plan, limit))
+            if space.occasion:
+                workers.start("recipes", partial(recipes_for, self._subject.plan, space.occasion))
             waiting = opening(space, bool(rules_of(self._subject.first_choice)))
             ready = self._start(workers, waiting)
             self._enter_stock_and_ours()
@@ -100,10 +116,10 @@ class Search:
                 if not (workers.running or ready):
                     break
                 for job, result in [*ready, *workers.finished(0 if ready else min(left, _TICK_SECONDS))]:
-                    if job is None and isinstance(result, Failure):
-                        self.notes.append(f"no other programs could be listed: {result}")
-                    elif job is None:
-                        space = replace(space, programs=result)
+                    if isinstance(job, str) and isinstance(result, Failure):
+                        self.notes.append(f"no other {job} could be listed: {result}")
+                    elif isinstance(job, str):
+                        space = replace(space, **{job: result})
                     elif time.monotonic() < self._deadline:
                         self._arrive(job, result)
                 ready = []
@@ -129,7 +145,8 @@ class Search:
 
     def _give_up_stragglers(self, workers: Workers[Job]) -> None:
         """One that is far slower to compile than the others has nearly always spilled its registers."""
-        for candidate in filter(None, workers.running if self._deadline < math.inf else ()):
+        running = workers.running if self._deadline < math.inf else ()
+        for candidate in [job for job in running if isinstance(job, Candidate)]:
             alike = [
                 standing.seconds
                 for other, standing in self.standings.items()
@@ -169,7 +186,10 @@ class Search:
 
     def _enter(self, candidate: Candidate, kernel: Any) -> bool:
         """Whether it could win, by its static figures."""
-        standing = self.standings[candidate] = Standing(rules_of(kernel))
+        standing = self.standings[candidate] = Standing(rules_of(launchable(kernel)))
+        if not serves(kernel, self._launch):
+            standing.fault = "needs too large a workspace"
+            return False
         if (first := self._codes.setdefault(self._subject.code(kernel), candidate)) != candidate:
             standing.twin = first
             return False
@@ -180,6 +200,7 @@ class Search:
             standing.fault = f"needs too much {error.name}" if standing.is_too_large else f"fails: {error}"  # type: ignore[union-attr]
             return False
         self.kernels[candidate], standing.spills = kernel, 4 * kernel.n_spills
+        standing.registers = kernel.n_regs
         standing.fault = self._subject.stock_fault * (not standing.rules)
         return not standing.fault
 
@@ -243,4 +264,5 @@ class Search:
             round(stock_ms * pace / self._pace, 5) if stock_ms else None,
             Shape(leader.warps, leader.stages) if is_reshaped else None,  # type: ignore[arg-type]
             code="" if self.standings[leader].fault else subject.code(self.kernels[leader]),
+            recipe=getattr(self.kernels[leader].metadata, RECIPE, ""),
         )  # fmt: skip

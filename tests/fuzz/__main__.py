@@ -45,15 +45,17 @@ def parsed(words):
     return parser.parse_args(words)
 
 
+def _option(word):
+    return int(word) if word.isdigit() else {"True": True, "False": False}.get(word, word)
+
+
 def main(words):
     options = parsed(words)
     if options.again:
         choices, *machine = saved_job(options.again)
         print(outcome := trial(kernel_of(Choices(None, choices)), machine_of(*machine)))
         return outcome.verdict in FAULTS
-    fixed = {
-        label: int(it) if it.isdigit() else it for label, _, it in (x.partition("=") for x in options.choose)
-    }
+    fixed = {label: _option(it) for label, _, it in (x.partition("=") for x in options.choose)}
     chips, deadline = options.chips.split(","), time.monotonic() + options.seconds
     verdicts, rules, skips, faults = Counter(), Counter(), Counter(), []
 

@@ -74,6 +74,8 @@ class Kernel:
     route: str
     """`enable`; `launch`, which also has the facts of its arguments; or `opt` and then plain Triton."""
     choices: dict
+    steps: tuple[str, ...] = ()
+    """Of a recipe."""
 
     @property
     def buffers(self):

@@ -16,11 +16,17 @@ _FORCED = (
     "lhs-in-registers", "deal-columns", "deal-depth-in-words", "integers-by-bits", "select-as-other",
     "share-words", "unbatch-dot", "loads", "loops", "cliffs", "cliffs",
 )  # fmt: skip
+_STEPS = (
+    "merge:x={0},apart={2}", *["merge:x={0},apart={2},along={1}"] * 3, "merge:y={0},along={1}",
+    *["split={0},along={1}"] * 3, *["split-k={parts}"] * 3, "reverse:x", "persist={0}", "stages={parts}",
+    "maxnreg=128",
+)  # fmt: skip
 
 
 def kernel_of(choices):
     draft = Draft(choices)
-    draft.tiles = draft.choose("tiles", 1, 1, 2)
+    has_recipe = draft.sometimes("recipe", 4)
+    draft.tiles = draft.choose("tiles", 1, 2, 3, 4, 5) if has_recipe else draft.choose("tiles", 1, 1, 2)
     walk = draft.choose("walk", *["grid"] * 4, "persistent", "flattened", "specialised")
     draft.programs = draft.tiles if walk == "grid" else 1
     parts = [
@@ -49,8 +55,24 @@ def kernel_of(choices):
     route = draft.choose("route", "enable", "enable", "launch", "launch", "opt")
     return Kernel(
         draft.source(), draft.pointers, draft.scalars, draft.wide, draft.programs, options, settings, route,
-        choices.made,
+        choices.made, _steps(draft) if has_recipe else (),
     )  # fmt: skip
+
+
+def _steps(draft):
+    """A trial takes those that fit the kernel. The grid's second axis holds the copies of a problem."""
+    known = draft.scalars | {"grid.x": draft.programs}
+    steps = [f"known:{name}={value}" for name, value in known.items() if draft.sometimes(f"known {name}", 3)]
+    for at in range(draft.choose("steps", 1, 2, 3, 4)):
+        with draft.within(f"step {at}"):
+            kind = draft.choose("kind", *_STEPS)
+            numbers = (
+                draft.choose("count", 2, 2, 4),
+                draft.choose("along", 0, 1),
+                draft.choose("apart", 1, 1, 2),
+            )
+            steps.append(kind.format(*numbers, parts=draft.choose("parts", 2, 3, 4, 7)))
+    return tuple(steps)
 
 
 def _sometimes_behind_a_flag(draft, lines):

@@ -1,6 +1,7 @@
 """Where a kernel runs: on the card, or as its last TTGIR on the interpreter."""
 
 import importlib.util
+import re
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,9 +16,11 @@ from egg_triton.backend import builds
 from egg_triton.backend.hazards import hazards_of
 from egg_triton.backend.stages import stages_of
 from egg_triton.frontends.parser.text import read_module
+from egg_triton.ir.recipes import ATTRIBUTE, WORKSPACE, WORKSPACE_BYTES, launches, read_recipe, workspace_for
+from egg_triton.launch.regridding import Regridded, launchable
 from egg_triton.verify.interpreter import running
 from egg_triton.verify.interpreter.values import Datum
-from fuzz.drafts import POISON
+from fuzz.drafts import POISON, poisoned
 from fuzz.vectors import Vectors, widths_of
 
 _MARGIN = 1 << 16
@@ -80,6 +83,19 @@ def stage_of(source, chip, options, last):
         return str(stages["ttgir"](module, metadata)), metadata
 
 
+def recipe_of(ttgir):
+    """A binary's recipe, and the bytes of workspace that each of its programs needs."""
+    steps, size = re.search(rf'{ATTRIBUTE} = "(.*?)"', ttgir), re.search(rf"{WORKSPACE_BYTES} = (\d+)", ttgir)
+    return read_recipe(steps[1] if steps else ""), int(size[1]) if size else 0
+
+
+def _launches(ttgir, grid, allocate):
+    """Each one's grid, and its further arguments. The workspace begins as poison."""
+    recipe, size = recipe_of(ttgir)
+    workspace = allocate(workspace_for(recipe, grid, size))
+    return [(own, [workspace if x == WORKSPACE else x for x in more]) for own, more in launches(recipe, grid)]
+
+
 class Interpreter:
     runs = 1
 
@@ -100,16 +116,19 @@ class Interpreter:
 
         def bind(parameter, argument, memory, stock=running.bind):
             value, buffer = stock(parameter, argument, memory)
-            return Datum(np.array(value.data + shifts[id(argument)])) if buffer else value, buffer
+            return Datum(np.array(value.data + shifts.get(id(argument), 0))) if buffer else value, buffer
 
         is_nvidia = self.chip.startswith("sm")
         ttgir, widths = widths_of(ttgir, target_of(self.chip), kernel.options) if is_nvidia else (ttgir, {})
         try:
             vectors = Vectors(program := running.load_program(read_module(ttgir)), widths)
             with mock.patch.object(running, "bind", bind):
-                running.run(
-                    program, [*arguments, *kernel.scalars.values()], (kernel.programs,), director=vectors
-                )
+                for grid, more in _launches(
+                    ttgir, (kernel.programs, 1, 1), lambda size: poisoned("fp32", size // 4)
+                ):
+                    running.run(
+                        program, [*arguments, *kernel.scalars.values(), *more], grid, director=vectors
+                    )
         except egg_triton.InputError as error:
             if "the interpreter does not know" in str(error):
                 raise CannotRunError(str(error).split(": ", 1)[1]) from None
@@ -140,9 +159,15 @@ class Card(Compiler):
     def run(self, kernel, binary):
         import torch
 
+        def poison(size):
+            return torch.full((size,), POISON, dtype=torch.uint8, device="cuda")
+
         triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
         written = sum(buffer.data.nbytes for buffer in kernel.buffers if buffer.is_written)
         copies, memory = max(min(MOST_COPIES, _MOST_BYTES // written), 1), {}
+        recipe, size = recipe_of(binary.asm["ttgir"])
+        while workspace_for(recipe, (kernel.programs, copies, 1), size) is None:
+            copies //= 2
         for buffer in kernel.buffers:
             data = (
                 torch.from_numpy(buffer.data.view(np.uint8)).cuda().repeat(copies if buffer.is_written else 1)
@@ -153,7 +178,12 @@ class Card(Compiler):
             ]
         arguments = [memory[id(buffer)][_MARGIN:] for buffer in kernel.pointers.values()]
         try:
-            binary[kernel.programs, copies, 1](*arguments, *kernel.scalars.values())
+            each = [((kernel.programs, copies, 1), [])]
+            # The plug-in's binary makes its own launches, and that of `opt` does not.
+            if not isinstance(launchable(binary), Regridded):
+                each = _launches(binary.asm["ttgir"], each[0][0], poison)
+            for grid, more in each:
+                binary[grid](*arguments, *kernel.scalars.values(), *more)
         except triton.OutOfResources as error:
             raise CannotRunError(f"too little {error.name}") from None
         results = []

@@ -30,7 +30,7 @@ def save(path, job, outcome):
         json.dumps(job),
         f"{outcome.verdict}: {' '.join(outcome.detail.split())}",
         f"Through {kernel.route}({kernel.settings}), by {', '.join(outcome.rules) or 'no rule'}.",
-        f"{kernel.programs} programs, {kernel.options}, {kernel.scalars}",
+        f"{kernel.programs} programs, {kernel.options}, {kernel.scalars}, {kernel.steps}",
         ", ".join(f"{name}: {each.data.size} of {each.element}" for name, each in kernel.pointers.items()),
         f"Repeat it with: python -m fuzz --again {path.name}",
     ]

@@ -1,17 +1,24 @@
 """Compile one kernel through egg-triton, run it, and judge its results."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from unittest import mock
 
+from triton import knobs
+
 import egg_triton
+from egg_triton.backend.binaries import RECIPE
+from egg_triton.backend.plans import Plan
 from egg_triton.backend.stages import Compilation
 from egg_triton.driver.cliffs.mends import GRID, borne_out, strongest
 from egg_triton.driver.engine import Rewritten, rewrite
+from egg_triton.driver.recipes.editing import edited, places_of
 from egg_triton.driver.settings import find_target
 from egg_triton.frontends.parser import mlir
-from egg_triton.frontends.parser.text import from_generic_form
+from egg_triton.frontends.parser.text import from_generic_form, read_module
+from egg_triton.ir.recipes import ATTRIBUTE, MAXNREG, MisfitError, combined, read_recipe, write_recipe
 from egg_triton.plugin.activation import activation_for
 from egg_triton.plugin.compiles import sight_of
 from egg_triton.plugin.switch import using
@@ -36,7 +43,7 @@ FAULTS = ("wrong", "hazard", "fails", "falls back", "crashes")
 def trial(kernel, machine):
     with source_of(kernel) as source:
         try:
-            binary, metadata, hazards = _ours(kernel, source, machine)
+            binary, metadata, hazards = _ours(kernel, source, machine, _fitting(kernel, source, machine))
         except _Unchanged:
             return Outcome("unchanged")
         except Exception as error:
@@ -51,6 +58,8 @@ def trial(kernel, machine):
             return Outcome("compiled" if rules else "unchanged", rules=rules)
         try:
             fault = _fault(kernel, binary, machine, machine.runs)
+            if metadata.get(RECIPE) and "grid.x" not in metadata[RECIPE] and kernel.programs > 1:
+                fault = fault or _fault(replace(kernel, programs=kernel.programs - 1), binary, machine, 1)
         except CannotRunError as error:
             return Outcome("skipped", str(error), rules)
         if not fault:
@@ -63,7 +72,23 @@ class _Unchanged(BaseException):
     """Ends a compile whose binary nothing would run."""
 
 
-def _ours(kernel, source, machine):
+def _fitting(kernel, source, machine):
+    """As many of its steps as fit. No launch with aliased arguments is given a recipe's binary."""
+    if not kernel.steps or len(kernel.buffers) < len(kernel.pointers):
+        return ()
+    [function] = (module := read_module(stage_of(source, machine.chip, {}, "ttir")[0])).functions()
+    names, chip, recipe = places_of(module, function, None), find_target(machine.chip)[0].hardware, ()
+    for step in (step for text in kernel.steps for step in read_recipe(text)):
+        with suppress(MisfitError):
+            edited(function, longer := combined([*recipe, step]), names, chip)
+            recipe = recipe if step.kind == MAXNREG and not machine.chip.startswith("sm") else longer
+    return recipe
+
+
+def _ours(kernel, source, machine, recipe):
+    def first_choice(plan, stock=Plan.first_choice.fget):
+        return stock(plan).taking(*recipe * (not plan.key.endswith("-plainest")))
+
     def make_ttgir(compilation, *arguments, stock=Compilation.make_ttgir):
         ttgir = stock(compilation, *arguments)
         if machine.runs and not compilation.rules_used:
@@ -81,18 +106,26 @@ def _ours(kernel, source, machine):
             using(activation),
             mock.patch.object(Rewritten, "is_clear_gain", True),
             mock.patch.object(Compilation, "make_ttgir", make_ttgir),
+            mock.patch.object(Plan, "first_choice", property(first_choice)),
+            # The recipe is in no cache key.
+            knobs.compilation.scope(),
         ):
+            knobs.compilation.always_compile = bool(recipe)
             return machine.compile(source, kernel.options)
     # `opt` is not told the launch options, and its result must be right at all of them.
     result = egg_triton.optimize(
-        stage_of(source, machine.chip, {}, "ttir")[0], machine.chip, **kernel.settings
+        stage_of(source, machine.chip, {}, "ttir")[0],
+        machine.chip,
+        recipe=write_recipe(recipe),
+        **kernel.settings,
     )
     if machine.runs and not result.rules_used:
         raise _Unchanged
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "optimised.ttir")).write_text(result.text)
         binary, metadata, hazards = machine.compile(str(path), kernel.options)
-    return binary, metadata | {"egg_triton_rules": result.rules_used, "egg_triton_notes": []}, hazards
+    own = {"egg_triton_rules": result.rules_used, "egg_triton_notes": []}
+    return binary, metadata | own | {RECIPE: write_recipe(recipe) * (ATTRIBUTE in result.text)}, hazards
 
 
 def _with_facts(kernel, source, machine, settings):

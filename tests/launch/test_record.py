@@ -44,6 +44,25 @@ def test_a_released_record_opens_whole_and_stays_whole(version, tmp_path):
         assert old.items() <= now[key][scope].items()
 
 
+def test_a_record_of_format_3_opens_whole_and_stays_whole(tmp_path):
+    released = json.loads((RELEASED / "version-3.json").read_text())["winners"]
+    shutil.copy(RELEASED / "version-3.json", path := tmp_path / "tuning.json")
+    keep_winner(path, "k", "", WINNER)
+    now = json.loads(path.read_text())["winners"]
+    held = [(key, *item) for key, some in released.items() for item in some.items()]
+    assert len(held) == 2 and all(now[key][scope] == old | {"recipe": ""} for key, scope, old in held)
+
+
+@pytest.mark.parametrize(
+    ("scope", "recipe", "message"),
+    [("", "merge:x=2", "needs a class of sizes"), ("any", "merge:x=3", "expected a form such as merge:x=2")],
+)
+def test_a_recipe_that_no_launch_could_follow_is_refused(scope, recipe, message, tmp_path):
+    keep_winner(path := tmp_path / "tuning.json", "k", scope, replace(WINNER, recipe=recipe))
+    with pytest.raises(InputError, match=f"damaged: .*{message}"):
+        read_record(path)
+
+
 @pytest.mark.skipif(not IS_REFERENCE, reason="a winner holds for one Triton")
 def test_a_compile_follows_a_winner_of_release_0_1_unless_its_rule_is_gone(tmp_path):
     with egg_triton.enable(tuning=RELEASED / "version-2.json"):
@@ -146,7 +165,7 @@ def test_writers_in_threads_and_processes_lose_nothing(tmp_path):
         (b'{"version": 1,\n "kernels": {', r"tuning.json:2:14: this tuning record is damaged"),
         (b"", "damaged"),
         (b"[" * 100_000, "too long or too deep"),
-        (b'{"version": 4, "kernels": {}}', "tuning format 4 is unknown"),
+        (b'{"version": 5, "kernels": {}}', "tuning format 5 is unknown"),
         (b'{"version": 1, "kernels": {"x": {}}}', "steering: Field required"),
         (b"\xff\xfe", "not UTF-8"),
     ],

@@ -9,12 +9,14 @@ import numpy as np
 
 from egg_triton.ir.errors import InputError, unknown_name
 from egg_triton.ir.nodes import Module, Op
+from egg_triton.ir.recipes import Point, known_in
 from egg_triton.verify.equivalence import fills
 from egg_triton.verify.equivalence.inputs import Proposer
+from egg_triton.verify.equivalence.regridded import Regridded, regridded
 from egg_triton.verify.equivalence.roles import roles_in
 from egg_triton.verify.equivalence.search import Search
 from egg_triton.verify.equivalence.shrinking import LARGEST_DENSE, shrink
-from egg_triton.verify.equivalence.trials import IN_MEMORY, Pair, Point, Trial
+from egg_triton.verify.equivalence.trials import IN_MEMORY, Pair, Trial
 from egg_triton.verify.equivalence.verdicts import Counterexample, FunctionVerdict, Verdict
 from egg_triton.verify.interpreter import tolerance
 from egg_triton.verify.interpreter.external import identity
@@ -54,11 +56,15 @@ def _pair(
     error: float,
     sized: set[int],
 ) -> Pair:
+    own = regridded(before, after)
+    after = own.alike if own else after
     old, new = ([(x.kind, x.dtype, x.shape) for x in program.parameters] for program in (before, after))
     if old != new:
         places = after.module.place(after.function), before.module.place(before.function)
         raise InputError(f"{places[0]}: the parameters are not those of {places[1]}")
-    return Pair(before, after, allowances, 0.0 if allowances else error, frozenset(sized))
+    return Pair(
+        before, before if own else after, allowances, 0.0 if allowances else error, frozenset(sized), own
+    )
 
 
 def _counterexample(pair: Pair, proposer: Proposer, trial: Trial) -> Counterexample:
@@ -93,6 +99,13 @@ def _launch(
     if grid is None:
         return tuple(1 + max(axis) for axis in zip(*ids, strict=True)) if ids else None, ids
     return full_grid(grid), ids
+
+
+def _with_known(arguments: Mapping[str, Any], own: Regridded) -> dict[str, Any]:
+    known = known_in(own.recipe)
+    for name in (name for name in known if not np.array_equal(arguments.get(name, known[name]), known[name])):
+        raise InputError(f"{own.program.module.source}: its recipe holds only where {name} is {known[name]}")
+    return {**arguments, **known}
 
 
 def _refuse_unshared(pair: Pair) -> None:
@@ -156,9 +169,11 @@ def compare(
     verdicts = []
     with np.errstate(all="ignore"):
         for name, (old, new) in loaded.items():
-            chosen = {index: x for index, x in enumerate(old.parameters) if x.name in arguments}
-            given = {index: _given_value(x, arguments[x.name]) for index, x in chosen.items()}
-            sized = {index for index, x in chosen.items() if np.ndim(arguments[x.name])}
+            own = regridded(old, new)
+            fixed = _with_known(arguments, own) if own else arguments
+            chosen = {index: x for index, x in enumerate(old.parameters) if x.name in fixed}
+            given = {index: _given_value(x, fixed[x.name]) for index, x in chosen.items()}
+            sized = {index for index, x in chosen.items() if np.ndim(fixed[x.name])}
             shapes = {
                 index: arguments[x.name].shape
                 for index, x in chosen.items()
@@ -167,14 +182,18 @@ def compare(
             allowances = tolerance.allowances(old.ops, new.ops, max_error, assume_range)
             allowances = tolerance.fast_math_allowances(old.ops) | allowances if fast_math else allowances
             sums = tolerance.sum_allowances(old.ops, new.ops, always=reorders)
+            if own and own.reorders:
+                adds = tolerance.fast_math_allowances(op for op in old.ops if op.name == "arith.addf")
+                allowances = adds | tolerance.allowances(old.ops, (), max_error, assume_range) | allowances
+            planned = own and own.known_launch(grid)
+            launch = _launch(planned[0], programs or planned[1]) if planned else _launch(grid, programs)
             # Sums get their bound only if they need it, so that equal bits are reported as such.
             for allowed in [allowances, allowances | sums][: 1 + bool(sums)]:
                 pair = _pair(old, new, allowed, max_error or 0.0, sized)
                 if fast_math and not pair.relative_error:
                     # Any error at all lets a zero change its sign, as it does when an empty sum is added.
                     pair = replace(pair, relative_error=2.0**-60)
-                launch, rng = _launch(grid, programs), np.random.default_rng(seed)
-                roles = roles_in(old, new)
+                roles, rng = roles_in(old, own.alike if own else new), np.random.default_rng(seed)
                 proposer = Proposer(old.parameters, roles, given, shapes, *launch, magnitudes, rng)
                 if (
                     verdict := _compare_function(name, pair, proposer, effort, shrinks)

@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from egg_triton.ir.recipes import Point
 from egg_triton.verify.equivalence import fills
 from egg_triton.verify.equivalence.fills import Style
 from egg_triton.verify.equivalence.roles import ADDRESS, SCALE, STEERING, TRIPS, Roles
 from egg_triton.verify.equivalence.sizes import MAX_GRID, Sizes
-from egg_triton.verify.equivalence.trials import Input, Point
+from egg_triton.verify.equivalence.trials import Input
 from egg_triton.verify.interpreter.numerics import Array, is_float, wrap
 from egg_triton.verify.interpreter.parameters import Parameter
 

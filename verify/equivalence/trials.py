@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from egg_triton.ir.nodes import Op
+from egg_triton.ir.recipes import Point
+from egg_triton.verify.equivalence.regridded import Regridded
 from egg_triton.verify.equivalence.verdicts import Mismatch, element_name, number
 from egg_triton.verify.interpreter import intervals
 from egg_triton.verify.interpreter.machine import ExecutionError, Limits, Trace
@@ -19,9 +21,6 @@ from egg_triton.verify.interpreter.values import AbandonedError, Datum
 # A lowering does more work than the op it replaces, but past this it is taken not to finish.
 _SLOWDOWN, _SLACK = 100, 10**8
 IN_MEMORY = ("pointer", "pointers", "descriptor")
-
-
-type Point = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,8 @@ class Pair:
     """Allowed in each float that is stored or returned."""
     given: frozenset[int]
     """The parameters whose arrays the user chose, and which are no longer than given."""
+    regridded: Regridded | None = None
+    """The second program, if it has a launch of its own. Then `after` is the first, which steers alone."""
 
     def bound(self, input_: Input, extents: Mapping[int, int] | None = None) -> list[Array | Repeating]:
         """The arguments of one run. An array in memory has no end, unless `extents` gives it one."""
@@ -175,9 +176,10 @@ def attempt(pair: Pair, input_: Input, limits: Limits) -> Trial:
     """The second program gets arrays just as long as the first needed, so reading further is a difference."""
     trace, later = Trace(), Trace()
     try:
+        programs = pair.regridded.closure(input_.grid, input_.programs) if pair.regridded else input_.programs
         old = run(
             pair.before, pair.bound(input_), input_.grid,
-            programs=input_.programs, allowances=pair.allowances, limits=limits, trace=trace,
+            programs=programs, allowances=pair.allowances, limits=limits, trace=trace,
         )  # fmt: skip
     except (ExecutionError, AbandonedError) as error:
         return Trial(input_, trace, rejection=str(error))
@@ -188,7 +190,10 @@ def attempt(pair: Pair, input_: Input, limits: Limits) -> Trial:
     trial, budget = Trial(input_, trace, extents=extents), Limits(work=_SLOWDOWN * trace.work + _SLACK)
     try:
         arguments = pair.bound(input_, extents)
-        new = run(pair.after, arguments, input_.grid, programs=input_.programs, limits=budget, trace=later)
+        if pair.regridded:
+            new = pair.regridded.run(arguments, input_.grid, programs, budget, later)
+        else:
+            new = run(pair.after, arguments, input_.grid, programs=programs, limits=budget, trace=later)
     except ExecutionError as error:
         trial = replace(trial, difference=f"only the second program fails: {error}")
     except AbandonedError:

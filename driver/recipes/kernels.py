@@ -1,0 +1,107 @@
+"""A kernel while a recipe edits it: its parameters, its program ids, and what is known of its grid."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from egg_triton.driver.facts import derived
+from egg_triton.driver.loops.anatomy import CannotEditError, definitions_in, is_plain_load, pure_spec
+from egg_triton.driver.loops.building import I32, Builder, substitute
+from egg_triton.extract.emit.pruning import prune
+from egg_triton.extract.targets.chips import Chip
+from egg_triton.frontends.encoding import encode
+from egg_triton.frontends.flow import LOADS, STORES, Flow
+from egg_triton.frontends.signatures import is_address
+from egg_triton.ir import effects
+from egg_triton.ir.liveness import FOR, IF
+from egg_triton.ir.nodes import Block, Module, Op, Value, clone
+from egg_triton.ir.syntax import split_list
+from egg_triton.ir.types import Type
+
+PROGRAM_ID, NUM_PROGRAMS = "tt.get_program_id", "tt.get_num_programs"
+_NOT_REPEATABLE = (*effects.BARRIERS, "tt.print", "tt.assert", "tt.call")
+_SPECIAL_REGISTER = re.compile(r"%[a-z]|sreg|workgroup|workitem")
+
+
+@dataclass
+class Kernel:
+    function: Op
+    chip: Chip
+    grid: list[int | None]
+    """The sizes that are known."""
+
+    @property
+    def entry(self) -> Block:
+        return self.function.regions[0][0]
+
+    def builder(self) -> Builder:
+        return Builder(definitions_in(self.function), self.function.location)
+
+    def flow(self) -> Flow:
+        return Flow(Module(self.function))
+
+    def size(self, build: Builder, axis: int) -> Value:
+        known = self.grid[axis]
+        return build.pure(NUM_PROGRAMS, I32, fields=[axis]) if known is None else build.constant(known, I32)
+
+    def parameter(self, name: str, type_: Type, attributes: str = "{}") -> Value:
+        """A further one, after the others."""
+        properties, given = self.function.properties, self.entry.arguments
+        texts = split_list(properties.get("arg_attrs", "[]")[1:-1]) or ["{}"] * len(given)
+        given.append(Value(type_, location=f'loc("{name}")'))
+        properties["arg_attrs"] = f"[{', '.join([*texts, attributes])}]"
+        properties["function_type"] = f"({', '.join(str(each.type) for each in given)}) -> ()"
+        return given[-1]
+
+    def renumber(self, axis: int, build: Builder, program: Value | None, programs: Value) -> None:
+        """Put `build`'s ops first, and give the rest these values for their id and their number."""
+        values = {PROGRAM_ID: program, NUM_PROGRAMS: programs}
+        asking = (op for op in self.function.walk() if op.name in values and op.integer("axis") == axis)
+        substitute(self.function, {op.result: new for op in asking if (new := values[op.name])})
+        self.entry.ops[:0] = build.ops
+
+    def parallel(self, table: str) -> list[tuple[Any, ...]]:
+        """The rows of a table of the library `parallel`. Hints would hide ops from it, so it sees none."""
+        bare, own = clone(self.function), dict[Value, Value]()
+        for op, twin in zip(self.function.walk(), bare.walk(), strict=True):
+            own.update(zip(twin.defined(), op.defined(), strict=True))
+            twin.attributes.clear()
+        return [
+            tuple([own[x] for x in cell if x in own] if isinstance(cell, list) else cell for cell in row)
+            for row in derived(encode(bare), self.chip, "parallel", table)
+        ]
+
+    def remove_unused(self) -> None:
+        ops = list(self.function.walk())
+        floating = {
+            op for op in ops if pure_spec(op) or is_plain_load(op) or op.name in ("tt.reduce", "tt.scan")
+        }
+        floating -= {op for each in floating for body in each.blocks() for op in body.ops}
+        prune(self.function, floating, {op for op in ops if op.name in (FOR, IF)}, ())
+
+    def tensors_behind(self, accesses: list[Op]) -> set[Value]:
+        """The parameters that they go through."""
+        flow = self.flow()
+        found = flow.slice([op.operands[0] for op in accesses], is_address)
+        if not flow.made.isdisjoint(found):
+            raise CannotEditError("it uses a pointer that comes from no parameter")
+        return found.intersection(self.entry.arguments)
+
+    def require_repeatable(self) -> None:
+        """Any part of it may run again, or in another program, if its launch has no aliased arguments."""
+        ops = list(self.function.walk())
+        for op in ops:
+            is_access = effects.reads(op) or effects.writes(op)
+            if op.name in _NOT_REPEATABLE or (is_access and op.name not in (*LOADS, *STORES)):
+                raise CannotEditError(f"it has a {op.name}")
+            if op.get("isVolatile") == "true" or (op.name == "tt.load" and effects.is_uncached(op)):
+                raise CannotEditError("it watches for other programs' writes")
+            if _SPECIAL_REGISTER.search(f"{op.string('asm_string')} {op.string('symbol')}"):
+                raise CannotEditError("its assembly asks where it runs")
+            if "tt.warp_specialize" in op.attributes:
+                raise CannotEditError("it specialises its warps")
+        read, written = (
+            self.tensors_behind([op for op in ops if op.name in kind]) for kind in (LOADS, STORES)
+        )
+        if read & written:
+            raise CannotEditError("it loads from a tensor that it writes")

@@ -1,0 +1,145 @@
+"""Merge several programs into one, which has their tiles side by side and loads once what they share."""
+
+from egg_triton.driver.loops.anatomy import ASSUME, CannotEditError, is_plain_load, pure_spec
+from egg_triton.driver.loops.building import I32, Builder, Shape, shaped
+from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
+from egg_triton.driver.recipes.sharing import differing
+from egg_triton.driver.recipes.tiles import Axis, Tiles, resized
+from egg_triton.ir.liveness import BOUNDS, FOR, IF, WHILE
+from egg_triton.ir.nodes import Op, Value
+from egg_triton.ir.recipes import Step
+from egg_triton.ir.translation import write_array
+from egg_triton.ir.types import shape_of
+
+_DECIDING = {
+    FOR: BOUNDS, IF: 1, "cf.cond_br": 1, "scf.condition": 1, "tt.descriptor_store": None,
+    "tt.descriptor_scatter": None,
+}  # fmt: skip
+"""The ops that run once for a whole group, each with how many of its operands must be the same in all."""
+_WITH_AN_AXIS = ("tt.expand_dims", "tt.reduce", "tt.scan", "tt.gather")
+_WITH_ANY_RANK = ("tt.broadcast", "tt.reshape", "tt.join", "tt.split", "tt.trans", *_WITH_AN_AXIS)
+
+
+def merge(kernel: Kernel, step: Step) -> None:
+    """In a group that runs past the grid's end, the missing programs repeat the first, and store nothing."""
+    build, size = kernel.builder(), kernel.grid[step.axis]
+    programs = kernel.parameter(f"programs_{step.subject}", I32)
+    programs = programs if size is None else build.constant(size, I32)
+    own = build.pure(PROGRAM_ID, I32, fields=[step.axis])
+    first = build.arith("muli", build.arith("divui", own, step.apart), step.apart * step.count)
+    if step.apart > 1:
+        first = build.arith("addi", first, build.arith("remui", own, step.apart))
+    kernel.renumber(step.axis, build, first, programs)
+    group = _Group(kernel, step, first, programs)
+    for op in kernel.function.walk():
+        if op.name in _DECIDING and not group.differing.isdisjoint(op.operands[: _DECIDING[op.name]]):
+            raise CannotEditError(f"the programs may disagree about its {op.name}")
+        if op.name not in (FOR, IF, WHILE) and not group.differing.isdisjoint(_captured(op)):
+            raise CannotEditError(f"the programs may combine in different ways in its {op.name}")
+        for block in op.blocks():
+            block.ops = [x for x in block.ops if x.name != ASSUME or x.operands[0] not in group.differing]
+    axes = dict.fromkeys(group.stores) if step.along is None else group.axes_of_stores(step.along)
+    for store, axis in axes.items():
+        group.retile(store, axis)
+    group.finish()
+
+
+class _Group(Tiles):
+    """Each program has an equal run of a merged axis. One element of its own may fill that run."""
+
+    def __init__(self, kernel: Kernel, step: Step, first: Value, programs: Value) -> None:
+        super().__init__(kernel, step.count)
+        self.differing = differing(kernel, step, first)
+        self._first, self._programs, self._apart = first, programs, step.apart
+        size = kernel.grid[step.axis]
+        self._is_ragged = size is None or bool(size % (step.apart * step.count))
+
+    def whole(self, value: Value) -> Value:
+        if value in self.differing:
+            raise CannotEditError("the programs do not share an operand that they would need whole")
+        return value
+
+    def size(self, extent: int) -> int:
+        return extent * self.count
+
+    def retile(self, store: Op, axis: Axis) -> None:
+        if shape_of(store.operands[0].type) != shape_of(store.operands[1].type):
+            raise CannotEditError("it stores through a block pointer")
+        super().retile(store, axis)
+        if self._is_ragged:
+            store.operands[2:] = [self.beside(store, lambda build: self._mask(build, store, axis or 0))]
+
+    def _mask(self, build: Builder, store: Op, axis: int) -> Value:
+        shape = shape_of(store.operands[0].type)
+        mask = build.laid(self._ids(build, shape[axis])[1], axis, shape)
+        return build.arith("andi", store.operands[2], mask) if store.operands[2:] else mask
+
+    def _ids(self, build: Builder, size: int) -> tuple[Value, Value]:
+        """For each element, its program's id, and whether that is inside the grid."""
+        turn = build.arith("divui", build.range(size), size // self.count)
+        ids = build.arith("addi", build.filled(self._first, (size,)), build.arith("muli", turn, self._apart))
+        return ids, build.arith("ult", ids, build.filled(self._programs, (size,)))
+
+    def operand(self, op: Op, value: Value, axis: int, size: int) -> Value:
+        if (extent := shape_of(value.type)[axis]) > 1:
+            return self.get(value, axis, self.size(extent))
+        is_filled = op.name == "tt.broadcast" and value not in self.differing
+        return value if is_filled else self.get(value, axis, size)
+
+    def get(self, value: Value, axis: Axis, size: int) -> Value:
+        """A value that they share is repeated, where a program has one element along the axis."""
+        if value in self.differing or (axis is not None and shape_of(value.type)[axis] > 1):
+            return super().get(value, axis, size)
+
+        def repeated(build: Builder) -> Value:
+            is_new = axis is None and shape_of(value.type)
+            return build.filled(build.expanded(value, 0) if is_new else value, resized(value, axis, size))
+
+        return self.beside(value, repeated)
+
+    def source(self, build: Builder, op: Op, axis: Axis, size: int) -> list[Value] | None:
+        if op.result is self._first:
+            ids, is_inside = self._ids(build, size)
+            return [
+                build.select(is_inside, ids, build.filled(self._first, (size,))) if self._is_ragged else ids
+            ]
+        if op.name == "tt.make_range":
+            within = build.arith("remui", build.range(size), size // self.count)
+            return [build.arith("addi", within, op.integer("start"))]
+        if op.name == "tt.splat":
+            return [self._spread(build, op.operands[0], axis or 0, resized(op.result, axis, size))]
+        if op.name == "tt.expand_dims" and axis == op.integer("axis"):
+            stacked, rank = self.get(op.operands[0], None, size), len(shape_of(op.result.type))
+            order, type_ = (*range(1, axis + 1), 0, *range(axis + 1, rank)), op.result.type
+            moved = shaped(resized(op.result, axis, size), type_)
+            return [build.pure("tt.trans", moved, stacked, fields=[order]) if axis else stacked]
+        return self._stacked(build, op, size) if axis is None else None
+
+    def _spread(self, build: Builder, scalar: Value, axis: int, shape: Shape) -> Value:
+        if scalar not in self.differing:
+            return build.filled(scalar, shape)
+        return build.laid(self.get(scalar, None, shape[axis]), axis, shape)
+
+    def _stacked(self, build: Builder, op: Op, size: int) -> list[Value] | None:
+        spec, shape = pure_spec(op), resized(op.result, None, size)
+        is_elementwise = spec and spec.elementwise and op.operands and op.integer("packed_element") <= 1
+        if not (is_elementwise or is_plain_load(op) or op.name in _WITH_ANY_RANK):
+            return None
+        operands = [
+            self.get(x, None, size) if shape_of(x.type) else self._spread(build, x, 0, shape)
+            for x in op.operands
+        ]
+        copy = self.copy(build, op, operands, None, size)
+        # Each program's elements must stay its own.
+        copy.properties.pop("allow_reorder", None)
+        if op.name in _WITH_AN_AXIS:
+            copy.properties["axis"] = f"{op.integer('axis') + 1} : i32"
+        if op.name == "tt.trans":
+            copy.properties["order"] = write_array([0, *(each + 1 for each in op.integers("order"))])
+        return copy.results
+
+
+def _captured(op: Op) -> set[Value]:
+    """What its regions use from outside."""
+    inner = list(op.walk())[1:]
+    return {x for each in inner for x in each.operands} - {x for each in op.walk() for x in each.defined()}

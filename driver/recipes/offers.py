@@ -1,0 +1,74 @@
+"""The short recipes that fit a kernel and might pay at one launch. Tuning times them, and combines them."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from egg_triton.driver.loops.anatomy import DOTS
+from egg_triton.driver.recipes.editing import edited
+from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
+from egg_triton.driver.recipes.sharing import distances
+from egg_triton.extract.targets.chips import Chip
+from egg_triton.ir import recipes
+from egg_triton.ir.liveness import BOUNDS, FOR
+from egg_triton.ir.nodes import Op
+from egg_triton.ir.recipes import AXES, GRID_SIZES, MisfitError, Occasion, Recipe, Step
+from egg_triton.ir.types import shape_of
+
+_MOST_PARTS, _MOST_DISTANCES = 16, 4
+_FULL = 2
+"""Programs for each processor, from which on a launch keeps the chip busy."""
+
+
+def offers(function: Op, names: Mapping[str, int], chip: Chip, at: Occasion) -> list[Recipe]:
+    """Those that mend the number of programs come first."""
+    values = {name: value for name, value in at.integers.items() if name in names}
+    values |= dict(zip(GRID_SIZES, at.grid, strict=True))
+    known = recipes.combined(Step(recipes.KNOWN, *item) for item in values.items())
+    kernel = edited(function, known, names, chip)
+
+    def fits(recipe: Recipe) -> bool:
+        try:
+            edited(function, recipe, names, chip)
+        except MisfitError:
+            return False
+        return True
+
+    groups = [*_regroupings(kernel, known, at), [known]]
+    groups += [[(step,)] for step in _trifles(kernel, at)]
+    return [recipe for group in groups if (recipe := next(filter(fits, group), None))]
+
+
+def _regroupings(kernel: Kernel, known: Recipe, at: Occasion) -> Iterator[list[Recipe]]:
+    """In groups, of which only the first that fits is wanted."""
+    ops, programs = list(kernel.function.walk()), math.prod(at.grid)
+    has_dot, wanted = any(op.name in DOTS for op in ops), _FULL * at.processors
+    rank = max((len(shape_of(op.operands[0].type)) for op in ops if op.name == "tt.store"), default=0)
+    if programs < wanted:
+        parts = min(max(wanted // programs, 2), _MOST_PARTS)
+        for count in dict.fromkeys((parts, max(parts // 2, 2))):
+            yield [(Step(recipes.SPLIT_K, count=count),)]
+    for axis, name in enumerate(AXES):
+        if has_dot and programs >= at.processors and at.grid[axis] > 1:
+            gaps = [each for each in distances(kernel, axis) if 2 * each <= at.grid[axis]][:_MOST_DISTANCES]
+            for along in range(rank):
+                steps = [Step(recipes.MERGE, name, 2, gap, along) for gap in gaps]
+                yield [(steps[0],), *((*known, step) for step in steps)]
+        for count in (4, 16):
+            if not has_dot and at.grid[axis] >= count and programs // count >= at.processors:
+                yield [(step := Step(recipes.MERGE, name, count),), (*known, step)]
+    if has_dot or programs < wanted:
+        for along in range(rank):
+            yield [(Step(recipes.SPLIT, count=2, along=along),)]
+
+
+def _trifles(kernel: Kernel, at: Occasion) -> Iterator[Step]:
+    ops = list(kernel.function.walk())
+    has_dot = any(op.name in DOTS for op in ops)
+    counted = kernel.flow().slice(bound for op in ops if op.name == FOR for bound in op.operands[:BOUNDS])
+    for axis in sorted({op.integer("axis") for op in ops if op.name == PROGRAM_ID and op.result in counted}):
+        # Where later programs run longer, as under a causal mask, they had better begin first.
+        if at.grid[axis] > 1:
+            yield Step(recipes.REVERSE, AXES[axis])
+    yield Step(recipes.STAGES, count=min(at.stages + 2 * has_dot, 9) or 1)
+    if has_dot and at.grid[0] > _FULL * at.processors:
+        yield Step(recipes.PERSIST, count=max(at.processors // math.prod(at.grid[1:]), 1))

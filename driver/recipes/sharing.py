@@ -1,0 +1,73 @@
+"""Which values the programs that are to be merged have in common."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from types import SimpleNamespace
+
+import numpy as np
+
+from egg_triton.driver.loops.anatomy import integer_of, is_integer, pure_spec
+from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
+from egg_triton.ir.nodes import Value
+from egg_triton.ir.recipes import Step
+from egg_triton.ir.types import shape_of
+from egg_triton.verify.interpreter.elementwise import MEANINGS
+from egg_triton.verify.interpreter.numerics import Array, UnsupportedError, dtype_of
+from egg_triton.verify.interpreter.values import Datum, FaultError
+
+_MOST_PROGRAMS = 1 << 20
+_NO_MACHINE = SimpleNamespace(allowances={})
+"""Integer arithmetic asks nothing else of the interpreter's."""
+
+
+def over_the_grid(kernel: Kernel, axis: int, program: set[Value]) -> Iterator[tuple[Value, Array]]:
+    """Each integer that constants and ids decide, for every program. `program` is the id along `axis`.
+
+    It needs the size of that axis. The arrays have three axes, of which that one comes first.
+    """
+    sizes = [size or 1 for size in kernel.grid]
+    if not kernel.grid[axis] or math.prod(sizes) > _MOST_PROGRAMS:
+        return
+    ids = [Datum(np.moveaxis(each, axis, 0)) for each in np.indices(sizes, np.int32)]
+    values = dict.fromkeys(program, ids[axis])
+    for op in kernel.function.walk():
+        if len(op.results) != 1 or shape_of(op.result.type) or not is_integer(op.result):
+            continue
+        if op.result in program:
+            pass
+        elif op.name == PROGRAM_ID and op.integer("axis") != axis and kernel.grid[op.integer("axis")]:
+            values[op.result] = ids[op.integer("axis")]
+        elif (number := integer_of(op.result, {op.result: op})) is not None:
+            values[op.result] = Datum(np.full(ids[0].data.shape, number).astype(dtype_of(op.result.type)))
+        elif op.name in MEANINGS and pure_spec(op) and all(each in values for each in op.operands):
+            with suppress(FaultError, UnsupportedError), np.errstate(all="ignore"):
+                result = MEANINGS[op.name](_NO_MACHINE, op, *map(values.get, op.operands))
+                if isinstance(result, Datum) and not result.undefined.any():
+                    values[op.result] = result
+        if op.result in values:
+            yield op.result, values[op.result].data
+
+
+def differing(kernel: Kernel, step: Step, program: Value) -> set[Value]:
+    """The values that may not be the same in all the programs of a group.
+
+    A load of the same address gives the same, since the kernel writes nothing that it reads.
+    """
+    ids = (
+        np.arange(kernel.grid[step.axis] or 0)
+        if (kernel.grid[step.axis] or 0) <= _MOST_PROGRAMS
+        else np.arange(0)
+    )
+    firsts = ids // (step.apart * step.count) * step.apart * step.count + ids % step.apart
+    agreed = {x for x, array in over_the_grid(kernel, step.axis, {program}) if (array == array[firsts]).all()}
+    return kernel.flow().reach(program, stops_at=agreed - {program})
+
+
+def distances(kernel: Kernel, axis: int) -> list[int]:
+    """How far from the first program the next one is that has some index in common with it."""
+    program = {
+        op.result for op in kernel.function.walk() if op.name == PROGRAM_ID and op.integer("axis") == axis
+    }
+    lines = (array[:, 0, 0] for _, array in over_the_grid(kernel, axis, program))
+    return sorted({1, *(int(at) for line in lines for at in np.flatnonzero(line == line[0])[1:2])})

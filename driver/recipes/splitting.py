@@ -1,0 +1,82 @@
+"""Split each program into several, each of which stores a part of the tile."""
+
+from itertools import combinations
+
+from egg_triton.driver.loops.anatomy import DOTS, CannotEditError
+from egg_triton.driver.loops.building import I32, Builder, shaped
+from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
+from egg_triton.driver.recipes.tiles import Axis, Tiles
+from egg_triton.frontends.flow import STORES
+from egg_triton.ir.liveness import FOR, WHILE
+from egg_triton.ir.nodes import Block, Op, Value
+from egg_triton.ir.recipes import Step
+from egg_triton.ir.types import shape_of
+
+_LEAST_SIDE = 16
+"""Of a dot on tensor cores."""
+
+
+def split(kernel: Kernel, step: Step) -> None:
+    """A store that lacks the axis is done by every part."""
+    _require_no_overwrite(kernel)
+    build = kernel.builder()
+    own = build.pure(PROGRAM_ID, I32, fields=[0])
+    part, program = (build.arith(name, own, step.count) for name in ("remui", "divui"))
+    size = kernel.grid[0]
+    programs = (
+        build.arith("divui", kernel.size(build, 0), step.count) if size is None else build.constant(size, I32)
+    )
+    kernel.renumber(0, build, program, programs)
+    parts = _Parts(kernel, step.count, part)
+    for store, axis in parts.axes_of_stores(step.along or 0).items():
+        if axis is not None:
+            parts.retile(store, axis)
+    parts.finish()
+
+
+def _require_no_overwrite(kernel: Kernel) -> None:
+    """Two programs keep no order between their stores, as the threads of one may."""
+    homes = {each: block for block in kernel.function.blocks() for op in block.ops for each in op.walk()}
+    stores = [op for op in homes if op.name in STORES]
+    if any(each.name in STORES for op in homes if op.name in (FOR, WHILE) for each in op.walk()):
+        raise CannotEditError("it stores in a loop")
+    for first, second in combinations(stores, 2):
+        is_on_one_path = homes[second] in _reached(homes[first]) or homes[first] in _reached(homes[second])
+        if is_on_one_path and kernel.tensors_behind([first]) & kernel.tensors_behind([second]):
+            raise CannotEditError("it stores to one tensor twice")
+
+
+def _reached(start: Block) -> list[Block]:
+    found = [start]
+    for block in found:
+        found += [each for each in block.ops[-1].successors if each not in found]
+    return found
+
+
+class _Parts(Tiles):
+    def __init__(self, kernel: Kernel, count: int, part: Value) -> None:
+        super().__init__(kernel, count)
+        self._part = part
+
+    def whole(self, value: Value) -> Value:
+        return value
+
+    def size(self, extent: int) -> int:
+        if extent < 2 * self.count:
+            raise CannotEditError(f"an axis of {extent} is too short to split")
+        return extent // self.count
+
+    def source(self, build: Builder, op: Op, axis: Axis, size: int) -> list[Value] | None:
+        if op.name in DOTS and size < _LEAST_SIDE:
+            raise CannotEditError(f"a dot would have a side of under {_LEAST_SIDE}")
+        if op.name == "tt.splat":
+            return self.copy(build, op, op.operands, axis, size).results
+        if op.name != "tt.make_range":
+            return None
+        start = op.integer("start")
+        first = build.pure(op.name, shaped((size,), I32), fields=[start, start + size])
+        return [build.arith("addi", build.filled(build.arith("muli", self._part, size), (size,)), first)]
+
+    def operand(self, op: Op, value: Value, axis: int, size: int) -> Value:
+        extent = shape_of(value.type)[axis]
+        return value if extent == 1 else self.get(value, axis, self.size(extent))

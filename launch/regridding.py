@@ -1,0 +1,92 @@
+"""Launch a binary that a recipe has edited, in the place of the kernel that it came from."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from operator import itemgetter
+from typing import Any
+
+from triton.compiler import CompiledKernel
+
+from egg_triton.backend.binaries import RECIPE, WORKSPACE
+from egg_triton.ir import recipes
+from egg_triton.ir.recipes import GRID_SIZES, Point, Recipe
+from egg_triton.launch import device
+from egg_triton.launch.launches import Launch
+
+_GRIDS = 256
+"""For how many a binary keeps its launches ready."""
+
+
+class Regridded(CompiledKernel):  # type: ignore[misc]
+    """It takes the grid and the arguments of the kernel as it was written."""
+
+    src: Any
+    recipe: Recipe
+    serves: Callable[[Point, Sequence[Any]], bool]
+    """Whether a launch on this grid, with these arguments, has what the recipe takes as known."""
+
+    def _init_handles(self) -> None:
+        if self.module is not None:
+            return
+        # Triton makes its launcher from the signature.
+        source, further = self.src, recipes.further_types(self.recipe)
+        self.src = copy.copy(source)
+        self.src.signature = source.signature | {
+            f"(egg-triton {at})": each for at, each in enumerate(further)
+        }
+        try:
+            super()._init_handles()
+        finally:
+            self.src = source
+        launches = lru_cache(_GRIDS)(partial(_launches, self.recipe, getattr(self.metadata, WORKSPACE)))
+        self._run: Callable[..., None] = partial(_run, self._run, launches)
+
+
+def launchable(kernel: Any) -> Any:
+    """The same kernel. Only its own metadata says if it has a recipe, since a build may have given way."""
+    if text := getattr(kernel.metadata, RECIPE, ""):
+        kernel.__class__, kernel.recipe = Regridded, recipes.read_recipe(text)
+        kernel.serves = _test(kernel.recipe, kernel.src.fn.arg_names, getattr(kernel.metadata, WORKSPACE))
+    return kernel
+
+
+def _test(recipe: Recipe, names: list[str], workspace: int) -> Callable[[Point, Sequence[Any]], bool]:
+    known = recipes.known_in(recipe)
+    given = [known.get(name) for name in names]
+    pick = itemgetter(slice(0), *(at for at, name in enumerate(names) if name in known))
+    wanted = pick(tuple(given))
+
+    @lru_cache(_GRIDS)
+    def takes(grid: Point) -> bool:
+        is_known = all(known.get(name, size) == size for name, size in zip(GRID_SIZES, grid, strict=True))
+        return is_known and recipes.workspace_for(recipe, grid, workspace) is not None
+
+    return lambda grid, arguments: takes(grid) and pick(arguments) == wanted
+
+
+def serves(kernel: Any, launch: Launch) -> bool:
+    return not isinstance(kernel, Regridded) or kernel.serves(launch.grid, tuple(launch.arguments.values()))
+
+
+def weakenings(recipe: Recipe, launch: Launch) -> Iterator[Recipe]:
+    """Without what the launch shows not to be known; then without the steps that may have rested on that."""
+    values = {**launch.arguments, **dict(zip(GRID_SIZES, launch.grid, strict=True))}
+    held = [step for step in recipe if step.kind != recipes.KNOWN or values.get(step.subject) == step.count]
+    dropped = ((), (recipes.MERGE,), (recipes.SPLIT_K, recipes.SPLIT), recipes.KINDS[1:], recipes.KINDS)
+    return iter(dict.fromkeys(tuple(step for step in held if step.kind not in kinds) for kinds in dropped))
+
+
+def _launches(recipe: Recipe, workspace: int, grid: Point) -> tuple[int | None, list[Any]]:
+    return recipes.workspace_for(recipe, grid, workspace), recipes.launches(recipe, grid)
+
+
+def _run(launcher: Any, launches: Any, x: int, y: int, z: int, stream: int, *rest: Any) -> None:
+    size, each = launches((x, y, z))
+    if not size:
+        [(grid, further)] = each
+        launcher(*grid, stream, *rest, *further)
+        return
+    with device.current().workspace(size, stream) as address:
+        for grid, (*further, _, parts) in each:
+            launcher(*grid, stream, *rest, *further, address, parts)

@@ -1,0 +1,110 @@
+"""Recipes at a launch, on a pretended GPU that interprets each binary. Only the times are made up."""
+
+import numpy as np
+import pytest
+import triton
+from plugged import isolated, needs_plugin  # noqa: F401
+from pretended import InterpretingCard, array, installed
+from recipe_kernels import product, scaled, small
+
+import egg_triton
+from egg_triton.ir import recipes
+from egg_triton.launch.record import read_record, record_path
+from egg_triton.launch.tuning import search
+
+pytestmark = needs_plugin
+
+
+def recipe_of(metadata):
+    return getattr(metadata, "egg_triton_recipe", "")
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """Each of the words of `gpu.gains` that a recipe has halves the time."""
+    monkeypatch.setattr(search, "_MOST_PROGRAMS", 0)
+    monkeypatch.setattr(search, "_PATIENCE_SECONDS", 300)
+    with installed(card := InterpretingCard()):
+        card.ms = lambda metadata, programs: 0.5 ** sum(each in recipe_of(metadata) for each in card.gains)
+        yield card
+
+
+def tuning(**options):
+    return egg_triton.enable(**{"tune": True, "regrid": True, "tune_budget": 300, "strict": True} | options)
+
+
+def launch(gpu, kernel, n, *, is_in_place=False):
+    """The recipe and the grid that it ran with."""
+    x = array(small(n))
+    y, wanted = x if is_in_place else array(np.zeros(n)), 3 * np.asarray(x)
+    kernel[triton.cdiv(n, 128),](x, y, n)
+    np.testing.assert_array_equal(np.asarray(y), wanted)
+    metadata, grid = gpu.launched[-1]
+    return recipe_of(metadata), grid[0]
+
+
+def stored():
+    winners = read_record(record_path(None)).winners.values()
+    return [each.recipe for scopes in winners for each in scopes.values() if each.chosen_by == "tuning"]
+
+
+def test_tuning_combines_steps_and_a_winner_serves_only_the_launches_that_it_is_right_for(gpu):
+    gpu.gains, kernel = ["known:n", "merge:x", "merge:x=8"], triton.jit(scaled)
+    whole = "known:grid.x=17 known:grid.y=1 known:grid.z=1 known:n=2176 merge:x=8"
+    with tuning():
+        assert launch(gpu, kernel, 2176) == launch(gpu, kernel, 2176) == (whole, 3)
+        assert launch(gpu, kernel, 2176, is_in_place=True) == ("", 17)
+        assert stored() == [whole]
+        assert "n = 2176 as known, merging 8 programs of grid axis x" in egg_triton.report()
+        # What has varied stays general, here and for later processes.
+        assert (
+            launch(gpu, kernel, 2160) == launch(gpu, kernel, 2176) == (whole.replace(" known:n=2176", ""), 3)
+        )
+        general = "known:grid.y=1 known:grid.z=1 merge:x=8"
+        assert launch(gpu, kernel, 5120) == (general, 5) and stored() == [general]
+    with egg_triton.enable(strict=True):
+        assert launch(gpu, triton.jit(scaled), 3216) == (general, 4)
+
+
+def test_plain_tuning_keeps_the_grid(gpu):
+    gpu.gains = ["merge"]
+    with tuning(regrid=False):
+        assert launch(gpu, triton.jit(scaled), 2176) == ("", 17)
+
+
+def test_an_argument_that_is_not_to_be_specialised_is_never_known(gpu):
+    gpu.gains = ["known"]
+    with tuning():
+        recipe, _ = launch(gpu, triton.jit(scaled, do_not_specialize=["n"]), 1024)
+    assert "known:grid.x=8" in recipe and "known:n" not in recipe
+
+
+def multiply(gpu, kernel, rows):
+    a, b, c = small(rows, 128), small(128, 32), array(np.zeros(rows * 32))
+    gpu.launched.clear()
+    kernel[rows // 32, 1](array(a.ravel()), array(b.ravel()), c, rows, 32, 128, num_stages=1)
+    np.testing.assert_array_equal(np.asarray(c), np.maximum(a @ b + 1, 0).ravel())
+    return [(recipe_of(metadata), grid[0]) for metadata, grid in gpu.launched[-2:]]
+
+
+def test_a_split_sum_is_two_launches_and_its_workspace_is_bounded(gpu, monkeypatch):
+    gpu.gains, kernel = ["split-k=4"], triton.jit(product)
+    monkeypatch.setattr(search, "_MOST_CANDIDATES", 7)
+    monkeypatch.setattr(recipes, "MOST_WORKSPACE", 2 * 4 * 32 * 32 * 4)
+    with tuning():
+        assert multiply(gpu, kernel, 64) == [("split-k=4", 8), ("split-k=4", 2)]
+        assert multiply(gpu, kernel, 32) == [("split-k=4", 4), ("split-k=4", 1)]
+        assert multiply(gpu, kernel, 96)[-1] == ("", 3)
+
+
+def test_bitwise_takes_no_recipe(gpu):
+    gpu.gains = ["merge", "known"]
+    with tuning(bitwise=True):
+        assert launch(gpu, triton.jit(scaled), 2176) == ("", 17)
+
+
+def test_it_works_under_an_autotuner(gpu):
+    gpu.gains, configs = ["merge:x=4"], [triton.Config({}, num_warps=warps) for warps in (1, 2)]
+    kernel = triton.autotune(configs, key=[], do_bench=lambda run, quantiles: [1.0])(triton.jit(scaled))
+    with tuning():
+        assert [launch(gpu, kernel, n) for n in (2176, 4096)] == [("merge:x=4", 5), ("merge:x=4", 8)]
