@@ -19,17 +19,22 @@ WORKSPACE = "workspace"
 WORKSPACE_BYTES = "tt.egg_workspace"
 """On such a function: how much of it each program of the first launch needs."""
 MOST_WORKSPACE, _MOST_PROGRAMS = 1 << 26, (1 << 31) - 1
-KNOWN, MERGE, SPLIT, STAGES, REVERSE, SPLIT_K, PERSIST, MAXNREG = KINDS = (
-    "known", "merge", "split", "stages", "reverse", "split-k", "persist", "maxnreg",
+KNOWN, MERGE, MERGE_IF, SPLIT, STAGES, REVERSE, SPLIT_K, PERSIST, MAXNREG = KINDS = (
+    "known", "merge", "merge-if", "split", "stages", "reverse", "split-k", "persist", "maxnreg",
 )  # fmt: skip
 """In the order in which they are done."""
 
 _TWOS, _ALONG = "=(?P<count>2|4|8|16|32|64)", r"(,along=(?P<along>\d))"
+_APART = r"(,apart=(?P<apart>[1-9]\d{0,5}))?"
 _FORMS = {
     KNOWN: (r":(?P<subject>[\w.]+)=(?P<count>-?\d{1,20})", "known:M=4096 or known:grid.x=32"),
     MERGE: (
-        rf":(?P<subject>[xyz]){_TWOS}(,apart=(?P<apart>[1-9]\d{{0,5}}))?{_ALONG}?",
+        rf":(?P<subject>[xyz]){_TWOS}{_APART}{_ALONG}?",
         "merge:x=2 or merge:x=4,apart=8,along=0, with a power of two up to 64",
+    ),
+    MERGE_IF: (
+        f":(?P<subject>[xyz])=(?P<count>2|4){_APART}{_ALONG}?",
+        "merge-if:x=2,along=0, with 2 or 4",
     ),
     SPLIT: (f"{_TWOS}{_ALONG}", "split=2,along=0, with a power of two up to 64"),
     STAGES: ("=(?P<count>[1-9])", "stages=5, from 1 to 9"),
@@ -66,7 +71,7 @@ class Step:
     @property
     def axis(self) -> int:
         """The one of the grid that it changes."""
-        return AXES.index(self.subject) if self.kind in (MERGE, REVERSE) else 0
+        return AXES.index(self.subject) if self.kind in (MERGE, MERGE_IF, REVERSE) else 0
 
     @property
     def place(self) -> tuple[int, str, int]:
@@ -83,7 +88,10 @@ class Step:
         return programs * self.count if self.kind == SPLIT else programs
 
     def successors(self, program: int, programs: int) -> Sequence[int]:
-        """The new programs that do an old one's work."""
+        """The new programs that may do an old one's work."""
+        if self.kind == MERGE_IF:
+            first = program - program // self.apart % self.count * self.apart
+            return range(first, programs, self.apart)[: self.count]
         if self.kind == MERGE:
             return [program // (self.apart * self.count) * self.apart + program % self.apart]
         if self.kind == SPLIT:
@@ -93,7 +101,7 @@ class Step:
         return [programs - 1 - program if self.kind == REVERSE else program]
 
     def predecessors(self, program: int, programs: int) -> Sequence[int]:
-        """The old programs, of so many, whose work a new one does."""
+        """The old programs, of so many, whose work a new one may do."""
         if self.kind == MERGE:
             first = program // self.apart * self.apart * self.count + program % self.apart
             return range(first, programs, self.apart)[: self.count]
@@ -135,7 +143,8 @@ def _step(text: str) -> Step:
 
 def combined(steps: Iterable[Step]) -> Recipe:
     """Where two are at odds, the later holds. A persistent program cannot end early, as split-K's do."""
-    last = {(SPLIT_K if each.kind == PERSIST else each.kind, *each.place[1:]): each for each in steps}
+    rivals = {PERSIST: SPLIT_K, MERGE_IF: MERGE}
+    last = {(rivals.get(each.kind, each.kind), *each.place[1:]): each for each in steps}
     return tuple(sorted(last.values(), key=lambda each: each.place))
 
 
@@ -205,10 +214,11 @@ def in_words(recipe: Recipe) -> list[str]:
 
 
 def _said(step: Step) -> str:
-    side = "a new axis" if step.along is None else f"axis {step.along}"
+    side = "a new axis" if step.along is None else f"the tile's axis {step.along}"
     return {
-        MERGE: f"merging {step.count} programs of grid axis {step.subject} along {side} of the tile",
-        SPLIT: f"splitting each program into {step.count} along {side} of the tile",
+        MERGE: f"merging {step.count} programs of grid axis {step.subject} along {side}",
+        MERGE_IF: f"merging up to {step.count} like programs of grid axis {step.subject} along {side}",
+        SPLIT: f"splitting each program into {step.count} along {side}",
         STAGES: f"{step.count} stages on the inner loops",
         REVERSE: f"running grid axis {step.subject} backwards",
         SPLIT_K: f"splitting the sum into {step.count} parts",

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any
@@ -70,11 +71,16 @@ def serves(kernel: Any, launch: Launch) -> bool:
 
 
 def weakenings(recipe: Recipe, launch: Launch) -> Iterator[Recipe]:
-    """Without what the launch shows not to be known; then without the steps that may have rested on that."""
+    """Without what the launch shows not to be known; then with tested merges; then with fewer steps."""
     values = {**launch.arguments, **dict(zip(GRID_SIZES, launch.grid, strict=True))}
     held = [step for step in recipe if step.kind != recipes.KNOWN or values.get(step.subject) == step.count]
-    dropped = ((), (recipes.MERGE,), (recipes.SPLIT_K, recipes.SPLIT), recipes.KINDS[1:], recipes.KINDS)
-    return iter(dict.fromkeys(tuple(step for step in held if step.kind not in kinds) for kinds in dropped))
+    tested = [
+        replace(step, kind=recipes.MERGE_IF) if step.kind == recipes.MERGE and step.count <= 4 else step
+        for step in held
+    ]
+    dropped = ((recipes.MERGE,), (recipes.SPLIT_K, recipes.SPLIT), recipes.KINDS[1:], recipes.KINDS)
+    fewer = ([step for step in held if step.kind not in kinds] for kinds in dropped)
+    return iter(dict.fromkeys(map(recipes.combined, (held, tested, *fewer))))
 
 
 def _launches(recipe: Recipe, workspace: int, grid: Point) -> tuple[int | None, list[Any]]:

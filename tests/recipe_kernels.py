@@ -51,10 +51,20 @@ def grouped(A, B, C, M, N, K):
 
 
 def experts(A, B, C, M, N, K, CHOSEN):
+    """Its grid has a row too many, for which there is no expert to load."""
+    if tl.program_id(0) * 32 >= M:
+        return
     expert = tl.load(CHOSEN + tl.program_id(0))
     if expert < 0:
         return
     _tile(A, B + expert * K * N, C, M, N, K, tl.program_id(0), tl.program_id(1))
+
+
+def triangular(X, Y, n):
+    total = tl.zeros((128,), tl.float32)
+    for at in range(tl.program_id(0) + n):
+        total += tl.load(X + at * 128 + tl.arange(0, 128))
+    tl.store(Y + tl.program_id(0) * 128 + tl.arange(0, 128), total)
 
 
 def small(*shape):
@@ -97,8 +107,9 @@ def matmul(m=90, n=70, k=150, function=product):
     return Case(function, grid, [small(m, k), small(k, n), small(m, n), m, n, k])
 
 
-def mixture():
+def mixture(chosen=(1, -1, 0)):
     case = matmul(function=experts)
     case.arguments[1] = small(2, 150, 70)
-    case.arguments.append(np.array([1, -1, 0], np.int32))
+    case.arguments.append(np.array(chosen, np.int32))
+    case.grid = (4, 3)
     return case

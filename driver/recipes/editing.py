@@ -8,7 +8,7 @@ from egg_triton.driver.loops.anatomy import CannotEditError, has_layouts, is_int
 from egg_triton.driver.loops.building import I32, substitute
 from egg_triton.driver.loops.dead_regions import remove_dead_regions
 from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
-from egg_triton.driver.recipes.merging import merge
+from egg_triton.driver.recipes.merging import merge, merge_if
 from egg_triton.driver.recipes.splitting import split
 from egg_triton.driver.recipes.sums import split_sums
 from egg_triton.extract.targets.chips import Chip
@@ -114,7 +114,7 @@ def _persist(kernel: Kernel, step: Step) -> None:
     kernel.entry.ops = [*build.ops, end]
 
 
-_EDITS: dict[str, Callable[[Kernel, Step], None]] = {
-    recipes.MERGE: merge, recipes.SPLIT: split, recipes.STAGES: _set_stages, recipes.REVERSE: _reverse,
-    recipes.SPLIT_K: split_sums, recipes.PERSIST: _persist,
+_EDITS: dict[str, Callable[[Kernel, Step], object]] = {
+    recipes.MERGE: merge, recipes.MERGE_IF: merge_if, recipes.SPLIT: split, recipes.STAGES: _set_stages,
+    recipes.REVERSE: _reverse, recipes.SPLIT_K: split_sums, recipes.PERSIST: _persist,
 }  # fmt: skip

@@ -40,6 +40,11 @@ class Kernel:
     def flow(self) -> Flow:
         return Flow(Module(self.function))
 
+    def ids(self, axis: int) -> set[Value]:
+        return {
+            op.result for op in self.function.walk() if op.name == PROGRAM_ID and op.integer("axis") == axis
+        }
+
     def size(self, build: Builder, axis: int) -> Value:
         known = self.grid[axis]
         return build.pure(NUM_PROGRAMS, I32, fields=[axis]) if known is None else build.constant(known, I32)
@@ -59,6 +64,16 @@ class Kernel:
         asking = (op for op in self.function.walk() if op.name in values and op.integer("axis") == axis)
         substitute(self.function, {op.result: new for op in asking if (new := values[op.name])})
         self.entry.ops[:0] = build.ops
+
+    def branch(self, block: Block, ops: list[Op], condition: Value, *ways: list[Op]) -> None:
+        """Give a block of the function these ops, and then a jump to one of two new blocks."""
+        region, blocks = self.function.regions[0], [Block([], each) for each in ways]
+        segments = {"operandSegmentSizes": "array<i32: 1, 0, 0>"}
+        block.ops = [
+            *ops,
+            Op("cf.cond_br", [condition], [], segments, successors=blocks, location=ops[-1].location),
+        ]
+        region[region.index(block) + 1 : 0] = blocks
 
     def parallel(self, table: str) -> list[tuple[Any, ...]]:
         """The rows of a table of the library `parallel`. Hints would hide ops from it, so it sees none."""

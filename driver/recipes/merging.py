@@ -1,15 +1,22 @@
 """Merge several programs into one, which has their tiles side by side and loads once what they share."""
 
+from collections.abc import Callable
+from functools import partial, reduce
+
 from egg_triton.driver.loops.anatomy import ASSUME, CannotEditError, is_plain_load, pure_spec
-from egg_triton.driver.loops.building import I32, Builder, Shape, shaped
+from egg_triton.driver.loops.building import I32, Builder, Shape, shaped, substitute
+from egg_triton.driver.recipes.agreement import Rehearsal, deciding
 from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
 from egg_triton.driver.recipes.sharing import differing
 from egg_triton.driver.recipes.tiles import Axis, Tiles, resized
 from egg_triton.ir.liveness import BOUNDS, FOR, IF, WHILE
 from egg_triton.ir.nodes import Op, Value
-from egg_triton.ir.recipes import Step
+from egg_triton.ir.recipes import MERGE, Step
 from egg_triton.ir.translation import write_array
-from egg_triton.ir.types import shape_of
+from egg_triton.ir.types import I1, shape_of
+
+type Test = Callable[[Builder, Value, Value], Value]
+"""From each element's turn in the group and its program's id, to whether that program's work is done."""
 
 _DECIDING = {
     FOR: BOUNDS, IF: 1, "cf.cond_br": 1, "scf.condition": 1, "tt.descriptor_store": None,
@@ -30,34 +37,107 @@ def merge(kernel: Kernel, step: Step) -> None:
     if step.apart > 1:
         first = build.arith("addi", first, build.arith("remui", own, step.apart))
     kernel.renumber(step.axis, build, first, programs)
-    group = _Group(kernel, step, first, programs)
-    for op in kernel.function.walk():
-        if op.name in _DECIDING and not group.differing.isdisjoint(op.operands[: _DECIDING[op.name]]):
-            raise CannotEditError(f"the programs may disagree about its {op.name}")
-        if op.name not in (FOR, IF, WHILE) and not group.differing.isdisjoint(_captured(op)):
-            raise CannotEditError(f"the programs may combine in different ways in its {op.name}")
-        for block in op.blocks():
-            block.ops = [x for x in block.ops if x.name != ASSUME or x.operands[0] not in group.differing]
-    axes = dict.fromkeys(group.stores) if step.along is None else group.axes_of_stores(step.along)
-    for store, axis in axes.items():
-        group.retile(store, axis)
-    group.finish()
+
+    def is_inside(build: Builder, turns: Value, ids: Value) -> Value:
+        return build.arith("ult", ids, build.filled(programs, shape_of(ids.type)))
+
+    is_ragged = size is None or size % (step.apart * step.count)
+    group = _Group(kernel, step, first, first, is_inside if is_ragged else None)
+    group.retile_all()
+    kernel.remove_unused()
+
+
+def merge_if(kernel: Kernel, step: Step) -> list[Value]:
+    """The grid stays. A group's first program takes over those that agree with it, and they end at once.
+
+    Any other does only its own work, on the larger tile. Returns the values on which they must agree.
+    """
+    build = kernel.builder()
+    own, programs = build.pure(PROGRAM_ID, I32, fields=[step.axis]), kernel.size(build, step.axis)
+    turn = build.arith("remui", build.arith("divui", own, step.apart), step.count)
+    first = build.arith("subi", own, build.arith("muli", turn, step.apart))
+    # The kernel gets an id that only it uses, and what the test decides stands in until there is a test.
+    program, takes = build.pure("arith.maxsi", I32, own, first), [Value(I1) for _ in range(step.count)]
+    kernel.renumber(step.axis, build, program, programs)
+
+    def is_taken(build: Builder, turns: Value, ids: Value) -> Value:
+        shape = shape_of(ids.type)
+        each = (
+            build.arith("andi", build.arith("eq", turns, at), build.filled(x, shape))
+            for at, x in enumerate(takes)
+        )
+        return reduce(partial(build.arith, "ori"), each)
+
+    group = _Group(kernel, step, program, first, is_taken)
+    group.retile_all()
+    keys, test = group.keys, kernel.builder()
+    ids = [test.arith("addi", first, at * step.apart) for at in range(step.count)]
+    inside = [test.arith("ult", each, programs) for each in ids]
+    fixed = {value: value for op in build.ops for value in op.results}
+    others = (
+        Rehearsal(kernel, test, fixed | {program: test.select(*pair, first)})
+        for pair in zip(inside, ids, strict=True)
+    )
+    seen = [[other.seen(key) for key in keys] for other in others]
+    is_first, ends, values = test.arith("eq", turn, 0), test.constant(0, I1), {}
+    for at, theirs in enumerate(seen):
+        agrees = reduce(
+            partial(test.arith, "andi"), map(partial(test.arith, "eq"), theirs, seen[0]), inside[at]
+        )
+        is_own = test.arith("eq", turn, at)
+        values[takes[at]] = test.arith("ori", is_own, test.arith("andi", is_first, agrees))
+        ends = test.arith("ori", ends, test.arith("andi", is_own, agrees)) if at else ends
+    substitute(kernel.function, values)
+    head = len(build.ops)
+    kernel.branch(
+        kernel.entry, [*kernel.entry.ops[:head], *test.ops], ends, [Op("tt.return")], kernel.entry.ops[head:]
+    )
+    kernel.remove_unused()
+    return keys
 
 
 class _Group(Tiles):
     """Each program has an equal run of a merged axis. One element of its own may fill that run."""
 
-    def __init__(self, kernel: Kernel, step: Step, first: Value, programs: Value) -> None:
+    def __init__(
+        self, kernel: Kernel, step: Step, program: Value, first: Value, is_live: Test | None
+    ) -> None:
+        """The kernel runs as `program`, in a group that begins with `first`."""
         super().__init__(kernel, step.count)
-        self.differing = differing(kernel, step, first)
-        self._first, self._programs, self._apart = first, programs, step.apart
-        size = kernel.grid[step.axis]
-        self._is_ragged = size is None or bool(size % (step.apart * step.count))
+        self.differing = differing(kernel, step, program)
+        self.keys: list[Value] = []
+        """What a test at run time must find equal, since they do not share it for certain."""
+        self._wholes: list[Value] = []
+        self._step, self._program, self._first, self._is_live = step, program, first, is_live
 
-    def whole(self, value: Value) -> Value:
+    def retile_all(self) -> None:
+        for op in self.kernel.function.walk():
+            for value in op.operands[: _DECIDING[op.name]] if op.name in _DECIDING else ():
+                self.whole(value, op)
+            if op.name not in (FOR, IF, WHILE) and not self.differing.isdisjoint(_captured(op)):
+                raise CannotEditError(f"the programs may combine in different ways in its {op.name}")
+            for block in op.blocks():
+                block.ops = [x for x in block.ops if x.name != ASSUME or x.operands[0] not in self.differing]
+        self._agree()
+        along = self._step.along
+        for store, axis in (
+            dict.fromkeys(self.stores) if along is None else self.axes_of_stores(along)
+        ).items():
+            self.retile(store, axis)
+        self.finish()
+        self._agree()
+
+    def whole(self, value: Value, user: Op) -> Value:
         if value in self.differing:
-            raise CannotEditError("the programs do not share an operand that they would need whole")
+            if self._step.kind == MERGE:
+                raise CannotEditError(f"the programs may not share an operand of its {user.name}")
+            self._wholes.append(value)
         return value
+
+    def _agree(self) -> None:
+        if self._wholes:
+            self.keys += deciding(self.kernel, self._wholes, self.differing)
+            self.differing, self._wholes = differing(self.kernel, self._step, self._program, self.keys), []
 
     def size(self, extent: int) -> int:
         return extent * self.count
@@ -66,7 +146,7 @@ class _Group(Tiles):
         if shape_of(store.operands[0].type) != shape_of(store.operands[1].type):
             raise CannotEditError("it stores through a block pointer")
         super().retile(store, axis)
-        if self._is_ragged:
+        if self._is_live:
             store.operands[2:] = [self.beside(store, lambda build: self._mask(build, store, axis or 0))]
 
     def _mask(self, build: Builder, store: Op, axis: int) -> Value:
@@ -75,10 +155,14 @@ class _Group(Tiles):
         return build.arith("andi", store.operands[2], mask) if store.operands[2:] else mask
 
     def _ids(self, build: Builder, size: int) -> tuple[Value, Value]:
-        """For each element, its program's id, and whether that is inside the grid."""
-        turn = build.arith("divui", build.range(size), size // self.count)
-        ids = build.arith("addi", build.filled(self._first, (size,)), build.arith("muli", turn, self._apart))
-        return ids, build.arith("ult", ids, build.filled(self._programs, (size,)))
+        """For each element, its program's id, and whether that program's work is to be done."""
+        turns = build.arith("divui", build.range(size), size // self.count)
+        ids = build.arith(
+            "addi", build.filled(self._first, (size,)), build.arith("muli", turns, self._step.apart)
+        )
+        return ids, self._is_live(build, turns, ids) if self._is_live else build.constant(
+            1, shaped((size,), I1)
+        )
 
     def operand(self, op: Op, value: Value, axis: int, size: int) -> Value:
         if (extent := shape_of(value.type)[axis]) > 1:
@@ -98,11 +182,9 @@ class _Group(Tiles):
         return self.beside(value, repeated)
 
     def source(self, build: Builder, op: Op, axis: Axis, size: int) -> list[Value] | None:
-        if op.result is self._first:
-            ids, is_inside = self._ids(build, size)
-            return [
-                build.select(is_inside, ids, build.filled(self._first, (size,))) if self._is_ragged else ids
-            ]
+        if op.result is self._program:
+            ids, is_live = self._ids(build, size)
+            return [build.select(is_live, ids, build.filled(self._program, (size,)))]
         if op.name == "tt.make_range":
             within = build.arith("remui", build.range(size), size // self.count)
             return [build.arith("addi", within, op.integer("start"))]

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from egg_triton.driver.loops.anatomy import DOTS
 from egg_triton.driver.recipes.editing import edited
-from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
-from egg_triton.driver.recipes.sharing import distances
+from egg_triton.driver.recipes.kernels import Kernel
+from egg_triton.driver.recipes.merging import merge_if
+from egg_triton.driver.recipes.sharing import agreement, distances
 from egg_triton.extract.targets.chips import Chip
 from egg_triton.ir import recipes
 from egg_triton.ir.liveness import BOUNDS, FOR
-from egg_triton.ir.nodes import Op
+from egg_triton.ir.nodes import Op, clone
 from egg_triton.ir.recipes import AXES, GRID_SIZES, MisfitError, Occasion, Recipe, Step
 from egg_triton.ir.types import shape_of
 
 _MOST_PARTS, _MOST_DISTANCES = 16, 4
+_MOSTLY = 0.75
 _FULL = 2
 """Programs for each processor, from which on a launch keeps the chip busy."""
 
@@ -31,11 +34,19 @@ def offers(function: Op, names: Mapping[str, int], chip: Chip, at: Occasion) -> 
             edited(function, recipe, names, chip)
         except MisfitError:
             return False
-        return True
+        return recipe[0].kind != recipes.MERGE_IF or _mostly_agree(kernel, recipe[0])
 
     groups = [*_regroupings(kernel, known, at), [known]]
     groups += [[(step,)] for step in _trifles(kernel, at)]
     return [recipe for group in groups if (recipe := next(filter(fits, group), None))]
+
+
+def _mostly_agree(kernel: Kernel, step: Step) -> bool:
+    """As far as their ids show. What they load may agree too."""
+    own = replace(kernel, function=clone(kernel.function))
+    keys = merge_if(own, step)
+    shares = agreement(own, step, own.ids(step.axis))
+    return all(shares.get(key, 1) >= _MOSTLY for key in keys)
 
 
 def _regroupings(kernel: Kernel, known: Recipe, at: Occasion) -> Iterator[list[Recipe]]:
@@ -52,7 +63,8 @@ def _regroupings(kernel: Kernel, known: Recipe, at: Occasion) -> Iterator[list[R
             gaps = [each for each in distances(kernel, axis) if 2 * each <= at.grid[axis]][:_MOST_DISTANCES]
             for along in range(rank):
                 steps = [Step(recipes.MERGE, name, 2, gap, along) for gap in gaps]
-                yield [(steps[0],), *((*known, step) for step in steps)]
+                tested = [(replace(step, kind=recipes.MERGE_IF),) for step in steps]
+                yield [(steps[0],), *((*known, step) for step in steps), *tested]
         for count in (4, 16):
             if not has_dot and at.grid[axis] >= count and programs // count >= at.processors:
                 yield [(step := Step(recipes.MERGE, name, count),), (*known, step)]
@@ -65,10 +77,10 @@ def _trifles(kernel: Kernel, at: Occasion) -> Iterator[Step]:
     ops = list(kernel.function.walk())
     has_dot = any(op.name in DOTS for op in ops)
     counted = kernel.flow().slice(bound for op in ops if op.name == FOR for bound in op.operands[:BOUNDS])
-    for axis in sorted({op.integer("axis") for op in ops if op.name == PROGRAM_ID and op.result in counted}):
+    for axis, name in enumerate(AXES):
         # Where later programs run longer, as under a causal mask, they had better begin first.
-        if at.grid[axis] > 1:
-            yield Step(recipes.REVERSE, AXES[axis])
+        if at.grid[axis] > 1 and kernel.ids(axis) & counted:
+            yield Step(recipes.REVERSE, name)
     yield Step(recipes.STAGES, count=min(at.stages + 2 * has_dot, 9) or 1)
     if has_dot and at.grid[0] > _FULL * at.processors:
         yield Step(recipes.PERSIST, count=max(at.processors // math.prod(at.grid[1:]), 1))

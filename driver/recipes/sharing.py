@@ -1,7 +1,7 @@
 """Which values the programs that are to be merged have in common."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from types import SimpleNamespace
 
@@ -49,25 +49,25 @@ def over_the_grid(kernel: Kernel, axis: int, program: set[Value]) -> Iterator[tu
             yield op.result, values[op.result].data
 
 
-def differing(kernel: Kernel, step: Step, program: Value) -> set[Value]:
+def agreement(kernel: Kernel, step: Step, program: set[Value]) -> dict[Value, float]:
+    """For each integer that ids decide, the share of programs that have their group's first's."""
+    found = {}
+    for value, array in over_the_grid(kernel, step.axis, program):
+        ids = np.arange(len(array))
+        found[value] = float(np.mean(array == array[ids - ids // step.apart % step.count * step.apart]))
+    return found
+
+
+def differing(kernel: Kernel, step: Step, program: Value, tested: Iterable[Value] = ()) -> set[Value]:
     """The values that may not be the same in all the programs of a group.
 
     A load of the same address gives the same, since the kernel writes nothing that it reads.
     """
-    ids = (
-        np.arange(kernel.grid[step.axis] or 0)
-        if (kernel.grid[step.axis] or 0) <= _MOST_PROGRAMS
-        else np.arange(0)
-    )
-    firsts = ids // (step.apart * step.count) * step.apart * step.count + ids % step.apart
-    agreed = {x for x, array in over_the_grid(kernel, step.axis, {program}) if (array == array[firsts]).all()}
-    return kernel.flow().reach(program, stops_at=agreed - {program})
+    agreed = {value for value, share in agreement(kernel, step, {program}).items() if share == 1}
+    return kernel.flow().reach(program, stops_at=agreed.union(tested))
 
 
 def distances(kernel: Kernel, axis: int) -> list[int]:
     """How far from the first program the next one is that has some index in common with it."""
-    program = {
-        op.result for op in kernel.function.walk() if op.name == PROGRAM_ID and op.integer("axis") == axis
-    }
-    lines = (array[:, 0, 0] for _, array in over_the_grid(kernel, axis, program))
+    lines = (array[:, 0, 0] for _, array in over_the_grid(kernel, axis, kernel.ids(axis)))
     return sorted({1, *(int(at) for line in lines for at in np.flatnonzero(line == line[0])[1:2])})

@@ -32,6 +32,7 @@ def split(kernel: Kernel, step: Step) -> None:
         if axis is not None:
             parts.retile(store, axis)
     parts.finish()
+    kernel.remove_unused()
 
 
 def _require_no_overwrite(kernel: Kernel) -> None:
@@ -58,7 +59,7 @@ class _Parts(Tiles):
         super().__init__(kernel, count)
         self._part = part
 
-    def whole(self, value: Value) -> Value:
+    def whole(self, value: Value, user: Op) -> Value:
         return value
 
     def size(self, extent: int) -> int:

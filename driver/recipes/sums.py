@@ -15,7 +15,7 @@ from egg_triton.driver.loops.widening import advanced
 from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
 from egg_triton.ir import effects
 from egg_triton.ir.liveness import BOUNDS
-from egg_triton.ir.nodes import Block, Op, Value
+from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.recipes import WORKSPACE, WORKSPACE_BYTES, Step
 from egg_triton.ir.types import Pointer, Scalar, Type, element_of, shape_of, size_of
 
@@ -60,11 +60,9 @@ def split_sums(kernel: Kernel, step: Step) -> None:
     substitute(kernel.function, totals)
     storing.append(Op("tt.return"))
     ops, at = loop.block.ops, loop.block.ops.index(loop.op)
-    ways = [Block([], [*adding.ops, *ops[at + 1 :]]), Block([], storing.ops)]
-    jump = Op("cf.cond_br", [is_last], [], {"operandSegmentSizes": "array<i32: 1, 0, 0>"}, successors=ways)
-    loop.block.ops = [*ops[:at], *before.ops, loop.op, replace(jump, location=loop.op.location)]
-    region = kernel.function.regions[0]
-    region[region.index(loop.block) + 1 : 0] = ways
+    kernel.branch(
+        loop.block, [*ops[:at], *before.ops, loop.op], is_last, [*adding.ops, *ops[at + 1 :]], storing.ops
+    )
     kernel.remove_unused()
 
 

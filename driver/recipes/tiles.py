@@ -40,7 +40,7 @@ class Tiles:
         self._beside: dict[Value | Op, list[Op]] = defaultdict(list)
         self._unfed: list[tuple[list[Value], int, Value, Axis, int]] = []
 
-    def whole(self, value: Value) -> Value:
+    def whole(self, value: Value, user: Op) -> Value:
         raise NotImplementedError
 
     def size(self, extent: int) -> int:
@@ -104,7 +104,6 @@ class Tiles:
             operands[at] = self.get(value, axis, size)
         for block in [block for op in self.kernel.function.walk() for block in op.blocks()]:
             self._fill(block)
-        self.kernel.remove_unused()
 
     def _fill(self, block: Block) -> None:
         ops, block.ops = block.ops, [new for value in block.arguments for new in self._beside[value]]
@@ -147,7 +146,7 @@ class Tiles:
         operands = [
             self.operand(op, value, axes[at], size)
             if at in axes and shape_of(value.type)
-            else self.whole(value)
+            else self.whole(value, op)
             for at, value in zip(places, op.operands, strict=True)
         ]
         return self.copy(build, op, operands, axis, size).results

@@ -7,7 +7,7 @@ from functools import reduce
 from itertools import combinations
 
 from egg_triton.backend.plans import Candidate, Program
-from egg_triton.ir.recipes import MAXNREG, MERGE, PERSIST, SPLIT, SPLIT_K, Occasion, Recipe, Step
+from egg_triton.ir.recipes import MAXNREG, MERGE, MERGE_IF, PERSIST, SPLIT, SPLIT_K, Occasion, Recipe, Step
 from egg_triton.launch.timer import NOISE
 
 _NEAR = 1.15
@@ -15,7 +15,7 @@ _NEAR = 1.15
 _MOST_WARPS, _MOST_STAGES = 16, 8
 _FOLLOWED, _CROSSED, _MIXED = 2, 3, 4
 _HEAVY_SPILLS = 1024
-_MOST_OF = {MERGE: 64, SPLIT: 8, SPLIT_K: 32, PERSIST: 2048}
+_MOST_OF = {MERGE: 64, MERGE_IF: 4, SPLIT: 8, SPLIT_K: 32, PERSIST: 2048}
 _REGISTERS_A_LANE, _FEWEST_REGISTERS = 65536 // 32, 64
 
 
@@ -119,7 +119,7 @@ def _with_recipe(candidate: Candidate, recipe: Recipe, space: Space) -> Iterator
     """A tile of another size may want as many warps for each element as before."""
     yield (taken := candidate.taking(*recipe))
     kinds = {step.kind for step in recipe if step.along is not None and step not in candidate.recipe}
-    warps = candidate.warps * (1 + (MERGE in kinds)) // (1 + (SPLIT in kinds))
+    warps = candidate.warps * (1 + bool(kinds & {MERGE, MERGE_IF})) // (1 + (SPLIT in kinds))
     if space.varies_warps and 1 <= warps <= _MOST_WARPS:
         yield replace(taken, warps=warps)
 

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 import triton.language as tl
-from recipe_kernels import Case, elementwise, grouped, matmul, mixture, rows, small
+from recipe_kernels import Case, elementwise, grouped, matmul, mixture, rows, small, triangular
 
 import egg_triton
 from egg_triton import InputError
@@ -35,7 +35,12 @@ CASES = [
     (matmul(128, 96, function=grouped), f"{KNOWN} merge:x=2,along=0", "64x32"),
     (matmul(128, 128, function=grouped), f"{SQUARE} merge:x=2,apart=2,along=1", "32x64"),
     (mixture(), "merge:y=2,along=1 split-k=2", "32x64"),
+    (Case(triangular, (3,), [small(1024), small(384), 2]), "merge-if:x=2", "2x128"),
     (mixture(), "split=2,along=0", "16x32"),
+    *((mixture(chosen), "merge-if:x=2,along=0", "64x32") for chosen in ([1, 1, 0], [1, 0, 0], [-1, 1, 1])),
+    (mixture([0, 1, 0]), "merge-if:x=4,along=0 merge:y=2,along=1 split-k=2", "128x64"),
+    (matmul(function=grouped), "merge-if:x=2,along=0", "64x32"),
+    (matmul(function=grouped), "merge-if:x=2,apart=2,along=1", "32x64"),
 ]  # fmt: skip
 
 
@@ -54,6 +59,16 @@ def test_an_edited_kernel_stores_the_same_under_its_own_launch(case, recipe, til
 def test_merged_programs_load_what_they_share_once():
     text = edited(matmul(), "merge:x=4,along=0", rules="none").text
     assert re.findall(r"tt\.load .* : tensor<(\w+)x!tt", text) == ["128x32", "32x32"]
+
+
+def test_a_program_that_the_first_of_its_group_takes_over_does_nothing():
+    case = mixture([1, 1, 0])
+    text, written = edited(case, "merge-if:x=2,along=0").text, []
+    for program in range(3):
+        arguments = [*case.arguments[:2], out := np.full((90, 70), np.nan, np.float32), *case.arguments[3:]]
+        egg_triton.interpret(text, arguments, case.grid, programs=[(program, 0)])
+        written.append(np.isfinite(out[:, 0]).sum())
+    assert written == [64, 0, 26]
 
 
 def test_the_rules_work_on_the_edited_kernel():
@@ -95,13 +110,6 @@ def squaring(X, Y, n):
     tl.store(Y + tl.arange(0, 128), total)
 
 
-def triangular(X, Y, n):
-    total = tl.zeros((128,), tl.float32)
-    for at in range(tl.program_id(0) + n):
-        total += tl.load(X + at * 128 + tl.arange(0, 128))
-    tl.store(Y + tl.program_id(0) * 128 + tl.arange(0, 128), total)
-
-
 def of(function, tensors=1):
     return Case(function, (2,), [*[small(1024)] * tensors, 3])
 
@@ -115,14 +123,14 @@ def of(function, tensors=1):
         (of(by_table), "merge:x=2", "comes from no parameter"),
         (of(fading, 2), "split-k=2", "no loop that only sums"),
         (of(squaring, 2), "split-k=2", "no loop that only sums"),
-        (of(triangular, 2), "merge:x=2", "may disagree about its scf.for"),
+        (of(triangular, 2), "merge:x=2", "may not share an operand of its scf.for"),
         (rows(), "split=2,along=0", "not parallel through its tt.scan"),
-        (matmul(), "merge:x=2,along=1", "do not share an operand"),
+        (matmul(), "merge:x=2,along=1", "may not share an operand of its tt.dot"),
         (matmul(), "split=4,along=0", "a side of under 16"),
-        (matmul(128, 96, function=grouped), "merge:x=2,along=0", "do not share an operand"),
+        (matmul(128, 96, function=grouped), "merge:x=2,along=0", "may not share an operand of its tt.dot"),
         # The last group has one row, so its neighbours lie in other columns.
-        (matmul(96, 96, function=grouped), f"{ODD} merge:x=2,along=0", "do not share"),
-        (mixture(), "merge:x=2,along=0", "may disagree about its cf.cond_br"),
+        (matmul(96, 96, function=grouped), f"{ODD} merge:x=2,along=0", "may not share"),
+        (mixture(), "merge:x=2,along=0", "may not share an operand of its cf.cond_br"),
         (matmul(), "known:A=1", "only an integer"),
         (matmul(), "known:k=1", "parameter 'k'"),
         (matmul(), f"known:K={1 << 32}", "an i32 cannot hold it"),
@@ -191,6 +199,7 @@ def test_check_refuses_an_input_that_the_recipe_does_not_serve():
         (elementwise(1 << 14), 4, "merge:x=16", "split"),
         (matmul(), 132, "split-k=16", "merge"),
         (matmul(128, 128, function=grouped), 4, "merge:x=2,apart=2,along=1", "split-k"),
+        (mixture(), 4, "merge-if:x=2,along=0", "persist"),
         (of(triangular, 2), 4, "reverse:x", "merge"),
     ],
 )

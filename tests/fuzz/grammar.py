@@ -19,7 +19,7 @@ _FORCED = (
 _STEPS = (
     "merge:x={0},apart={2}", *["merge:x={0},apart={2},along={1}"] * 3, "merge:y={0},along={1}",
     *["split={0},along={1}"] * 3, *["split-k={parts}"] * 3, "reverse:x", "persist={0}", "stages={parts}",
-    "maxnreg=128",
+    "maxnreg=128", *["merge-if:x={0},apart={2},along={1}"] * 3, "merge-if:x={0}",
 )  # fmt: skip
 
 

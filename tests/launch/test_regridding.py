@@ -9,7 +9,9 @@ from recipe_kernels import product, scaled, small
 
 import egg_triton
 from egg_triton.ir import recipes
+from egg_triton.launch.launches import Launch
 from egg_triton.launch.record import read_record, record_path
+from egg_triton.launch.regridding import weakenings
 from egg_triton.launch.tuning import search
 
 pytestmark = needs_plugin
@@ -108,3 +110,10 @@ def test_it_works_under_an_autotuner(gpu):
     kernel = triton.autotune(configs, key=[], do_bench=lambda run, quantiles: [1.0])(triton.jit(scaled))
     with tuning():
         assert [launch(gpu, kernel, n) for n in (2176, 4096)] == [("merge:x=4", 5), ("merge:x=4", 8)]
+
+
+def test_a_merge_that_rested_on_a_known_size_goes_behind_a_test():
+    recipe = recipes.read_recipe("known:M=128 known:N=96 merge:x=2,along=0")
+    first, second, *_, last = weakenings(recipe, Launch((9, 1, 1), 0, {"M": 96, "N": 96}))
+    assert recipes.write_recipe(first) == "known:N=96 merge:x=2,along=0"
+    assert recipes.write_recipe(second) == "known:N=96 merge-if:x=2,along=0" and not last
