@@ -49,7 +49,7 @@ def drawn(kernel, draws, x, g, y):
         own.as_strided((rows, n), (stride, 1)).copy_(x.as_strided((rows, n), (stride, 1)) * g[:n])
         return partial(kernel[rows,], x, g, out, stride, n), wanted
     inner = [draws.randrange(1, 100)] * (kernel is biased)
-    own[:n] = x[:n] * g[torch.arange(n, device="cuda") // (inner or [1])[0]]
+    own[:n] = x[:n] * g[torch.arange(n, device=x.device) // (inner or [1])[0]]
     return partial(kernel[triton.cdiv(n, 1024),], x, g, out, n, *inner), wanted
 
 

@@ -1,7 +1,5 @@
 """A compiled kernel that launches, for each set of facts and class of sizes, the binary that was chosen."""
 
-from collections.abc import Callable
-from operator import itemgetter
 from typing import Any
 
 from triton import knobs
@@ -12,7 +10,9 @@ from egg_triton.launch.launches import Launch, SizeClass, is_aliased, size_class
 from egg_triton.launch.policy import InForce, Policy
 from egg_triton.launch.regridding import Regridded
 from egg_triton.launch.subjects import Subject
-from egg_triton.launch.variants import Variants
+from egg_triton.launch.variants import Observer, Variants
+
+type Key = tuple[Any, ...]
 
 _HOOKS = knobs.runtime
 _MOST_RECENT = 4096
@@ -28,8 +28,9 @@ def adopt(kernel: Any, policy: Policy, in_force: InForce) -> None:
     vars(own).update(vars(kernel))
     subject = Subject(own, policy)
     variants = Variants(Chooser(subject, policy, in_force), policy, in_force)
-    vars(kernel).update(_subject=subject, _variants=variants, _observe=variants.observe)
-    vars(kernel).update(_recent={}, _classes={}, _sizes=None, _shown=own)
+    vars(kernel).update(
+        _subject=subject, _variants=variants, _observe=None, _recent={}, _classes={}, _shown=own
+    )
     kernel.__class__ = Dispatcher
 
 
@@ -38,20 +39,21 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
 
     _subject: Subject
     _variants: Variants
-    _observe: Callable[..., Any]
-    _recent: dict[tuple[int, Any, Any], Any]
-    """By the number of programs, the facts, and the sizes themselves, which is quicker than their class."""
-    _classes: dict[tuple[int, Any, Any], tuple[Chooser, SizeClass]]
-    """By the same, for the binaries that must look at each launch."""
-    _sizes: Callable[[Any], Any] | None
-    """Picks them from the arguments. It is found at the first launch."""
+    _observe: Observer | None
+    """It gives a launch's key: the number of programs, the sizes themselves, and the facts."""
+    _recent: dict[Key, Any]
+    _classes: dict[Key, tuple[Chooser, SizeClass]]
+    """For the binaries that must look at each launch."""
     _shown: Any
 
     def run(
         self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, told: Any, *rest: Any
     ) -> None:
         """Takes what Triton's launcher does: after `told` come two hooks, and then the kernel's arguments."""
-        key = x * y * z, (self._sizes or self._find_places(rest))(rest), self._observe(x, y, z, rest)
+        try:
+            key = (self._observe or self._begin(rest, are_tensors=True))(x, y, z, rest)
+        except AttributeError:
+            key = self._begin(rest, are_tensors=False)(x, y, z, rest)
         kernel = self._recent.get(key) or self._choose(key, (x, y, z), stream, rest)
         if kernel is not self._shown:
             self._show(kernel)
@@ -68,12 +70,9 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
             return self._shown.launch_metadata(grid, stream, *arguments)
         return None
 
-    def _choose(
-        self, key: tuple[int, Any, Any], grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]
-    ) -> Any:
+    def _choose(self, key: Key, grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]) -> Any:
         if not (found := self._classes.get(key)):
-            chooser = self._variants.choosers.get(key[2]) or self._variants.chooser(grid, rest)
-            found = chooser, size_class(key[0], rest, self._places)
+            found = self._variants.chooser(grid, rest), size_class(key[0], rest, self._places)
             if len(self._classes) < _MOST_RECENT:
                 self._classes[key] = found
         chooser, sizes = found
@@ -91,7 +90,7 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
             self._recent[key] = chooser.chosen[sizes]
         return kernel
 
-    def _find_places(self, rest: tuple[Any, ...]) -> Callable[[Any], Any]:
+    def _begin(self, rest: tuple[Any, ...], *, are_tensors: bool) -> Observer:
         subject = self._subject
         names, effects = subject.own.src.fn.arg_names, subject.effects
         sizes = subject.sizes(Launch((0, 0, 0), 0, dict(zip(names, rest[2:], strict=True))))
@@ -99,12 +98,15 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
             tuple(2 + names.index(name) for name in some)
             for some in (effects.written, effects.read - effects.written, sizes)
         )
-        self._sizes = itemgetter(*self._places) if self._places else len
-        return self._sizes
+        given = ["x * y * z", *(f"rest[{at}]" for at in self._places)]
+        self._observe = self._variants.observer(given, are_tensors=are_tensors)
+        return self._observe
 
     def _show(self, kernel: Any) -> None:
-        kernel._init_handles()
-        self.__dict__.update(vars(kernel), _shown=kernel)
+        if kernel.module is None:
+            kernel._init_handles()
+        (own := self.__dict__).update(kernel.__dict__)
+        own["_shown"] = kernel
 
     def _init_handles(self) -> None:
         if self.module is None:

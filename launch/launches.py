@@ -44,13 +44,18 @@ def tensors_in(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, base
 
 
-def is_aliased(written: Iterable[Any], others: Iterable[Any]) -> bool:
+def is_aliased(written: Sequence[Any], others: Sequence[Any]) -> bool:
     """Whether an argument that is written shares its storage with any other."""
-    own, rest = (
-        [tensor.untyped_storage().data_ptr() for value in values for _, tensor in tensors_in("", value)]
-        for values in (written, others)
-    )
-    return len(own) > len(distinct := set(own)) or not distinct.isdisjoint(rest)
+    distinct = set(own := _storages(written))
+    return len(own) > len(distinct) or not distinct.isdisjoint(_storages(others))
+
+
+def _storages(values: Sequence[Any]) -> list[int]:
+    try:
+        # It runs at every launch of a tuned kernel, and most arguments are plain tensors.
+        return [each.untyped_storage().data_ptr() for each in values]
+    except AttributeError:
+        return [each.untyped_storage().data_ptr() for _, each in tensors_in("", tuple(values))]
 
 
 def size_class(programs: int, arguments: Sequence[Any], places: Iterable[int]) -> SizeClass:

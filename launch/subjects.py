@@ -104,7 +104,9 @@ class Subject:
 
     def is_aliased(self, launch: Launch) -> bool:
         written, read = self.effects.written, self.effects.read
-        return is_aliased(map(launch.arguments.get, written), map(launch.arguments.get, read - written))
+        return is_aliased(
+            *([launch.arguments.get(name) for name in each] for each in (written, read - written))
+        )
 
     @cached_property
     def stands_in(self) -> bool:

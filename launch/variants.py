@@ -1,6 +1,6 @@
 """A kernel's further binaries, each for the launches that have some facts, and the test that picks one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from egg_triton.backend.binaries import MENDS
@@ -12,6 +12,8 @@ from egg_triton.launch.subjects import noted, rules_of
 from egg_triton.launch.winners import warn_once
 
 type Facts = tuple[Fact, ...]
+type Observer = Callable[[int, int, int, tuple[Any, ...]], tuple[Any, ...]]
+"""It takes a grid, and the launcher's other arguments."""
 
 MOST_VARIANTS = 4
 """Of one kernel with one set of constants, types and options, however Triton specialises its arguments."""
@@ -27,37 +29,41 @@ class Variants:
         own = general.subject.own
         self._mends = [Mend.from_json(each) for each in getattr(own.metadata, MENDS, ())]
         self._built: dict[Facts, Chooser] = {}
-        self.choosers: dict[Any, Chooser] = {}
-        """By what `observe` gives."""
-        facts = {fact for mend in self._mends for fact in mend.facts}
+        self._choosers: dict[Any, Chooser] = {}
+        """By what `_observe` gives."""
         self._places = {name: _FIRST_ARGUMENT + at for at, name in enumerate(own.src.fn.arg_names)}
         self._pointers = {name for name, kind in own.src.signature.items() if str(kind).startswith("*")}
-        self.observe = self._observer(facts)
-        """From a grid and the launcher's other arguments, all that the facts can tell apart."""
+        self._observe = self.observer((), are_tensors=False)
 
-    def _observer(self, facts: set[Fact]) -> Callable[[int, int, int, tuple[Any, ...]], Any]:
-        """It runs at every launch, where a loop over the facts would take three times as long.
+    def observer(self, sizes: Iterable[str], *, are_tensors: bool) -> Observer:
+        """It gives these expressions' values, and all that the facts can tell apart. With `are_tensors`, it
+        raises `AttributeError` for a pointer that is not one.
 
-        Its source has only numbers of ours in it.
+        It runs at every launch, where a loop over the facts would take three times as long. Its source has
+        only numbers of ours in it.
         """
 
         def source(fact: Fact) -> str:
-            value = "xyz"[GRID.index(fact.subject)] + " - 1" if fact.subject in GRID else ""
-            value = (
-                value or f"{'address' * (fact.subject in self._pointers)}(rest[{self._places[fact.subject]}])"
-            )
+            if fact.subject in GRID:
+                value = f"{'xyz'[GRID.index(fact.subject)]} - 1"
+            else:
+                value = f"rest[{self._places[fact.subject]}]"
+            if fact.subject in self._pointers:
+                value = f"{value}.data_ptr()" if are_tensors else f"address({value})"
             if fact.multiple:
                 return f"lowest[{value} & {int(fact.multiple) - 1}], "
             return f"{int(fact.low)} <= {value} <= {int(fact.high)}, "
 
-        tests = "".join(sorted(set(map(source, facts))))
-        observe: Callable[..., Any] = eval(
-            f"lambda x, y, z, rest: ({tests})", {"lowest": _LOWEST_BIT, "address": _address}
+        tests = "".join(sorted({source(fact) for mend in self._mends for fact in mend.facts}))
+        observe: Observer = eval(
+            f"lambda x, y, z, rest: ({''.join(f'{each}, ' for each in sizes)}{tests})",
+            {"lowest": _LOWEST_BIT, "address": _address},
         )
         return observe
 
     def chooser(self, grid: tuple[int, int, int], rest: tuple[Any, ...]) -> Chooser:
-        """For a launch that is unlike any so far."""
+        if known := self._choosers.get(seen := self._observe(*grid, rest)):
+            return known
         subjects = {fact.subject for mend in self._mends for fact in mend.facts}.difference(GRID)
         values = {
             name: (_address if name in self._pointers else int)(rest[self._places[name]]) for name in subjects
@@ -66,7 +72,7 @@ class Variants:
         if not all(grid):
             return self._general
         with one_at_a_time:
-            return self.choosers.setdefault(self.observe(*grid, rest), self._chooser(values))
+            return self._choosers.setdefault(seen, self._chooser(values))
 
     def _chooser(self, values: Mapping[str, int]) -> Chooser:
         best, left = borne_out(self._mends, values)
