@@ -1,7 +1,7 @@
 """Time kernels of vLLM, FLA and FlagGems, unchanged, beside stock Triton. Needs torch and a GPU.
 
     benchmarks/real/fetch
-    python benchmarks/real/suite.py [WORD ...] [--tune] [--tiles] [--json FILE]
+    python benchmarks/real/suite.py [WORD ...] [--tune] [--regrid] [--tiles] [--json FILE]
 
 Only launches whose name has one of the words are run. It prints a Markdown table.
 """
@@ -82,12 +82,12 @@ def at_best_tile(name, side, most_error):
     raise RuntimeError(f"{name} is wrong at every tile as {side}")
 
 
-def measure(name, record, tries_tiles):
+def measure(name, record, regrid, tries_tiles):
     """`record` is where tuning keeps its winners, or None for no tuning."""
     launch, kernel, keywords = prepared(name)
     exact = references.exact(name, launch.arguments)
     ways = {side: SIDES[side] for side in sides_of(name)}
-    ways |= {"tuned": partial(egg_triton.enable, tune=True, tuning=record)} if record else {}
+    ways |= {"tuned": partial(egg_triton.enable, tune=True, regrid=regrid, tuning=record)} if record else {}
     row, runs = {"name": name}, {}
     for side, way in ways.items():
         launch.output.zero_()
@@ -98,6 +98,7 @@ def measure(name, record, tries_tiles):
             "first_launch_s": time.perf_counter() - start,
             "error": error_of(launch, exact),
             "rules": getattr(binary.metadata, "egg_triton_rules", []),
+            "recipe": getattr(binary.metadata, "egg_triton_recipe", ""),
             "options": [binary.metadata.num_warps, binary.metadata.num_stages],
         }
         runs[side] = runner(binary, launch, kernel, keywords)
@@ -148,6 +149,15 @@ def summary(rows):
             yield f"{side}: geometric mean of {len(ratios)} {mean:.3f}x, least {min(ratios):.3f}x"
     if ratios := [at_best_tiles(row) for row in counted if "best_ours" in row]:
         yield f"both at their best tiles: {statistics.geometric_mean(ratios):.3f}x, least {min(ratios):.2f}x"
+    if tuned := [row for row in counted if "tuned" in row]:
+        share = statistics.geometric_mean(row["limit"][1] / row["tuned"]["ms"] for row in tuned)
+        worst = max(row["tuned"]["error"] / (row["stock"]["error"] or 1) for row in tuned)
+        yield f"tuned: {share:.0%} of the limit's speed, and at most {worst:.2f} times stock's error"
+    if ratios := [row["best_stock"]["ms"] / row["tuned"]["ms"] for row in tuned if "best_stock" in row]:
+        yield f"tuned, against stock at its best tile: {statistics.geometric_mean(ratios):.3f}x"
+    yield from (
+        f"{row['name']} is tuned with {row['tuned']['recipe']}" for row in tuned if row["tuned"]["recipe"]
+    )
     if seconds := [row["trial_s"] for row in rows if "trial_s" in row]:
         yield f"a trial takes {statistics.median(seconds):.3f} s at the median, {max(seconds):.3f} s at most"
     if seconds := [row["tuned"]["first_launch_s"] for row in rows if "tuned" in row]:
@@ -162,6 +172,7 @@ def main():
     parser.add_argument("words", nargs="*")
     parser.add_argument("--json", type=Path)
     parser.add_argument("--tune", action="store_true", help="also time what enable(tune=True) picks")
+    parser.add_argument("--regrid", action="store_true", help="the same, with regrid=True")
     parser.add_argument("--tiles", action="store_true", help="also time each side at its own best tile")
     options = parser.parse_args()
     if not loader.ROOT.is_dir():
@@ -180,7 +191,8 @@ def main():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
-            rows.append(measure(name, Path(folder, "tuning.json") if options.tune else None, options.tiles))
+            record = Path(folder, "tuning.json") if options.tune or options.regrid else None
+            rows.append(measure(name, record, options.regrid, options.tiles))
             print(line(rows[-1]), flush=True)
             if options.json:
                 report = {"gpu": torch.cuda.get_device_name(), "triton": triton.__version__, "rows": rows}

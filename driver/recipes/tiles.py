@@ -165,9 +165,8 @@ def resized(value: Value, axis: Axis, size: int) -> Shape:
 def _hints(op: Op, axis: Axis, size: int) -> dict[str, str]:
     """Those that still hold. A tensor's divisor speaks of its runs, so it needs their length beside it."""
     shape, kept = shape_of(op.result.type), {}
-    for key in (
-        sorted(HINTS.intersection(op.attributes)) if not shape or "tt.contiguity" in op.attributes else ()
-    ):
+    keys = {"tt.divisibility"} if not shape else HINTS if "tt.contiguity" in op.attributes else set()
+    for key in sorted(keys & op.attributes.keys()):
         entries = [int(each) for each in re.findall(r"\d+", op.attributes[key].partition(" : ")[0])]
         entries *= max(len(shape), 1) // len(entries)
         if axis is not None:

@@ -61,11 +61,9 @@ def tuned(subject: Subject, bench: Bench, scope: str, launch: Launch, *, is_verb
         notes.append(f"its warps{' and stages' * bool(rereads)} are left alone: {reason}")
     space = Space(subject.plan.first_choice, not reason, effects.has_loop and not rereads)
     # With no sight, as under `bitwise`, no launch could test what a recipe takes as known.
-    if (
-        subject.policy.regrid
-        and subject.plan.settings.sight
-        and not (is_aliased or fixed or effects.knows_threads)
-    ):
+    # With `launch_pdl`, a split sum's second launch would not wait for the writes of its first.
+    is_bound = is_aliased or fixed or effects.knows_threads or getattr(options, "launch_pdl", False)
+    if subject.policy.regrid and subject.plan.settings.sight and not is_bound:
         integers = {name: int(x) for name, x in launch.arguments.items() if isinstance(x, Integral)}
         at = Occasion(launch.grid, integers, device.current().processors(), options.num_stages)
         space = replace(space, occasion=at, limits_registers=hasattr(options, "maxnreg"))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fuzz.drafts import Buffer, Draft, Kernel, indented, poisoned, tl_type
-from fuzz.indices import divisions, pairs, rows
+from fuzz.indices import divisions, pairs, picked, rows
 from fuzz.operands import SMALL, among, between, microscaled, plain, quantized
 from fuzz.tiles import Loop, fixed_axis, load, mask_of, padded_axis, store
 
@@ -321,7 +321,7 @@ def _elementwise(draft):
 
 _PARTS = (
     *[_products] * 7, *[_reductions] * 3, _recurrence, *[_attention] * 2, *[_elementwise] * 3,
-    *[divisions] * 2, *[pairs] * 2, *[rows] * 2,
+    *[divisions] * 2, *[pairs] * 2, *[rows] * 2, picked,
 )  # fmt: skip
 _NAMED = {part.__name__.lstrip("_"): part for part in _PARTS}
 _NAMES = [part.__name__.lstrip("_") for part in _PARTS]

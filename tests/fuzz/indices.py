@@ -5,6 +5,10 @@ from fuzz.operands import between
 from fuzz.tiles import array, store
 
 _NUMBERS = ("argument", "wide argument", "wide argument", "loaded")
+_SCALAR_OPS = (
+    "{} + {}", "{} * {}", "{} // {}", "{} % {}", "{} ^ {}", "{} & {}", "{} | {}", "{} >> {}", "{0} + tile",
+    "tl.minimum({}, {})", "tl.maximum({}, {})", "tl.where({0} < {1}, {0}, 4)", "8 - {} % 8",
+)  # fmt: skip
 
 
 def divisions(draft):
@@ -33,6 +37,20 @@ def divisions(draft):
     row, column = f"({parts[1]} + {numbers[1]})", f"({parts[0]} + {-(-numbers[0] // 16) * 16})"
     value = f"tl.load({table.name} + {row} * {table.strides[0]} + {column} * {table.strides[1]})"
     return store(draft, value, (size,), "fp16")
+
+
+def picked(draft):
+    """A row whose place is a scalar function of the tile's number, which a merge makes a tensor of."""
+    element, width = draft.choose("element", "fp32", "fp16", "i8"), draft.choose("columns", 256, 1024, 32)
+    row = "tile"
+    for at in range(draft.choose("ops", 1, 0, 2, 3)):
+        form = draft.choose(f"op {at}", *_SCALAR_OPS)
+        row = draft.let("row", form.format(row, draft.choose(f"number {at}", 2, 1, 3, 4)))
+    pitch = width + draft.choose("padding", 0, 1, 2, 4, 8)
+    values = between(-99, 99)(draft.random(), 512 * pitch).astype(TYPES[element][0])
+    start = f"{draft.pointer('x', Buffer(element, values))} + {row} * {draft.number('pitch', pitch)}"
+    value = draft.let("x", f"tl.load({start} + tl.arange(0, {width})).to(tl.float32)")
+    store(draft, f"{value} - tl.max({value}, 0)" if draft.sometimes("centred") else value, (width,))
 
 
 def pairs(draft):
