@@ -82,12 +82,10 @@ class Chooser:
             # Another thread has settled it meanwhile, for a launch that is unlike this one.
             return self.decide(sizes, launch)
         if kernel and not policy.observer and not (timing and policy.budget):
-            own = subject.own.metadata
-            is_reshaped = (kernel.metadata.num_warps, kernel.metadata.num_stages) != (
-                own.num_warps,
-                own.num_stages,
+            shape, own = (
+                (each.metadata.num_warps, each.metadata.num_stages) for each in (kernel, subject.own)
             )
-            if (is_reshaped or isinstance(kernel, Regridded)) and not is_aliased:
+            if (shape != own or isinstance(kernel, Regridded)) and not is_aliased:
                 self.reshaped[sizes] = kernel
             elif sizes not in self.reshaped:
                 self.chosen[sizes] = kernel

@@ -45,17 +45,28 @@ def tensors_in(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def is_aliased(written: Sequence[Any], others: Sequence[Any]) -> bool:
-    """Whether an argument that is written shares its storage with any other."""
-    distinct = set(own := _storages(written))
-    return len(own) > len(distinct) or not distinct.isdisjoint(_storages(others))
+    """Whether the storage of an argument that is written may overlap any other's."""
+    earlier = _spans(others)
+    for start, end in _spans(written):
+        for low, high in earlier:
+            if start < high and low < end:
+                return True
+        earlier.append((start, end))
+    return False
 
 
-def _storages(values: Sequence[Any]) -> list[int]:
-    try:
-        # It runs at every launch of a tuned kernel, and most arguments are plain tensors.
-        return [each.untyped_storage().data_ptr() for each in values]
-    except AttributeError:
-        return [each.untyped_storage().data_ptr() for _, each in tensors_in("", tuple(values))]
+def _spans(values: Sequence[Any]) -> list[tuple[int, int]]:
+    """The addresses of their storages. A pointer that is no tensor may reach anywhere."""
+    spans: list[tuple[int, int]] = []
+    for value in values:
+        if hasattr(value, "untyped_storage"):
+            storage = value.untyped_storage()
+            spans.append((start := storage.data_ptr(), start + storage.nbytes()))
+        elif isinstance(value, tuple):
+            spans += _spans(value)
+        elif hasattr(value, "base") or hasattr(value, "data_ptr"):
+            spans += _spans([tensor for _, tensor in tensors_in("", value)]) or [(0, 1 << 64)]
+    return spans
 
 
 def size_class(programs: int, arguments: Sequence[Any], places: Iterable[int]) -> SizeClass:

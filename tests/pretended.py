@@ -32,7 +32,7 @@ class Array(np.ndarray):
         return self.strides
 
     def untyped_storage(self):
-        return SimpleNamespace(data_ptr=partial(id, self))
+        return SimpleNamespace(data_ptr=partial(id, self), nbytes=lambda: 1)
 
 
 def array(values):

@@ -120,9 +120,8 @@ class _Group(Tiles):
                 block.ops = [x for x in block.ops if x.name != ASSUME or x.operands[0] not in self.differing]
         self._agree()
         along = self._step.along
-        for store, axis in (
-            dict.fromkeys(self.stores) if along is None else self.axes_of_stores(along)
-        ).items():
+        axes = dict.fromkeys(self.stores) if along is None else self.axes_of_stores(along)
+        for store, axis in axes.items():
             self.retile(store, axis)
         self.finish()
         self._agree()

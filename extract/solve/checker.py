@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
-from egg_triton.extract.cost.model import CostModel, Usage
+from egg_triton.extract.cost.model import CostModel
 from egg_triton.ir.terms import Choice, EGraph, Node
 
 
@@ -20,7 +20,3 @@ def validate(graph: EGraph, choice: Choice) -> None:
 
 def price(model: CostModel, nodes: Iterable[tuple[int, Node]]) -> float:
     return sum(model.cost(index, node) for index, node in nodes)
-
-
-def total_usage(model: CostModel, choice: Choice) -> Usage:
-    return model.usage_of(choice)

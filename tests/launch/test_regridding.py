@@ -1,5 +1,7 @@
 """Recipes at a launch, on a pretended GPU that interprets each binary. Only the times are made up."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import triton
@@ -9,7 +11,7 @@ from recipe_kernels import product, scaled, small
 
 import egg_triton
 from egg_triton.ir import recipes
-from egg_triton.launch.launches import Launch
+from egg_triton.launch.launches import Launch, is_aliased
 from egg_triton.launch.record import read_record, record_path
 from egg_triton.launch.regridding import weakenings
 from egg_triton.launch.tuning import search
@@ -117,3 +119,24 @@ def test_a_merge_that_rested_on_a_known_size_goes_behind_a_test():
     first, second, *_, last = weakenings(recipe, Launch((9, 1, 1), 0, {"M": 96, "N": 96}))
     assert recipes.write_recipe(first) == "known:N=96 merge:x=2,along=0"
     assert recipes.write_recipe(second) == "known:N=96 merge-if:x=2,along=0" and not last
+
+
+def stored_at(start, size=16):
+    return SimpleNamespace(
+        untyped_storage=lambda: SimpleNamespace(data_ptr=lambda: start, nbytes=lambda: size)
+    )
+
+
+@pytest.mark.parametrize(
+    ("other", "wanted"),
+    [
+        (stored_at(116), False),
+        (stored_at(108), True),
+        (stored_at(0, 101), True),
+        ((7, SimpleNamespace(base=stored_at(100))), True),
+        ((7, None, SimpleNamespace(base=stored_at(200))), False),
+        (SimpleNamespace(data_ptr=lambda: 4096), True),
+    ],
+)
+def test_storages_that_overlap_and_pointers_of_unknown_reach_count_as_aliased(other, wanted):
+    assert is_aliased([stored_at(100)], [other]) == is_aliased([stored_at(100), other], []) == wanted
