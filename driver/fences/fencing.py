@@ -10,6 +10,7 @@ from egg_triton.driver.fences.pins import (
     drop_assumptions,
     pin_reductions,
     pin_reshapes,
+    pin_shared_scales,
     pin_trip_counts,
 )
 from egg_triton.driver.loops.anatomy import has_layouts
@@ -36,6 +37,8 @@ def fence(function: Op, given: Op, read_backs: ReadBacks, machine: Machine, *, i
         keep_rolled(function)
     if machine.chip.mma in ("wgmma", "tcgen05"):
         pin_reshapes(function, given)
+    if machine.chip.mma == "tcgen05":
+        pin_shared_scales(function)
     if machine.chip.name.startswith("hip:"):
         pin_trip_counts(function)
         avoid_chained_schedule(function, machine.stages if is_launch_known else None)

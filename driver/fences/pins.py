@@ -1,6 +1,6 @@
 """Hide a value from one of Triton's passes, behind two casts that LLVM removes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from egg_triton.driver.loops.anatomy import (
@@ -19,6 +19,7 @@ from egg_triton.ir.nodes import Block, Op, Value
 from egg_triton.ir.types import Pointer, Scalar, bits_of, element_of, shape_of
 
 _YIELD, _STAGES, _CHAINED = "scf.yield", "tt.num_stages", 4
+_FIRST_SCALE = 3
 
 
 def pinned(value: Value, block: Block, user: Op) -> Value:
@@ -105,6 +106,17 @@ def pin_reshapes(function: Op, given: Op) -> None:
                 hidden = pinned(op.result, block, block.ops[block.ops.index(op) + 1])
                 for user in users[op.result]:
                     user.operands = [hidden if each is op.result else each for each in user.operands]
+
+
+def pin_shared_scales(function: Op) -> None:
+    """On Blackwell, Triton fails on scales in tensor memory that two MMAs read. Each use gets its own."""
+    uses = Counter[Value]()
+    for block in [block for op in function.walk() for block in op.blocks()]:
+        for dot in [op for op in block.ops if op.name == "tt.dot_scaled"]:
+            for at, scales in list(enumerate(dot.operands))[_FIRST_SCALE:]:
+                for _ in range(uses[scales]):
+                    dot.operands[at] = pinned(dot.operands[at], block, dot)
+                uses[scales] += 1
 
 
 def pin_zeros(function: Op) -> None:

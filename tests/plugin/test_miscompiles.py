@@ -8,7 +8,7 @@ import pytest
 import triton
 import triton.language as tl
 from drawn import Drawn
-from fuzz import machines
+from fuzz import machines, trials
 from fuzz.drafts import Choices
 from fuzz.grammar import kernel_of
 from fuzz.machines import stage_of, target_of
@@ -92,6 +92,21 @@ def test_a_group_that_ptxas_commits_twice_is_no_hazard():
     assert not hazards_of(binary) and not binary.metadata.egg_triton_notes
     # With one MMA more in its PTX, one would be lost.
     assert builds.hazards({"cubin": binary.asm["cubin"], "ptx": binary.asm["ptx"] + "wgmma.mma_async"})
+
+
+@needs_reference
+@pytest.mark.parametrize("route", ["enable", "opt"])
+def test_two_scaled_dots_that_share_their_scales_compile_once_they_are_swapped(route):
+    choices = {
+        "0.family": "scaled",
+        "0.formats": "e4m3 e4m3",
+        "0.m": 32,
+        "0.n": 128,
+        "0.dots": 2,
+        "route": route,
+    }
+    outcome = trials.trial(kernel_of(Choices(None, choices)), machines.Interpreter("sm100"))
+    assert outcome.verdict == "right" and "transpose-scaled-dot" in outcome.rules
 
 
 def test_two_wgmmas_never_read_one_address_with_two_swizzles(monkeypatch, tmp_path):
