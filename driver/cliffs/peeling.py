@@ -7,7 +7,7 @@ from itertools import pairwise
 from egg_triton.driver.cliffs.granting import without_unused
 from egg_triton.driver.cliffs.rows import IDENTITIES, Row
 from egg_triton.driver.loops.anatomy import CannotEditError, can_run_early, loops_of, pure_spec
-from egg_triton.driver.loops.building import I32, I64, Builder, shaped, substitute
+from egg_triton.driver.loops.building import I64, Builder, shaped, substitute
 from egg_triton.driver.loops.versions import arm_end
 from egg_triton.extract.cost.analysis import pointee_bytes
 from egg_triton.extract.cost.loops import EXPECTED_TRIPS
@@ -132,7 +132,7 @@ def _added_to(build: Builder, first: Value, ends: Value, combiner: str) -> Value
         return ends
     flat, shape = build.reshaped(ends, (size_of(ends.type),)), shape_of(first.type)
     total = build.pure("tt.reduce", element_of(first.type), flat, fields=[0, combiner])
-    lane = build.pure("tt.make_range", shaped((size,), I32), fields=[0, size])
+    lane = build.range(size)
     for axis in (axis for axis, extent in enumerate(shape) if extent == 1):
         lane = build.expanded(lane, axis)
     both = build.pure(combiner, first.type, first, build.filled(total, shape))

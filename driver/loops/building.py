@@ -14,6 +14,8 @@ from egg_triton.ir.types import I1, Scalar, Tensor, Type, bits_of, element_of, s
 type Shape = tuple[int, ...]
 
 I32, I64 = Scalar("i32"), Scalar("i64")
+MOST_ELEMENTS = 1 << 20
+"""Triton's limit on a tensor."""
 _SIGNED: dict[str, Callable[[int, int], int]] = {
     "addi": operator.add, "subi": operator.sub, "muli": operator.mul, "andi": operator.and_,
     "ori": operator.or_, "maxsi": max, "minsi": min, "shli": operator.lshift, "shrsi": operator.rshift,
@@ -57,6 +59,8 @@ class Builder:
         new = clone(replace(op, operands=list(operands), copied_from=op.origin))
         for result in new.results if shape is not None else ():
             result.type = shaped(shape or (), result.type)
+        if op.name == "arith.constant" and shape is not None:
+            new.properties["value"] = f"{op.properties['value'].rpartition(' : ')[0]} : {new.result.type}"
         return self.append(new)
 
     def known(self, value: Value) -> int | None:

@@ -32,11 +32,17 @@ def remove_dead_regions(function: Op) -> bool:
         folder.block(block)
     substitute(function, folder.same)
     for region in function.regions if folder.has_removed else ():
-        reached = region[:1]
-        for block in reached:
-            reached += [each for each in dict.fromkeys(block.ops[-1].successors) if each not in reached]
+        reached = reached_from(region[:1])
         region[:] = [block for block in region if block in reached]
     return folder.has_removed
+
+
+def reached_from(starts: list[Block]) -> list[Block]:
+    """These blocks, and all that their jumps lead to."""
+    reached = list(starts)
+    for block in reached:
+        reached += [each for each in dict.fromkeys(block.ops[-1].successors) if each not in reached]
+    return reached
 
 
 class _Folder:

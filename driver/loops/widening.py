@@ -21,14 +21,12 @@ from egg_triton.driver.loops.anatomy import (
     is_zeros,
     pure_spec,
 )
-from egg_triton.driver.loops.building import I32, I64, Builder, Shape, shaped
+from egg_triton.driver.loops.building import I32, I64, MOST_ELEMENTS, Builder, Shape, shaped
 from egg_triton.driver.loops.linear import Linear, Linearizer
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.translation import write_array
 from egg_triton.ir.types import bits_of, shape_of
 
-_MOST_ELEMENTS = 1 << 20
-"""Triton's limit on a tensor."""
 _K_FROM_THE_END = (1, 2, 0, 1, 1)
 """Where K is in a dot's operands: a, b, the accumulator (which has none), and the two scales."""
 
@@ -100,7 +98,7 @@ class Widener:
     def _wide(self, value: Value, spread: Spread) -> Value:
         narrow, varies = shape_of(value.type), value in self.loop.varying
         shape, build = spread.shape(narrow), self.body if varies else self.before
-        if math.prod(shape) > _MOST_ELEMENTS:
+        if math.prod(shape) > MOST_ELEMENTS:
             raise CannotEditError("a joined tensor would be larger than Triton allows")
         if (known := self.decided.get(value, build.known(value))) is not None:
             return self.before.constant(int(known), shaped(shape, value.type))
@@ -128,11 +126,7 @@ class Widener:
         if not (spec := pure_spec(op)):
             return None
         if op.name == "arith.constant":
-            constant = build.copy(op, [], shape)
-            constant.properties["value"] = (
-                f"{op.properties['value'].rpartition(' : ')[0]} : {constant.result.type}"
-            )
-            return constant.results
+            return build.copy(op, [], shape).results
         is_packed = op.integer("packed_element", 1) > 1 and spread.extent(shape_of(op.result.type)) == 1
         if is_packed or not op.operands:
             return None

@@ -49,6 +49,12 @@ class Kernel:
         known = self.grid[axis]
         return build.pure(NUM_PROGRAMS, I32, fields=[axis]) if known is None else build.constant(known, I32)
 
+    def shared_out(self, build: Builder, parts: Value | int) -> tuple[Value, Value, Value]:
+        """With so many programs along x for each old one: which of them this is, the old id and number."""
+        own, size = build.pure(PROGRAM_ID, I32, fields=[0]), self.size(build, 0)
+        part, program = (build.arith(name, own, parts) for name in ("remui", "divui"))
+        return part, program, size if self.grid[0] else build.arith("divui", size, parts)
+
     def parameter(self, name: str, type_: Type, attributes: str = "{}") -> Value:
         """A further one, after the others."""
         properties, given = self.function.properties, self.entry.arguments

@@ -4,11 +4,12 @@ from itertools import combinations
 
 from egg_triton.driver.loops.anatomy import DOTS, CannotEditError
 from egg_triton.driver.loops.building import I32, Builder, shaped
-from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
+from egg_triton.driver.loops.dead_regions import reached_from
+from egg_triton.driver.recipes.kernels import Kernel
 from egg_triton.driver.recipes.tiles import Axis, Tiles
 from egg_triton.frontends.flow import STORES
 from egg_triton.ir.liveness import FOR, WHILE
-from egg_triton.ir.nodes import Block, Op, Value
+from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.recipes import Step
 from egg_triton.ir.types import shape_of
 
@@ -20,12 +21,7 @@ def split(kernel: Kernel, step: Step) -> None:
     """A store that lacks the axis is done by every part."""
     _require_no_overwrite(kernel)
     build = kernel.builder()
-    own = build.pure(PROGRAM_ID, I32, fields=[0])
-    part, program = (build.arith(name, own, step.count) for name in ("remui", "divui"))
-    size = kernel.grid[0]
-    programs = (
-        build.arith("divui", kernel.size(build, 0), step.count) if size is None else build.constant(size, I32)
-    )
+    part, program, programs = kernel.shared_out(build, step.count)
     kernel.renumber(0, build, program, programs)
     parts = _Parts(kernel, step.count, part)
     for store, axis in parts.axes_of_stores(step.along or 0).items():
@@ -42,16 +38,10 @@ def _require_no_overwrite(kernel: Kernel) -> None:
     if any(each.name in STORES for op in homes if op.name in (FOR, WHILE) for each in op.walk()):
         raise CannotEditError("it stores in a loop")
     for first, second in combinations(stores, 2):
-        is_on_one_path = homes[second] in _reached(homes[first]) or homes[first] in _reached(homes[second])
+        one, other = homes[first], homes[second]
+        is_on_one_path = other in reached_from([one]) or one in reached_from([other])
         if is_on_one_path and kernel.tensors_behind([first]) & kernel.tensors_behind([second]):
             raise CannotEditError("it stores to one tensor twice")
-
-
-def _reached(start: Block) -> list[Block]:
-    found = [start]
-    for block in found:
-        found += [each for each in block.ops[-1].successors if each not in found]
-    return found
 
 
 class _Parts(Tiles):

@@ -29,9 +29,7 @@ def split_sums(kernel: Kernel, step: Step) -> None:
     loop, sums = _summing_loop(kernel)
     workspace = kernel.parameter(WORKSPACE, Pointer(_F32), "{tt.divisibility = 16 : i32}")
     parts, head = kernel.parameter("parts", I32), kernel.builder()
-    own, size = head.pure(PROGRAM_ID, I32, fields=[0]), kernel.grid[0]
-    part, program = (head.arith(name, own, parts) for name in ("remui", "divui"))
-    programs = head.arith("divui", kernel.size(head, 0), parts) if size is None else head.constant(size, I32)
+    part, program, programs = kernel.shared_out(head, parts)
     y, z = (head.pure(PROGRAM_ID, I32, fields=[axis]) for axis in (1, 2))
     row = head.arith("addi", y, head.arith("muli", z, kernel.size(head, 1)))
     tile, is_last = head.arith("addi", program, head.arith("muli", row, programs)), head.arith("eq", parts, 1)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from egg_triton.driver.loops.anatomy import CannotEditError, definitions_in, pure_spec
-from egg_triton.driver.loops.building import Builder, Shape, shaped
+from egg_triton.driver.loops.building import MOST_ELEMENTS, Builder, Shape, shaped
 from egg_triton.driver.recipes.kernels import Kernel
 from egg_triton.frontends.promises import HINTS
 from egg_triton.ir.liveness import FOR, IF, Slot, slots
@@ -19,9 +19,6 @@ from egg_triton.ir.types import shape_of, size_of
 
 type Axis = int | None
 """One of a value's own, or None for a new one before them."""
-
-_MOST_ELEMENTS = 1 << 20
-"""Triton's limit on a tensor."""
 
 
 class Tiles:
@@ -78,7 +75,7 @@ class Tiles:
     def get(self, value: Value, axis: Axis, size: int) -> Value:
         """The value with `size` elements along the axis."""
         if (value, axis, size) not in self._made:
-            if math.prod(resized(value, axis, size)) > _MOST_ELEMENTS:
+            if math.prod(resized(value, axis, size)) > MOST_ELEMENTS:
                 raise CannotEditError("a tensor would be larger than Triton allows")
             if value in self._slots:
                 self._add_slot(*self._slots[value], axis, size)
@@ -130,9 +127,6 @@ class Tiles:
         if op.name == "arith.constant" and pure_spec(op):
             constant = build.copy(op, [], shape)
             constant.attributes.clear()
-            constant.properties["value"] = (
-                f"{op.properties['value'].rpartition(' : ')[0]} : {constant.result.type}"
-            )
             return constant.results
         if results := self.source(build, op, axis, size):
             return results

@@ -55,9 +55,8 @@ def _pair(
     allowances: Mapping[Op, tolerance.Allowance],
     error: float,
     sized: set[int],
+    own: Regridded | None,
 ) -> Pair:
-    own = regridded(before, after)
-    after = own.alike if own else after
     old, new = ([(x.kind, x.dtype, x.shape) for x in program.parameters] for program in (before, after))
     if old != new:
         places = after.module.place(after.function), before.module.place(before.function)
@@ -170,6 +169,7 @@ def compare(
     with np.errstate(all="ignore"):
         for name, (old, new) in loaded.items():
             own = regridded(old, new)
+            alike = own.alike if own else new
             fixed = _with_known(arguments, own) if own else arguments
             chosen = {index: x for index, x in enumerate(old.parameters) if x.name in fixed}
             given = {index: _given_value(x, fixed[x.name]) for index, x in chosen.items()}
@@ -189,11 +189,11 @@ def compare(
             launch = _launch(planned[0], programs or planned[1]) if planned else _launch(grid, programs)
             # Sums get their bound only if they need it, so that equal bits are reported as such.
             for allowed in [allowances, allowances | sums][: 1 + bool(sums)]:
-                pair = _pair(old, new, allowed, max_error or 0.0, sized)
+                pair = _pair(old, alike, allowed, max_error or 0.0, sized, own)
                 if fast_math and not pair.relative_error:
                     # Any error at all lets a zero change its sign, as it does when an empty sum is added.
                     pair = replace(pair, relative_error=2.0**-60)
-                roles, rng = roles_in(old, own.alike if own else new), np.random.default_rng(seed)
+                roles, rng = roles_in(old, alike), np.random.default_rng(seed)
                 proposer = Proposer(old.parameters, roles, given, shapes, *launch, magnitudes, rng)
                 if (
                     verdict := _compare_function(name, pair, proposer, effort, shrinks)
