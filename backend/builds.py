@@ -8,7 +8,7 @@ from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
 
-from egg_triton.backend.binaries import MENDS, RECIPE, WORKSPACE, Binary
+from egg_triton.backend.binaries import MENDS, RECIPE, VIEWS, WORKSPACE, Binary
 from egg_triton.backend.hazards import HOPPER, hazards, is_empty_group
 from egg_triton.backend.plans import Candidate, Plan
 from egg_triton.backend.reproducers import describe_failure
@@ -198,6 +198,7 @@ class _Builder:
             metadata[MENDS] = [asdict(each) for each in compilation.mends]
             if compilation.recipe:
                 metadata |= {RECIPE: write_recipe(compilation.recipe), WORKSPACE: compilation.workspace}
+                metadata[VIEWS] = [view for done in compilation.stages.values() for view in done.views]
         else:
             module = stages["ttgir"](module, metadata)
         if compilation and compilation.reads_back:

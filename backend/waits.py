@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from egg_triton.backend.buffers import may_share_an_address, separate_buffers
+from egg_triton.backend.buffers import may_share_an_address, separate_all_buffers, separate_buffers
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.liveness import FOR, WHILE
@@ -40,7 +40,7 @@ def ordered(ttgir: Any) -> Any:
 
 def serialized(ttgir: Any) -> Any:
     """The slow and certain way: nothing at all runs beside an MMA."""
-    return _edited(ttgir, _wait_after_each, separate_buffers, _keep_rolled)
+    return _edited(ttgir, _wait_after_each, separate_all_buffers, _keep_rolled)
 
 
 def _keep_rolled(module: Module) -> bool:

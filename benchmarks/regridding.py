@@ -1,4 +1,4 @@
-"""Time two kernels with poor grids under tuning with regrid=True, beside stock. Needs torch and a GPU."""
+"""Time two kernels with poor grids under tuning, beside stock. Needs torch and a GPU."""
 
 import sys
 from functools import partial
@@ -25,7 +25,7 @@ def main():
     }
     switches = (
         egg_triton.disable,
-        partial(egg_triton.enable, tune=True, regrid=True, tuning="none", strict=True),
+        partial(egg_triton.enable, tune=True, tuning="none", strict=True),
     )
     print("| kernel | stock, ms | speed-up | difference | recipe |\n|---|--:|--:|--:|---|")
     for name, launch in launches.items():

@@ -22,7 +22,7 @@ Tune = Annotated[
 ]
 TuneBudget = Annotated[
     float | None,
-    Option("--tune-budget", metavar="SECONDS", help="The time for tuning a kernel.", show_default="15"),
+    Option("--tune-budget", metavar="SECONDS", help="The time for tuning a kernel.", show_default="20"),
 ]
 Tuning = Annotated[
     str | None,
@@ -59,8 +59,8 @@ def exec_(
     tune: Tune = False,
     tune_budget: TuneBudget = None,
     regrid: Annotated[
-        bool, Option("--regrid", help="Let --tune also change the grid, and take arguments as known.")
-    ] = False,
+        bool, Option("--regrid/--no-regrid", help="Let --tune change the grid, and take arguments as known.")
+    ] = True,
     tuning: Tuning = None,
     strict: Annotated[bool, Option("--strict", help="Raise instead of falling back to stock.")] = False,
     verbose: Annotated[bool, Option("-v", "--verbose", help="Say what is done to each kernel.")] = False,

@@ -25,8 +25,8 @@ from egg_triton.extract.extraction import Extraction, choose, extract
 from egg_triton.extract.solve.checker import price
 from egg_triton.extract.targets.target import Target, builtin, module_target
 from egg_triton.frontends.encoding import encode
-from egg_triton.ir.nodes import Block, Module, Op
-from egg_triton.ir.recipes import MisfitError
+from egg_triton.ir.nodes import Block, Module, Op, clone
+from egg_triton.ir.recipes import TMA, MisfitError
 from egg_triton.ir.terms import APPROX, EGraph, Node, Term, Terms
 from egg_triton.ir.types import bits_of
 from egg_triton.rules.language.rulesets import FAST_MATH, RuleSet, with_imports
@@ -92,6 +92,8 @@ class Rewritten:
     """What launches may choose from, where a compile has left the wishes to them."""
     granted: list[str] = field(default_factory=list)
     """The rules whose wishes a launch has granted, and the kinds of step that a recipe has taken."""
+    views: list[tuple[str, int]] = field(default_factory=list)
+    """For each descriptor that a recipe has added, its parameter and the width of its rows."""
 
     def put_in_fences(self) -> None:
         """A compile asks for this only once it has decided to keep the result."""
@@ -143,6 +145,8 @@ def rewrite(module: Module, settings: Settings, threads: Threads | None = None) 
             block.ops[index] = extraction.function
         else:
             block.ops[index] = function
+        if settings.recipe and given.string("sym_visibility") != "private":
+            block.ops[index] = _with_descriptors(module, block.ops[index], given, settings, target, done)
         if block.ops[index] is not given and (function is not given or extraction.rules_used):
             chip = target.launched_with(own_threads.warps, own_threads.ctas).hardware
             known = found.read_backs if found else read_backs(function, chip)
@@ -179,6 +183,22 @@ def _with_recipe(module: Module, function: Op, settings: Settings, target: Targe
     if not settings.compiling:
         done.notes += conditions(settings.recipe, function)
     return function
+
+
+def _with_descriptors(
+    module: Module, function: Op, given: Op, settings: Settings, target: Target, done: Rewritten
+) -> Op:
+    from egg_triton.driver.recipes.editing import add_descriptors, places_of
+    from egg_triton.driver.recipes.kernels import Kernel
+
+    if all(step.kind != TMA for step in settings.recipe):
+        return function
+    kernel, names = Kernel(clone(function), target.hardware, []), places_of(module, given, settings.sight)
+    try:
+        done.views = add_descriptors(kernel, settings.recipe, names, by_host=settings.compiling)
+    except MisfitError as error:
+        raise MisfitError(f"{module.place(given)}: {error}") from None
+    return kernel.function
 
 
 def _best(found: Search, settings: Settings, module: Module, done: Rewritten) -> Extraction:

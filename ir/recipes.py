@@ -19,8 +19,10 @@ WORKSPACE = "workspace"
 WORKSPACE_BYTES = "tt.egg_workspace"
 """On such a function: how much of it each program of the first launch needs."""
 MOST_WORKSPACE, _MOST_PROGRAMS = 1 << 26, (1 << 31) - 1
-KNOWN, MERGE, MERGE_IF, SPLIT, STAGES, REVERSE, SPLIT_K, PERSIST, MAXNREG = KINDS = (
-    "known", "merge", "merge-if", "split", "stages", "reverse", "split-k", "persist", "maxnreg",
+MOST_ROWS = (1 << 31) - 1
+"""Of a descriptor's matrix. Only a tile's own elements are touched, so it may reach past its tensor's end."""
+KNOWN, MERGE, MERGE_IF, SPLIT, STAGES, REVERSE, SPLIT_K, PERSIST, TMA, MAXNREG = KINDS = (
+    "known", "merge", "merge-if", "split", "stages", "reverse", "split-k", "persist", "tma", "maxnreg",
 )  # fmt: skip
 """In the order in which they are done."""
 
@@ -41,6 +43,7 @@ _FORMS = {
     REVERSE: (":(?P<subject>[xyz])", "reverse:x"),
     SPLIT_K: (r"=(?P<count>[2-9]|[12]\d|3[0-2])", "split-k=4, from 2 to 32"),
     PERSIST: (r"=(?P<count>[1-9]\d{0,5})", "persist=132"),
+    TMA: (r":(?P<subject>\w+)", "tma:A, with the name of a pointer parameter"),
     MAXNREG: (r"=(?P<count>2[4-9]|[3-9]\d|1\d\d|2[0-4]\d|25[0-5])", "maxnreg=128, from 24 to 255"),
 }
 
@@ -61,7 +64,8 @@ class Step:
     """An axis of the stored tile. With None, merged programs are stacked along a new one."""
 
     def __str__(self) -> str:
-        head = self.kind + f":{self.subject}" * bool(self.subject) + f"={self.count}" * (self.kind != REVERSE)
+        head = self.kind + f":{self.subject}" * bool(self.subject)
+        head += f"={self.count}" * (self.kind not in (REVERSE, TMA))
         return (
             head
             + f",apart={self.apart}" * (self.apart > 1)
@@ -145,7 +149,8 @@ def combined(steps: Iterable[Step]) -> Recipe:
     """Where two are at odds, the later holds. A persistent program cannot end early, as split-K's do."""
     rivals = {PERSIST: SPLIT_K, MERGE_IF: MERGE}
     last = {(rivals.get(each.kind, each.kind), *each.place[1:]): each for each in steps}
-    return tuple(sorted(last.values(), key=lambda each: each.place))
+    # Far programs are merged first, which leaves the near ones as far apart as they were.
+    return tuple(sorted(last.values(), key=lambda each: (*each.place[:2], -each.apart, each.place[2])))
 
 
 def write_recipe(recipe: Recipe) -> str:
@@ -223,6 +228,7 @@ def _said(step: Step) -> str:
         REVERSE: f"running grid axis {step.subject} backwards",
         SPLIT_K: f"splitting the sum into {step.count} parts",
         PERSIST: f"{step.count} persistent programs",
+        TMA: f"moving the tiles of {step.subject} by TMA",
         MAXNREG: f"at most {step.count} registers",
     }[step.kind]
 

@@ -20,6 +20,8 @@ _SPREAD, _WIDEST_SPREAD = 4, 1e-2
 _WORSE_THAN_BEST = 1.1
 _ROUNDED_OTHERWISE = 1 / 16
 """A sum that changes in its last bits rounds to another narrow value only now and then."""
+_REORDERED = 2.0**-12
+"""Tensor cores truncate each addition, so a long sum drifts further than its parts do."""
 _TIPPED = 1e-3
 """The share of integers that such a sum may tip."""
 
@@ -63,10 +65,10 @@ class Check:
         self._best = {name: min(self._best.get(name, math.inf), each.norm) for name, each in runs[0].items()}
         return runs
 
-    def fault(self, runs: list[Run]) -> str:
+    def fault(self, runs: list[Run], *, splits_sums: bool = False) -> str:
         """What is wrong with those results, or ""."""
         for name, distance in (item for run in runs for item in run.items()):
-            if not self._admits(name, distance):
+            if not self._admits(name, distance, _REORDERED * splits_sums):
                 if self._rounding[name] is None:
                     return f"wrong: {distance.norm:.2%} of {name} differs"
                 return f"wrong: {name} is off by {distance.norm:.1e}, and by {distance.peak:.1e} at worst"
@@ -76,7 +78,7 @@ class Check:
         has_other_bits = not all(each.has_same_bits for run in runs for each in run.values())
         return OTHER_BITS * (self._standard.is_bitwise and has_other_bits)
 
-    def _admits(self, name: str, distance: Distance) -> bool:
+    def _admits(self, name: str, distance: Distance, reordered: float) -> bool:
         standard, effects, rounding = self._standard, self._effects, self._rounding[name]
         if standard.tolerance is not None:
             return distance.norm <= standard.tolerance
@@ -86,6 +88,6 @@ class Check:
         if rounding is None:
             return distance.norm <= bound + _TIPPED * (effects.decides_by_sums or standard.max_error > 0)
         bound += rounding + standard.max_error + effects.rounds_sums * _ROUNDED_OTHERWISE
-        bound += effects.rounds_operands * standard.is_fast_math
+        bound += effects.rounds_operands * standard.is_fast_math + reordered
         is_even = bool(standard.expected) or distance.peak <= _PEAK * bound + effects.rounds_sums
         return distance.norm <= bound < math.inf and is_even

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial, wraps
+from types import SimpleNamespace
 from typing import Any, Concatenate
 
 import torch
 from triton.runtime import driver
 
+from egg_triton.extract.targets.chips import triton_version
 from egg_triton.ir.errors import InputError, unknown_name
+from egg_triton.ir.recipes import MOST_ROWS
 from egg_triton.launch import distances
 from egg_triton.launch.copies import Copies
 from egg_triton.launch.effects import Effects
@@ -18,6 +21,8 @@ from egg_triton.launch.launches import Declined, Distance, Launch
 from egg_triton.launch.timer import time_runs
 
 _NO_ROOM = "there is no room to copy what it writes"
+_NOWHERE = 128
+"""An empty tensor's address is zero, which no descriptor may have."""
 
 
 class Gpu:
@@ -42,6 +47,15 @@ class Gpu:
             yield address
         finally:
             torch.cuda.caching_allocator_delete(address)
+
+    def descriptor(self, address: int, width: int, layout: Mapping[str, Any]) -> Any:
+        from triton.backends.nvidia.driver import make_tensordesc_arg
+
+        matrix = SimpleNamespace(
+            base=SimpleNamespace(data_ptr=lambda: address or _NOWHERE), shape=[MOST_ROWS, width],
+            strides=[width, 1], padding="zero", round_f32_to_tf32=False,
+        )  # fmt: skip
+        return make_tensordesc_arg(matrix, layout, *[None] * (triton_version() >= (3, 8)))[0]
 
     @contextmanager
     def bench(self, launch: Launch, effects: Effects) -> Iterator["_Bench"]:

@@ -44,6 +44,11 @@ def tensors_in(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, base
 
 
+def address_of(pointer: Any) -> int:
+    """Triton's launcher takes a tensor, a number or None."""
+    return int(pointer.data_ptr() if hasattr(pointer, "data_ptr") else pointer or 0)
+
+
 def is_aliased(written: Sequence[Any], others: Sequence[Any]) -> bool:
     """Whether the storage of an argument that is written may overlap any other's."""
     earlier = _spans(others)

@@ -44,7 +44,7 @@ class Policy:
     budget: float | None = None
     """Seconds for tuning a kernel, or None to use only the winners that the record has."""
     observer: Observer | None = None
-    regrid: bool = False
+    regrid: bool = True
     """Whether tuning also tries recipes."""
 
     @property

@@ -9,6 +9,7 @@ from egg_triton.launch.check import OTHER_BITS, Check, Standard
 from egg_triton.launch.device import Bench
 from egg_triton.launch.launches import CardLost, Declined, Launch, tensors_in
 from egg_triton.launch.record import Winner
+from egg_triton.launch.regridding import splits_sums
 from egg_triton.launch.subjects import Subject, rules_of
 from egg_triton.launch.timer import is_clearly_faster, runs_within
 
@@ -44,13 +45,13 @@ def _against_references(subject: Subject, kernel: Any, bench: Bench, standard: S
     """Where stock is known to be wrong, our plainest form has the last word."""
     check = Check(bench, subject.stock or subject.plainest or kernel, subject.effects, standard)
     if (
-        (fault := check.fault(check.runs(kernel)))
+        (fault := check.fault(check.runs(kernel), splits_sums=splits_sums(kernel)))
         and subject.stock
         and subject.stock_fault
         and subject.plainest
     ):
         check = Check(bench, subject.plainest, subject.effects, standard)
-        fault = check.fault(check.runs(kernel))
+        fault = check.fault(check.runs(kernel), splits_sums=splits_sums(kernel))
     return check, fault
 
 

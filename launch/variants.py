@@ -7,6 +7,7 @@ from egg_triton.backend.binaries import MENDS
 from egg_triton.backend.builds import is_failure
 from egg_triton.driver.cliffs.mends import GRID, WORTH_A_VERSION, Fact, Mend, borne_out, merged, strongest
 from egg_triton.launch.chooser import Chooser, one_at_a_time
+from egg_triton.launch.launches import address_of
 from egg_triton.launch.policy import InForce, Policy
 from egg_triton.launch.subjects import noted, rules_of
 from egg_triton.launch.winners import warn_once
@@ -57,7 +58,7 @@ class Variants:
         tests = "".join(sorted({source(fact) for mend in self._mends for fact in mend.facts}))
         observe: Observer = eval(
             f"lambda x, y, z, rest: ({''.join(f'{each}, ' for each in sizes)}{tests})",
-            {"lowest": _LOWEST_BIT, "address": _address},
+            {"lowest": _LOWEST_BIT, "address": address_of},
         )
         return observe
 
@@ -66,7 +67,8 @@ class Variants:
             return known
         subjects = {fact.subject for mend in self._mends for fact in mend.facts}.difference(GRID)
         values = {
-            name: (_address if name in self._pointers else int)(rest[self._places[name]]) for name in subjects
+            name: (address_of if name in self._pointers else int)(rest[self._places[name]])
+            for name in subjects
         }
         values |= {name: count - 1 for name, count in zip(GRID, grid, strict=True)}
         if not all(grid):
@@ -119,8 +121,3 @@ class Variants:
             return self._general
         noted(subject.own, *map(str, merged(mend.cliff for mend in mends)))
         return Chooser(subject, self._policy, self._in_force, self._general)
-
-
-def _address(pointer: Any) -> int:
-    """Triton's launcher takes a tensor, a number or None."""
-    return int(pointer.data_ptr() if hasattr(pointer, "data_ptr") else pointer or 0)

@@ -20,7 +20,7 @@ from egg_triton.launch.record import EVERY_LAUNCH, Record, read_record, record_p
 from egg_triton.plugin.selection import Selection, selection_of
 
 KEY_MARK = "-egg-triton-"
-DEFAULT_BUDGET = 15.0
+DEFAULT_BUDGET = 20.0
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def activation_for(
     bitwise: bool = False,
     tune: bool = False,
     tune_budget: float | None = None,
-    regrid: bool = False,
+    regrid: bool = True,
     tuning: PathLike | None = None,
     strict: bool = False,
     verbose: bool = False,
@@ -97,8 +97,6 @@ def activation_for(
         raise InputError(f"--tune-budget {tune_budget!r}: expected a number of seconds above zero")
     if tune_budget is not None and not tune:
         raise InputError("--tune-budget is for --tune")
-    if regrid and not tune:
-        raise InputError("--regrid is for --tune")
     if bitwise and not trial:
         raise InputError("--bitwise needs the trial, which is what compares the bits")
     arguments: dict[str, Any] = {

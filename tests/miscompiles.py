@@ -351,6 +351,18 @@ def recurrence_beside_specialisation():
     )
 
 
+@triton.jit
+def remainders_in_a_loop(X, OUT, trips, divisor):
+    for trip in range(trips):
+        i = trip * 1024 + tl.arange(0, 1024)
+        tl.store(OUT + i, tl.load(X + (i & 4095) % (divisor & 255)))
+
+
+def high_word():
+    x = np.arange(16, dtype=F32)
+    return Case(remainders_in_a_loop, (x, np.zeros(3072, F32), 3, 7), 1, np.arange(3072) % 7)
+
+
 CASES = {
     "sum_of_maxima": partial(statistic, True),
     "minus_sums": partial(statistic, False),
@@ -359,7 +371,7 @@ CASES = {
         make.__name__: make
         for make in (
             read_back, shallow_int4, unset_descriptor, negative_remainder, odd_bias, guarded_hint, loop_nest,
-            hinted_arange, sum_used_twice, overstated_hints, lost_mma,
+            hinted_arange, sum_used_twice, overstated_hints, lost_mma, high_word,
         )
     },
 }  # fmt: skip

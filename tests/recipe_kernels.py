@@ -81,7 +81,10 @@ class Case:
     def ttir(self):
         kernel, kinds = triton.jit(self.function), {"float32": "*fp32", "int32": "*i32"}
         types = [kinds[x.dtype.name] if isinstance(x, np.ndarray) else "i32" for x in self.arguments]
-        source = triton.compiler.ASTSource(kernel, dict(zip(kernel.arg_names, types, strict=True)))
+        aligned = {(at,): [["tt.divisibility", 16]] for at, kind in enumerate(types) if kind[0] == "*"}
+        source = triton.compiler.ASTSource(
+            kernel, dict(zip(kernel.arg_names, types, strict=True)), {}, aligned
+        )
         return stage_of(source, "sm90", {}, "ttir")[0]
 
     def run(self, text, recipe=()):

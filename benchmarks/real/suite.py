@@ -1,9 +1,10 @@
 """Time kernels of vLLM, FLA and FlagGems, unchanged, beside stock Triton. Needs torch and a GPU.
 
     benchmarks/real/fetch
-    python benchmarks/real/suite.py [WORD ...] [--tune] [--regrid] [--tiles] [--json FILE]
+    python benchmarks/real/suite.py [WORD ...] [--tune] [--tiles] [--json FILE]
 
-Only launches whose name has one of the words are run. It prints a Markdown table.
+Only launches whose name has one of the words are run. It prints a Markdown table, and on standard error
+what tuning tried.
 """
 
 import argparse
@@ -82,12 +83,12 @@ def at_best_tile(name, side, most_error):
     raise RuntimeError(f"{name} is wrong at every tile as {side}")
 
 
-def measure(name, record, regrid, tries_tiles):
+def measure(name, record, tries_tiles):
     """`record` is where tuning keeps its winners, or None for no tuning."""
     launch, kernel, keywords = prepared(name)
     exact = references.exact(name, launch.arguments)
     ways = {side: SIDES[side] for side in sides_of(name)}
-    ways |= {"tuned": partial(egg_triton.enable, tune=True, regrid=regrid, tuning=record)} if record else {}
+    ways |= {"tuned": partial(egg_triton.enable, tune=True, tuning=record, verbose=True)} if record else {}
     row, runs = {"name": name}, {}
     for side, way in ways.items():
         launch.output.zero_()
@@ -172,7 +173,6 @@ def main():
     parser.add_argument("words", nargs="*")
     parser.add_argument("--json", type=Path)
     parser.add_argument("--tune", action="store_true", help="also time what enable(tune=True) picks")
-    parser.add_argument("--regrid", action="store_true", help="the same, with regrid=True")
     parser.add_argument("--tiles", action="store_true", help="also time each side at its own best tile")
     options = parser.parse_args()
     if not loader.ROOT.is_dir():
@@ -191,8 +191,8 @@ def main():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for name in names:
-            record = Path(folder, "tuning.json") if options.tune or options.regrid else None
-            rows.append(measure(name, record, options.regrid, options.tiles))
+            record = Path(folder, "tuning.json") if options.tune else None
+            rows.append(measure(name, record, options.tiles))
             print(line(rows[-1]), flush=True)
             if options.json:
                 report = {"gpu": torch.cuda.get_device_name(), "triton": triton.__version__, "rows": rows}

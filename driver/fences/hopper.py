@@ -98,11 +98,11 @@ def _is_constant(value: Value, definitions: Definitions) -> bool:
 
 
 def gather_operands(function: Op) -> None:
-    """Compute the operands of a trip's dots before its first dot, so that each gets an address of its own.
+    """Compute the operands of a block's dots before its first dot, so that each gets an address of its own.
 
-    ptxas 12.8 may miscompile two wgmmas of one loop that read one address with different swizzles.
+    ptxas 12.8 may miscompile two wgmmas that read one address with different swizzles.
     """
-    for body in (block for op in function.walk() if op.name in (FOR, WHILE) for block in op.blocks()):
+    for body in (block for op in function.walk() for block in op.blocks()):
         if not _may_differ_in_swizzle(dots := [op for op in body.ops if _is_wgmma(op)]):
             continue
         first, last = body.ops.index(dots[0]), body.ops.index(dots[-1])
@@ -119,12 +119,12 @@ def gather_operands(function: Op) -> None:
 
 
 def may_share_an_address(function: Op) -> bool:
-    """Whether a loop has wgmmas that `gather_operands` could not keep apart, as in two loops inside it."""
-    definitions = definitions_in(function)
-    for loop in (op for op in function.walk() if op.name in (FOR, WHILE)):
-        if not _may_differ_in_swizzle(dots := [op for op in loop.walk() if _is_wgmma(op)]):
-            continue
-        body = next(block.ops for op in loop.walk() for block in op.blocks() if dots[0] in block.ops)
+    """Whether `gather_operands` could not keep apart the wgmmas of a loop, or those outside all loops."""
+    definitions, everyone = definitions_in(function), [op for op in function.walk() if _is_wgmma(op)]
+    groups = [[*filter(_is_wgmma, op.walk())] for op in function.walk() if op.name in (FOR, WHILE)]
+    straight = [dot for dot in everyone if not any(dot in group for group in groups)]
+    for dots in filter(_may_differ_in_swizzle, [*groups, straight]):
+        body = next(block.ops for op in function.walk() for block in op.blocks() if dots[0] in block.ops)
         if any(dot not in body for dot in dots):
             return True
         later = {value for op in body[body.index(dots[0]) :] for value in op.results}

@@ -13,7 +13,7 @@ class NoSafeForm(Exception):
 
     def __init__(self, target: Target) -> None:
         super().__init__(
-            "left as written, since plain Triton could miscompile the result on Hopper, where one loop has "
+            "left as written, since plain Triton could miscompile the result on Hopper, where it has "
             "several dots on narrow tiles; enable() can change this kernel"
         )
         self.target = target

@@ -17,20 +17,19 @@ from egg_triton.driver.loops.anatomy import (
     loops_of,
     pure_spec,
 )
-from egg_triton.driver.loops.building import Builder, Preheader, substitute
+from egg_triton.driver.loops.building import Builder, substitute
 from egg_triton.driver.loops.dead_regions import remove_dead_regions
-from egg_triton.driver.loops.definedness import may_be_undefined
 from egg_triton.driver.loops.linear import Linearizer
+from egg_triton.driver.loops.parts import Parts, expecting, sink_past
 from egg_triton.driver.loops.proposals import GROUPINGS, JOINED, SPLIT, VERSIONS, Plan
 from egg_triton.driver.loops.versions import copy_with, guess, versioned
-from egg_triton.driver.loops.widening import Widener, advanced
+from egg_triton.driver.loops.widening import Widener
 from egg_triton.driver.loops.windows import comparison, trip_count, window
-from egg_triton.extract.cost.loops import EXPECTED_TRIPS
 from egg_triton.extract.emit.pruning import prune
 from egg_triton.ir.liveness import FOR, IF
 from egg_triton.ir.nodes import Block, Op, Value, clone
 from egg_triton.ir.terms import Terms
-from egg_triton.ir.types import Pointer, Tensor, bits_of
+from egg_triton.ir.types import bits_of
 
 MOST_TRIPS_GROUPED = 16
 _PARTIAL_TILES = 1.0
@@ -62,12 +61,8 @@ def edited(terms: Terms, plans: Mapping[Op, Plan], trips: Mapping[Op, float]) ->
     unused = [twins[value] for value in terms.unused if twins.get(value) in defined]
     prune(function, floating, seen_through.intersection(ops) | made, unused)
     for block, main in mains:
-        _sink_past(main, block, floating)
+        sink_past(main, block, floating)
     return function
-
-
-def _is_pointer_tensor(value: Value) -> bool:
-    return isinstance(value.type, Tensor) and isinstance(value.type.element, Pointer)
 
 
 def _is_plain(op: Op) -> bool:
@@ -75,29 +70,12 @@ def _is_plain(op: Op) -> bool:
     return not any("_arg" in key for key in op.attributes)
 
 
-def _sink_past(main: Op, block: Block, floating: set[Op]) -> None:
-    """Move what only later ops use behind the main loop, so that it holds no registers meanwhile."""
-    if main not in block.ops:
-        return
-    at = block.ops.index(main)
-    needed: set[Value] = set()
-    kept, sunk = [], []
-    for op in reversed(block.ops[: at + 1]):
-        if op in floating and op.operands and needed.isdisjoint(op.results):
-            sunk.append(op)
-        else:
-            kept.append(op)
-            needed.update(operand for inner in op.walk() for operand in inner.operands)
-    block.ops[: at + 1] = [*reversed(kept), *reversed(sunk)]
-
-
-class _Edit:
+class _Edit(Parts):
     def __init__(self, loop: Loop, plan: Plan, twins: dict[Value, Value], expected: float) -> None:
         if loop.obstacle:
             raise CannotEditError(loop.obstacle)
-        self.loop, self.twins, self.expected = loop, twins, expected
-        self.build = Builder(loop.definitions, loop.op.location)
-        self.before = Preheader(loop, self.build)
+        super().__init__(loop)
+        self.twins, self.expected = twins, expected
         self.linear = Linearizer(self.before)
         self.versions = [each for each in plan if each.kind in VERSIONS]
         self.grouping = next((each for each in plan if each.kind in GROUPINGS), None)
@@ -115,8 +93,6 @@ class _Edit:
             # A copy of the loop has values of its own, which what is known of these would miss.
             own = [twins[x] for x in each.operands[0] if twins.get(x) in loop.inside - loop.varying]
             substitute(loop.op, {value: self.before.first(value) for value in own})
-        self.carried = list(loop.initial.values())
-        """What the next loop in the sequence starts from."""
 
     def make(self) -> Op:
         """Put the new loops in the original's place, and return the main one."""
@@ -126,17 +102,13 @@ class _Edit:
         else:
             main = self._add_main(clone(loop.op), self.expected)
             self.carried = list(main.results)
-        at = loop.block.ops.index(loop.op)
-        loop.block.ops[at : at + 1] = self.build.ops
-        results = dict(zip(loop.op.results, self.carried, strict=True))
-        substitute(loop.ancestors[0], results)
+        results = self.put_in_place()
         self.twins.update({old: results[new] for old, new in self.twins.items() if new in results})
         return main
 
     def _in_parts(self) -> Op:
         build, factor = self.build, self.factor
-        if any(_is_pointer_tensor(value) and not self.loop.stride(value) for value in self.loop.initial):
-            raise CannotEditError("the loop carries a tensor of pointers that has no fixed stride")
+        self.require_strides()
         trips = trip_count(self.loop, build)
         start, end = window(self.comparisons, self.loop, self.linear, trips)
         closes = any(each.closing > 0 for each in self.comparisons)
@@ -154,58 +126,32 @@ class _Edit:
         late = self._expect(build.arith("subi", trips, end), _PARTIAL_TILES * closes + (factor - 1) / 4)
         late *= end is not trips
         if early:
-            self._add_part(clone(self.loop.op), build.constant(0, trips.type), start, trips, early)
-            self._stride_to(start)
+            self.add_part(clone(self.loop.op), build.constant(0, trips.type), start, trips, early)
+            self.stride_to(start)
         expected = self._expect(groups, max(self.expected - early - late, 0) / factor)
         if not self.grouping:
-            main = self._add_main(self._spanning(self._decided_copy(), start, end, trips), expected)
+            main = self._add_main(self.spanning(self._decided_copy(), start, end, trips), expected)
             self.carried = list(main.results)
         elif self.grouping.kind == JOINED:
             main = self._join(start, groups, expected)
         else:
             main = self._unroll(start, groups, expected)
-        self._stride_to(end)
+        self.stride_to(end)
         if late:
-            self._add_part(clone(self.loop.op), end, trips, trips, late)
+            self.add_part(clone(self.loop.op), end, trips, trips, late)
         return main
 
     def _expect(self, count: Value, otherwise: float) -> float:
         known = self.build.known(count)
         return otherwise if known is None else known % (1 << bits_of(count.type))
 
-    def _counter_at(self, trip: Value, build: Builder) -> Value:
-        return build.arith("addi", self.loop.lower, build.arith("muli", trip, self.loop.step))
-
-    def _spanning(self, op: Op, start: Value, end: Value, trips: Value) -> Op:
-        """Bound a copy of the loop to the trips from start up to end.
-
-        The counter may wrap after the last trip, so its value there is never an upper bound. The lower bound
-        stays a plain sum, in which Triton sees the counter's alignment.
-        """
-        build, loop = self.build, self.loop
-        lower, upper = self._counter_at(start, build), self._counter_at(end, build)
-        if loop.step > 1:
-            upper = (
-                loop.upper
-                if end is trips
-                else build.select(build.arith("ult", end, trips), upper, loop.upper)
-            )
-            if build.known(start) != 0:
-                upper = build.select(build.arith("ult", start, end), upper, lower)
-        op.operands = [lower, upper, op.operands[2], *self.carried]
-        return op
-
-    def _add_part(self, op: Op, start: Value, end: Value, trips: Value, expected: float) -> None:
-        self.build.append(_expecting(self._spanning(op, start, end, trips), expected))
-        self.carried = list(op.results)
-
     def _add_main(self, op: Op, expected: float) -> Op:
         if not self.versions:
-            return self.build.append(_expecting(op, expected))
+            return self.build.append(expecting(op, expected))
         guessed = guess(self.versions, self.before, self.twins)
         branch, (passed, failed) = versioned(op, guessed, self.build)
-        _expecting(passed, expected * guessed.chance)
-        _expecting(failed, expected * (1 - guessed.chance))
+        expecting(passed, expected * guessed.chance)
+        expecting(failed, expected * (1 - guessed.chance))
         return self.build.append(branch)
 
     def _decided_copy(self) -> Op:
@@ -232,7 +178,7 @@ class _Edit:
     def _unroll(self, start: Value, groups: Value, expected: float) -> Op:
         body = self.build.nested()
         group, trip = self._first_trip(start, body)
-        first = self._counter_at(trip, body)
+        first = self.counter_at(trip, body)
         values = arguments = [replace(value) for value in self.loop.initial]
         for offset in range(self.factor):
             copied = self._decided_copy()
@@ -269,22 +215,3 @@ class _Edit:
         current.update(zip(sums, main.results, strict=False))
         self.carried = list(current.values())
         return main
-
-    def _stride_to(self, trip: Value) -> None:
-        """Work out the values that only stride, as they are on that trip.
-
-        Handed from one loop to the next, a tensor of pointers would lose its layout in Triton, and spill.
-        """
-        for at, (value, first) in enumerate(self.loop.initial.items()):
-            if stride := self.loop.stride(value):
-                stride = replace(stride, amount=self.before.first(stride.amount))
-                self.carried[at] = advanced(self.build, first, stride, trip)
-                if may_be_undefined(stride.amount, self.loop):
-                    self.carried[at] = self.build.select(
-                        self.build.arith("eq", trip, 0), first, self.carried[at]
-                    )
-
-
-def _expecting(loop: Op, trips: float) -> Op:
-    loop.attributes[EXPECTED_TRIPS] = f"{trips:e} : f32"
-    return loop

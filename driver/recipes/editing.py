@@ -7,6 +7,7 @@ from egg_triton.driver.cliffs.wishes import watched_values
 from egg_triton.driver.loops.anatomy import CannotEditError, has_layouts, is_integer, loops_of
 from egg_triton.driver.loops.building import I32, substitute
 from egg_triton.driver.loops.dead_regions import remove_dead_regions
+from egg_triton.driver.recipes.descriptors import Descriptors
 from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
 from egg_triton.driver.recipes.merging import merge, merge_if
 from egg_triton.driver.recipes.splitting import split
@@ -23,7 +24,10 @@ from egg_triton.verify.interpreter.parameters import parameters_of
 
 
 def edited(function: Op, recipe: Recipe, names: Mapping[str, int], chip: Chip) -> Kernel:
-    """With a copy of the function. `names` gives the place of each parameter that may be known."""
+    """With a copy of the function, and all but its descriptors.
+
+    `names` gives the place of each parameter that a step may name.
+    """
     kernel = Kernel(clone(function), chip, [None] * len(GRID_SIZES))
     if has_layouts(function) or recipes.ATTRIBUTE in function.attributes:
         raise MisfitError("a recipe needs TTIR that no recipe has edited yet")
@@ -35,7 +39,8 @@ def edited(function: Op, recipe: Recipe, names: Mapping[str, int], chip: Chip) -
             elif step.kind != recipes.MAXNREG:
                 if not is_checked:
                     kernel.require_repeatable()
-                _EDITS[step.kind](kernel, step)
+                if step.kind != recipes.TMA:
+                    _EDITS[step.kind](kernel, step)
                 is_checked, size = True, kernel.grid[step.axis]
                 kernel.grid[step.axis] = size and step.size(size)
         except CannotEditError as error:
@@ -44,6 +49,32 @@ def edited(function: Op, recipe: Recipe, names: Mapping[str, int], chip: Chip) -
             raise MisfitError(f"the step {step} does not fit: its chains of ops are too long") from None
     kernel.function.attributes[recipes.ATTRIBUTE] = quote(recipes.write_recipe(recipe))
     return kernel
+
+
+def add_descriptors(
+    kernel: Kernel, recipe: Recipe, names: Mapping[str, int], *, by_host: bool
+) -> list[tuple[str, int]]:
+    """They come after the rules, which can widen or narrow only plain loads.
+
+    Returns each descriptor's parameter, and the width of its rows.
+    """
+    steps, wanted = [step for step in recipe if step.kind == recipes.TMA], dict[Value, str]()
+    try:
+        for step in steps:
+            if step.subject not in names:
+                raise CannotEditError(unknown_name("parameter", step.subject, list(names)))
+            wanted[kernel.entry.arguments[names[step.subject]]] = step.subject
+        views = Descriptors(kernel, wanted.keys(), by_host=by_host).views if steps else {}
+        for step in steps:
+            if all(wanted[each.parameter] != step.subject for each in views):
+                raise CannotEditError(
+                    "no aligned rectangle of it with known strides is stored, or loaded in a loop"
+                )
+    except CannotEditError as error:
+        raise MisfitError(f"the step {step} does not fit: {error}") from None
+    except RecursionError:
+        raise MisfitError(f"the step {step} does not fit: its chains of ops are too long") from None
+    return [(wanted[each.parameter], each.width) for each in views]
 
 
 def places_of(module: Module, function: Op, sight: Sight | None) -> dict[str, int]:
@@ -63,6 +94,7 @@ def conditions(recipe: Recipe, function: Op) -> list[str]:
         f"in the place of the grid (x, y, z), launch it on {recipes.launch_in_words(recipe)}",
         *[f"the workspace needs {size:,} bytes for each program of the first launch"] * bool(size),
         *[f"it is right only if {' and '.join(known)}"] * bool(known),
+        *["its descriptors need an allocator: see triton.set_allocator"] * (recipes.TMA in kinds),
         *(f"compile it with maxnreg={step.count}" for step in recipe if step.kind == recipes.MAXNREG),
     ]
 
@@ -73,7 +105,8 @@ def _take_as_known(kernel: Kernel, step: Step, names: Mapping[str, int]) -> None
         if not 0 < step.count < 1 << 31:
             raise CannotEditError("no grid has that size")
         kernel.grid[axis := GRID_SIZES.index(step.subject)] = step.count
-        kernel.renumber(axis, build, None, kernel.size(build, axis))
+        own = build.arith("minsi", build.pure(PROGRAM_ID, I32, fields=[axis]), step.count - 1)
+        kernel.renumber(axis, build, own, kernel.size(build, axis))
     elif step.subject in names:
         value = kernel.entry.arguments[names[step.subject]]
         if not is_integer(value) or shape_of(value.type):

@@ -2,18 +2,20 @@
 
 import re
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 from egg_triton.driver.facts import derived
 from egg_triton.driver.loops.anatomy import CannotEditError, definitions_in, is_plain_load, pure_spec
 from egg_triton.driver.loops.building import I32, Builder, substitute
+from egg_triton.driver.loops.dead_regions import reached_from
 from egg_triton.extract.emit.pruning import prune
 from egg_triton.extract.targets.chips import Chip
 from egg_triton.frontends.encoding import encode
 from egg_triton.frontends.flow import LOADS, STORES, Flow
 from egg_triton.frontends.signatures import is_address
 from egg_triton.ir import effects
-from egg_triton.ir.liveness import FOR, IF
+from egg_triton.ir.liveness import FOR, IF, WHILE
 from egg_triton.ir.nodes import Block, Module, Op, Value, clone
 from egg_triton.ir.syntax import split_list
 from egg_triton.ir.types import Type
@@ -64,12 +66,17 @@ class Kernel:
         properties["function_type"] = f"({', '.join(str(each.type) for each in given)}) -> ()"
         return given[-1]
 
-    def renumber(self, axis: int, build: Builder, program: Value | None, programs: Value) -> None:
+    def renumber(self, axis: int, build: Builder, program: Value, programs: Value) -> None:
         """Put `build`'s ops first, and give the rest these values for their id and their number."""
-        values = {PROGRAM_ID: program, NUM_PROGRAMS: programs}
+        # The rules know that an id is not negative, and must know it of this one.
+        own = build.nested()
+        values = {
+            PROGRAM_ID: own.pure("arith.maxsi", I32, program, own.constant(0, I32)),
+            NUM_PROGRAMS: programs,
+        }
         asking = (op for op in self.function.walk() if op.name in values and op.integer("axis") == axis)
-        substitute(self.function, {op.result: new for op in asking if (new := values[op.name])})
-        self.entry.ops[:0] = build.ops
+        substitute(self.function, {op.result: values[op.name] for op in asking})
+        self.entry.ops[:0] = [*build.ops, *own.ops]
 
     def branch(self, block: Block, ops: list[Op], condition: Value, *ways: list[Op]) -> None:
         """Give a block of the function these ops, and then a jump to one of two new blocks."""
@@ -81,15 +88,15 @@ class Kernel:
         ]
         region[region.index(block) + 1 : 0] = blocks
 
-    def parallel(self, table: str) -> list[tuple[Any, ...]]:
-        """The rows of a table of the library `parallel`. Hints would hide ops from it, so it sees none."""
+    def derived(self, library: str, table: str) -> list[tuple[Any, ...]]:
+        """The rows of a table of a library. Hints would hide ops from it, so it sees none."""
         bare, own = clone(self.function), dict[Value, Value]()
         for op, twin in zip(self.function.walk(), bare.walk(), strict=True):
             own.update(zip(twin.defined(), op.defined(), strict=True))
             twin.attributes.clear()
         return [
             tuple([own[x] for x in cell if x in own] if isinstance(cell, list) else cell for cell in row)
-            for row in derived(encode(bare), self.chip, "parallel", table)
+            for row in derived(encode(bare), self.chip, library, table)
         ]
 
     def remove_unused(self) -> None:
@@ -126,3 +133,15 @@ class Kernel:
         )
         if read & written:
             raise CannotEditError("it loads from a tensor that it writes")
+
+    def require_no_overwrite(self) -> None:
+        """Two programs keep no order between their stores, as the threads of one may. Nor do descriptors."""
+        homes = {each: block for block in self.function.blocks() for op in block.ops for each in op.walk()}
+        stores = [op for op in homes if op.name in STORES]
+        if any(each.name in STORES for op in homes if op.name in (FOR, WHILE) for each in op.walk()):
+            raise CannotEditError("it stores in a loop")
+        for first, second in combinations(stores, 2):
+            one, other = homes[first], homes[second]
+            is_on_one_path = other in reached_from([one]) or one in reached_from([other])
+            if is_on_one_path and self.tensors_behind([first]) & self.tensors_behind([second]):
+                raise CannotEditError("it stores to one tensor twice")

@@ -1,15 +1,17 @@
 """The short recipes that fit a kernel and might pay at one launch. Tuning times them, and combines them."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from egg_triton.driver.loops.anatomy import DOTS
+from egg_triton.driver.loops.anatomy import DOTS, CannotEditError
+from egg_triton.driver.recipes.descriptors import describable
 from egg_triton.driver.recipes.editing import edited
 from egg_triton.driver.recipes.kernels import Kernel
 from egg_triton.driver.recipes.merging import merge_if
 from egg_triton.driver.recipes.sharing import agreement, distances
 from egg_triton.extract.targets.chips import Chip
+from egg_triton.frontends.signatures import is_address
 from egg_triton.ir import recipes
 from egg_triton.ir.liveness import BOUNDS, FOR
 from egg_triton.ir.nodes import Op, clone
@@ -32,13 +34,28 @@ def offers(function: Op, names: Mapping[str, int], chip: Chip, at: Occasion) -> 
     def fits(recipe: Recipe) -> bool:
         try:
             edited(function, recipe, names, chip)
-        except MisfitError:
+            return recipe[0].kind != recipes.MERGE_IF or _mostly_agree(kernel, recipe[0])
+        except (MisfitError, CannotEditError):
             return False
-        return recipe[0].kind != recipes.MERGE_IF or _mostly_agree(kernel, recipe[0])
 
-    groups = [*_regroupings(kernel, known, at), [known]]
-    groups += [[(step,)] for step in _trifles(kernel, at)]
-    return [recipe for group in groups if (recipe := next(filter(fits, group), None))]
+    def fitting(groups: Iterable[list[Recipe]]) -> list[Recipe]:
+        return [recipe for group in groups if (recipe := next(filter(fits, group), None))]
+
+    described = fitting([(*known, *steps)] for steps in _descriptors(kernel, names))
+    trifles = fitting([(step,)] for step in _trifles(kernel, at))
+    return [*fitting(_regroupings(kernel, known, at)), known, *described, *trifles]
+
+
+def _descriptors(kernel: Kernel, names: Mapping[str, int]) -> list[Recipe]:
+    """For all the loads, and then for each tensor, since one ragged tile keeps a loop from the others."""
+    ops = list(kernel.function.walk())
+    if not (any(op.name in DOTS for op in ops) and (served := describable(kernel, names))):
+        return []
+    loaded = kernel.flow().slice([op.operands[0] for op in ops if op.name == "tt.load"], is_address)
+    groups = [[x for x in served if kernel.entry.arguments[names[x]] in loaded], *([x] for x in served)]
+    return [
+        *dict.fromkeys(recipes.combined(Step(recipes.TMA, x) for x in group) for group in groups if group)
+    ]
 
 
 def _mostly_agree(kernel: Kernel, step: Step) -> bool:

@@ -1,14 +1,9 @@
 """Split each program into several, each of which stores a part of the tile."""
 
-from itertools import combinations
-
 from egg_triton.driver.loops.anatomy import DOTS, CannotEditError
 from egg_triton.driver.loops.building import I32, Builder, shaped
-from egg_triton.driver.loops.dead_regions import reached_from
 from egg_triton.driver.recipes.kernels import Kernel
 from egg_triton.driver.recipes.tiles import Axis, Tiles
-from egg_triton.frontends.flow import STORES
-from egg_triton.ir.liveness import FOR, WHILE
 from egg_triton.ir.nodes import Op, Value
 from egg_triton.ir.recipes import Step
 from egg_triton.ir.types import shape_of
@@ -19,7 +14,7 @@ _LEAST_SIDE = 16
 
 def split(kernel: Kernel, step: Step) -> None:
     """A store that lacks the axis is done by every part."""
-    _require_no_overwrite(kernel)
+    kernel.require_no_overwrite()
     build = kernel.builder()
     part, program, programs = kernel.shared_out(build, step.count)
     kernel.renumber(0, build, program, programs)
@@ -29,19 +24,6 @@ def split(kernel: Kernel, step: Step) -> None:
             parts.retile(store, axis)
     parts.finish()
     kernel.remove_unused()
-
-
-def _require_no_overwrite(kernel: Kernel) -> None:
-    """Two programs keep no order between their stores, as the threads of one may."""
-    homes = {each: block for block in kernel.function.blocks() for op in block.ops for each in op.walk()}
-    stores = [op for op in homes if op.name in STORES]
-    if any(each.name in STORES for op in homes if op.name in (FOR, WHILE) for each in op.walk()):
-        raise CannotEditError("it stores in a loop")
-    for first, second in combinations(stores, 2):
-        one, other = homes[first], homes[second]
-        is_on_one_path = other in reached_from([one]) or one in reached_from([other])
-        if is_on_one_path and kernel.tensors_behind([first]) & kernel.tensors_behind([second]):
-            raise CannotEditError("it stores to one tensor twice")
 
 
 class _Parts(Tiles):

@@ -67,7 +67,10 @@ def split_sums(kernel: Kernel, step: Step) -> None:
 def _summing_loop(kernel: Kernel) -> tuple[Loop, list[Value]]:
     """The first at the top level that carries only sums, and values with a fixed stride that end with it."""
     added = {
-        (v, total) for values, sums, *_ in kernel.parallel("only-added-to") for v in values for total in sums
+        (v, total)
+        for values, sums, *_ in kernel.derived("parallel", "only-added-to")
+        for v in values
+        for total in sums
     }
     uses = Counter(value for op in kernel.function.walk() for value in op.operands)
     users = {value: op for op in kernel.function.walk() for value in op.operands}

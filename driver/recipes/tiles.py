@@ -28,9 +28,11 @@ class Tiles:
         self.kernel, self.count, self.definitions = kernel, count, definitions_in(kernel.function)
         self.stores = [op for op in kernel.function.walk() if op.name == "tt.store"]
         self._parallel: dict[tuple[Value, int], dict[int, int]] = defaultdict(dict)
-        for values, axis, operand, operands_axis, *_ in kernel.parallel("parallel-with"):
+        for values, axis, operand, operands_axis, *_ in kernel.derived("parallel", "parallel-with"):
             for value in values:
                 self._parallel[value, axis][operand] = operands_axis
+        has_reshape = any(op.name == "tt.reshape" for op in kernel.function.walk())
+        self._periodic = kernel.derived("parallel", "periodic") if has_reshape else []
         structures = [op for op in kernel.function.walk() if op.name in (FOR, IF)]
         self._slots = {value: (op, slot) for op in structures for slot in slots(op) for value in slot.defines}
         self._made: dict[tuple[Value, Axis, int], Value] = {}
@@ -130,6 +132,8 @@ class Tiles:
             return constant.results
         if results := self.source(build, op, axis, size):
             return results
+        if op.name == "tt.reshape" and axis is not None and (op.result, axis) not in self._parallel:
+            return [self._repeated(build, op, shape)]
         if (
             axis is None
             or not (axes := self._parallel.get((op.result, axis)))
@@ -144,6 +148,14 @@ class Tiles:
             for at, value in zip(places, op.operands, strict=True)
         ]
         return self.copy(build, op, operands, axis, size).results
+
+    def _repeated(self, build: Builder, op: Op, shape: Shape) -> Value:
+        source = self.definitions.get(op.operands[0])
+        for values, rows, period, *_ in self._periodic:
+            if source and op.result in values and source.operands[0] in rows and shape[-1] >= period:
+                row = self.whole(source.operands[0], op)
+                return build.reshaped(build.filled(row, (math.prod(shape) // period, period)), shape)
+        raise CannotEditError(f"that axis is not parallel through its {op.name}")
 
     def copy(self, build: Builder, op: Op, operands: list[Value], axis: Axis, size: int) -> Op:
         copy = build.copy(op, operands, resized(op.result, axis, size))

@@ -51,7 +51,7 @@ class Loops:
             if op in self.version:
                 self.version.update(dict.fromkeys(op.results, self.version[op]))
             for at, block in enumerate(op.blocks()):
-                if op.name == IF and (chance := _expected(op)) is not None:
+                if op.name == IF and (chance := expected_trips(op)) is not None:
                     runs = outer.runs * (1 - chance if at else chance)
                     scope = replace(outer, runs=runs, level=outer.level + 1, is_unlikely=bool(at))
                     self.version.update(dict.fromkeys(block.ops, scope))
@@ -64,7 +64,7 @@ class Loops:
     def trip_count(self, op: Op) -> float:
         if op.name != FOR:
             return UNKNOWN_TRIPS if op.name == WHILE else 1
-        if (expected := _expected(op)) is not None:
+        if (expected := expected_trips(op)) is not None:
             return expected
         bounds = [self.definer.get(value) for value in op.operands[:3]]
         numbers = [bound.integer("value") for bound in bounds if bound and bound.name == "arith.constant"]
@@ -73,6 +73,6 @@ class Loops:
         return max(-((numbers[0] - numbers[1]) // numbers[2]), 1)
 
 
-def _expected(op: Op) -> float | None:
+def expected_trips(op: Op) -> float | None:
     found = re.match(r"\d+(\.\d*)?([eE][-+]?\d+)?(?= )", op.get(EXPECTED_TRIPS) or "")
     return float(found.group()) if found else None

@@ -19,6 +19,7 @@ from egg_triton.launch.check import Check, Standard
 from egg_triton.launch.device import Bench
 from egg_triton.launch.launches import Declined
 from egg_triton.launch.observer import Visit
+from egg_triton.launch.regridding import splits_sums
 from egg_triton.launch.subjects import rules_of
 from egg_triton.launch.timer import runs_within
 
@@ -98,9 +99,9 @@ def _check(
         for build, _ in working:
             build.notes.append(f"not checked: {declined}")
         return
-    for build, runs in [(build, check.runs(kernel)) for build, kernel in working]:
+    for build, kernel, runs in [(build, kernel, check.runs(kernel)) for build, kernel in working]:
         build.error = max(each.norm for run in runs for each in run.values())
-        build.is_right = not check.fault(runs)
+        build.is_right = not check.fault(runs, splits_sums=splits_sums(kernel))
 
 
 @contextmanager

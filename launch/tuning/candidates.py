@@ -7,13 +7,26 @@ from functools import reduce
 from itertools import combinations
 
 from egg_triton.backend.plans import Candidate, Program
-from egg_triton.ir.recipes import MAXNREG, MERGE, MERGE_IF, PERSIST, SPLIT, SPLIT_K, Occasion, Recipe, Step
+from egg_triton.ir.recipes import (
+    KNOWN,
+    MAXNREG,
+    MERGE,
+    MERGE_IF,
+    PERSIST,
+    SPLIT,
+    SPLIT_K,
+    Occasion,
+    Recipe,
+    Step,
+)
 from egg_triton.launch.timer import NOISE
 
 _NEAR = 1.15
 """A program within this ratio of the leader may pass it with other warps or stages."""
 _MOST_WARPS, _MOST_STAGES = 16, 8
 _FOLLOWED, _CROSSED, _MIXED = 2, 3, 4
+_TILING = (MERGE, MERGE_IF, SPLIT, SPLIT_K)
+_TILES_FOLLOWED, _IN_REACH = 3, 1.3
 _HEAVY_SPILLS = 1024
 _MOST_OF = {MERGE: 64, MERGE_IF: 4, SPLIT: 8, SPLIT_K: 32, PERSIST: 2048}
 _REGISTERS_A_LANE, _FEWEST_REGISTERS = 65536 // 32, 64
@@ -92,7 +105,7 @@ def proposals(space: Space, standings: Standings) -> list[Candidate]:
 
 def _proposals(space: Space, standings: Standings) -> Iterator[Candidate]:
     for recipe in space.recipes:
-        yield from _with_recipe(space.launched, recipe, space)
+        yield from _with_recipe(space.launched, recipe, space, standings)
     yield from map(space.launched.running, space.programs)
     if not (space.combines and (ranked := ranking(standings))):
         return
@@ -101,8 +114,8 @@ def _proposals(space: Space, standings: Standings) -> Iterator[Candidate]:
     for candidate in ranked:
         best_of_each.setdefault(candidate.program, candidate)
     helping, harmless = _helping(space, standings)
-    yield from _neighbours(leader, space)
     yield from _further_steps(leader, space, standings)
+    yield from _neighbours(leader, space)
     mixes = [reduce(_combined, helping[::-1])] if helping else []
     mixes += [_combined(b, a) for a, b in combinations(helping[:_CROSSED], 2)]
     mixes += [_combined(leader.program, each) for each in (helping + harmless)[:_MIXED] if leader.program]
@@ -113,38 +126,73 @@ def _proposals(space: Space, standings: Standings) -> Iterator[Candidate]:
     for candidate in list(best_of_each.values())[1:_FOLLOWED]:
         if _time(candidate, standings) <= _NEAR * _time(leader, standings):
             yield from _neighbours(candidate, space)
+    if space.occasion:
+        yield from _rivals_of(leader, ranked, space, standings)
+        # A rule or a step that lost at the launch's own tile may win at the leader's.
+        yield from map(leader.running, [(), *space.programs] * bool(leader.recipe))
+        for recipe in space.recipes:
+            yield from _with_recipe(leader, recipe, space, standings)
 
 
-def _with_recipe(candidate: Candidate, recipe: Recipe, space: Space) -> Iterator[Candidate]:
-    """A tile of another size may want as many warps for each element as before."""
-    yield (taken := candidate.taking(*recipe))
+def _rivals_of(
+    leader: Candidate, ranked: list[Candidate], space: Space, standings: Standings
+) -> Iterator[Candidate]:
+    """A tile shows its worth only with its own warps and stages, so the next best tiles are followed too."""
+    best_of_each: dict[Recipe, Candidate] = {}
+    for candidate in ranked:
+        best_of_each.setdefault(tuple(step for step in candidate.recipe if step.kind in _TILING), candidate)
+    for rival in list(best_of_each.values())[1:_TILES_FOLLOWED]:
+        if _time(rival, standings) <= _IN_REACH * _time(leader, standings):
+            yield rival.running(leader.program or ()).taking(*(x for x in leader.recipe if x.kind == KNOWN))
+            yield from _neighbours(rival, space)
+            yield from _resized(rival, space, standings)
+
+
+def _with_recipe(
+    candidate: Candidate, recipe: Recipe, space: Space, standings: Standings
+) -> Iterator[Candidate]:
+    """A tile of another size may want as many warps for each element as before, and may need fewer stages."""
     kinds = {step.kind for step in recipe if step.along is not None and step not in candidate.recipe}
-    warps = candidate.warps * (1 + bool(kinds & {MERGE, MERGE_IF})) // (1 + (SPLIT in kinds))
-    if space.varies_warps and 1 <= warps <= _MOST_WARPS:
-        yield replace(taken, warps=warps)
+    counts = [
+        candidate.warps,
+        candidate.warps * (1 + bool(kinds & {MERGE, MERGE_IF})) // (1 + (SPLIT in kinds)),
+    ]
+    for warps in (each for each in counts[: 1 + space.varies_warps] if 1 <= each <= _MOST_WARPS):
+        yield (taken := replace(candidate.taking(*recipe), warps=warps))
+        while space.varies_stages and taken.stages > 2 and standings.get(taken, Standing()).is_too_large:
+            yield (taken := replace(taken, stages=taken.stages - 1))
+
+
+def _resized(candidate: Candidate, space: Space, standings: Standings) -> Iterator[Candidate]:
+    for step in (step for step in candidate.recipe if step.kind in _MOST_OF):
+        for count in (step.count * 2, step.count // 2):
+            if 2 <= count <= _MOST_OF[step.kind]:
+                yield from _with_recipe(candidate, (replace(step, count=count),), space, standings)
 
 
 def _further_steps(leader: Candidate, space: Space, standings: Standings) -> Iterator[Candidate]:
-    """The leader with each recipe that did no harm alone, and with more or less of its own steps."""
+    """The leader with the recipes that did no harm alone, and with more or less of its own steps."""
     if not space.occasion:
         return
     alone = {
-        recipe: min(_time(each, standings) for each in _with_recipe(space.launched, recipe, space))
+        recipe: min(_time(each, standings) for each in _with_recipe(space.launched, recipe, space, standings))
         for recipe in space.recipes
     }
-    usual = _time(space.launched, standings)
-    for recipe in sorted((each for each in alone if alone[each] < usual * _NEAR), key=alone.__getitem__):
-        yield from _with_recipe(leader, recipe, space)
-    for step in (step for step in leader.recipe if step.kind in _MOST_OF):
-        for count in (step.count * 2, step.count // 2):
-            if 2 <= count <= _MOST_OF[step.kind]:
-                yield from _with_recipe(leader, (replace(step, count=count),), space)
+    usual, ordered = _time(space.launched, standings), sorted(alone, key=alone.__getitem__)
+    steps = [step for recipe in ordered[::-1] if alone[recipe] * NOISE < usual for step in recipe]
+    yield leader.taking(*(step for step in steps if step.kind not in _TILING))
+    yield from _resized(leader, space, standings)
+    for recipe in (each for each in ordered if alone[each] < usual * _NEAR):
+        yield from _with_recipe(leader, recipe, space, standings)
+    for kind in dict.fromkeys(step.kind for step in leader.recipe):
+        yield replace(leader, recipe=tuple(step for step in leader.recipe if step.kind != kind))
     if space.limits_registers and (registers := standings[leader].registers):
-        # So few that one more program fits on a processor.
+        # So few that one or two more programs fit on a processor.
         for_each_lane = _REGISTERS_A_LANE // leader.warps
-        fewer = for_each_lane // (for_each_lane // registers + 1) // 8 * 8
-        if fewer >= max(registers * 3 // 4, _FEWEST_REGISTERS):
-            yield leader.taking(Step(MAXNREG, count=fewer))
+        for more in (1, 2):
+            fewer = for_each_lane // (for_each_lane // registers + more) // 8 * 8
+            if fewer >= max(registers // 2, _FEWEST_REGISTERS):
+                yield leader.taking(Step(MAXNREG, count=fewer))
 
 
 def _time(candidate: Candidate, standings: Standings) -> float:

@@ -23,7 +23,7 @@ from egg_triton.launch.check import RUNS, Run, Standard
 from egg_triton.launch.device import Bench
 from egg_triton.launch.launches import CardLost, Declined, Launch
 from egg_triton.launch.record import Shape, Winner
-from egg_triton.launch.regridding import launchable, serves
+from egg_triton.launch.regridding import launchable, serves, splits_sums
 from egg_triton.launch.subjects import Subject, build_apart, rules_of
 from egg_triton.launch.timer import is_clearly_faster, runs_within
 from egg_triton.launch.trial import examine
@@ -33,7 +33,7 @@ from egg_triton.launch.tuning.candidates import Space, Standing, opening, propos
 type Job = Candidate | str
 """A candidate to compile, or the field of a `Space` to list."""
 
-_MOST_PROGRAMS, _MOST_CANDIDATES = 16, 96
+_MOST_PROGRAMS, _MOST_CANDIDATES = 16, 256
 _FINALISTS = 3
 _PLAINLY_SLOW, _JITTER_MS = 1.5, 0.02
 """One run this many times the leader's time, and that much longer, drops a candidate."""
@@ -226,7 +226,8 @@ class Search:
 
     def _judge(self, candidate: Candidate, runs: list[Run]) -> None:
         standing, self._runs[candidate] = self.standings[candidate], runs
-        standing.fault, standing.is_checked = self._check.fault(runs) or standing.fault, True
+        fault = self._check.fault(runs, splits_sums=splits_sums(self.kernels[candidate]))
+        standing.fault, standing.is_checked = fault or standing.fault, True
         standing.error = max((each.norm for run in runs for each in run.values()), default=0.0)
 
     def _count(self, allowed: tuple[float, int, int]) -> int:

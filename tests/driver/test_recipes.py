@@ -39,6 +39,7 @@ CASES = [
     (mixture(), "split=2,along=0", "16x32"),
     *((mixture(chosen), "merge-if:x=2,along=0", "64x32") for chosen in ([1, 1, 0], [1, 0, 0], [-1, 1, 1])),
     (mixture([0, 1, 0]), "merge-if:x=4,along=0 merge:y=2,along=1 split-k=2", "128x64"),
+    (matmul(128, 128, function=grouped), f"{SQUARE} merge:x=2,apart=2,along=1 merge:x=2,along=0", "64x64"),
     (matmul(function=grouped), "merge-if:x=2,along=0", "64x32"),
     (matmul(function=grouped), "merge-if:x=2,apart=2,along=1", "32x64"),
 ]  # fmt: skip
@@ -54,6 +55,21 @@ def test_an_edited_kernel_stores_the_same_under_its_own_launch(case, recipe, til
     assert re.search(rf"tt\.store .* : tensor<{tile}x!tt", text)
     for got, wanted in zip(case.run(text, read_recipe(recipe)), case.run(case.ttir), strict=True):
         np.testing.assert_array_equal(got, wanted)
+
+
+def unpacking(WORDS, Y):
+    m, n = tl.arange(0, 16), tl.program_id(0) * 32 + tl.arange(0, 32)
+    shifts = tl.reshape(tl.broadcast_to(tl.arange(0, 8)[None, :] * 4, (64, 8)), (16, 32))
+    tl.store(Y + m[:, None] * 96 + n, (tl.load(WORDS + m[:, None] * 12 + n // 8) >> shifts) & 15)
+
+
+@pytest.mark.parametrize("recipe", ["merge:x=2,along=1", "split=4,along=1", "split=2,along=0"])
+def test_a_table_that_repeats_follows_its_tile(recipe):
+    case = Case(unpacking, (3,), [np.arange(192, dtype=np.int32) * 9_999_991, small(16, 96)])
+    got = case.run(edited(case, recipe, rules="none").text, read_recipe(recipe))
+    np.testing.assert_array_equal(got[1], case.run(case.ttir)[1])
+    with pytest.raises(InputError, match=r"not parallel through its tt\.reshape"):
+        edited(case, "split=8,along=1")
 
 
 def test_merged_programs_load_what_they_share_once():

@@ -63,6 +63,9 @@ def _steps(draft):
     """A trial takes those that fit the kernel. The grid's second axis holds the copies of a problem."""
     known = draft.scalars | {"grid.x": draft.programs}
     steps = [f"known:{name}={value}" for name, value in known.items() if draft.sometimes(f"known {name}", 3)]
+    if draft.sometimes("descriptors", 2):
+        steps += [f"known:{name}={value}" for name, value in known.items() if name.startswith("stride")]
+        steps += [f"tma:{name}" for name in draft.pointers if not draft.sometimes(f"plain {name}", 5)]
     for at in range(draft.choose("steps", 1, 2, 3, 4)):
         with draft.within(f"step {at}"):
             kind = draft.choose("kind", *_STEPS)

@@ -13,12 +13,22 @@ from triton.backends.compiler import GPUTarget, Language
 
 import egg_triton
 from egg_triton.backend import builds
+from egg_triton.backend.binaries import VIEWS
 from egg_triton.backend.hazards import hazards_of
 from egg_triton.backend.stages import stages_of
 from egg_triton.frontends.parser.text import read_module
-from egg_triton.ir.recipes import ATTRIBUTE, WORKSPACE, WORKSPACE_BYTES, launches, read_recipe, workspace_for
+from egg_triton.ir.recipes import (
+    ATTRIBUTE,
+    MOST_ROWS,
+    WORKSPACE,
+    WORKSPACE_BYTES,
+    launches,
+    read_recipe,
+    workspace_for,
+)
 from egg_triton.launch.regridding import Regridded, launchable
 from egg_triton.verify.interpreter import running
+from egg_triton.verify.interpreter.accesses import Window
 from egg_triton.verify.interpreter.values import Datum
 from fuzz.drafts import POISON, poisoned
 from fuzz.vectors import Vectors, widths_of
@@ -104,9 +114,11 @@ class Interpreter:
 
     def compile(self, source, options):
         """The binary, its metadata, and the signs of a fault that it shows."""
-        return *stage_of(source, self.chip, options, "ttgir"), []
+        ttgir, metadata = stage_of(source, self.chip, options, "ttgir")
+        return (ttgir, metadata.get(VIEWS, ())), metadata, []
 
-    def run(self, kernel, ttgir):
+    def run(self, kernel, binary):
+        (ttgir, views), bases = binary, {}
         memory = {
             id(each): np.pad(each.data, ((each.shift or 0) // each.data.itemsize, 0))
             for each in kernel.buffers
@@ -114,9 +126,16 @@ class Interpreter:
         shifts = {id(memory[id(each)]): each.shift or 0 for each in kernel.buffers}
         arguments = [memory[id(buffer)] for buffer in kernel.pointers.values()]
 
+        descriptors = [(memory[id(kernel.pointers[name])], width) for name, width in views]
+
         def bind(parameter, argument, memory, stock=running.bind):
+            if parameter.kind == "descriptor":
+                base, width = bases[id(argument[0])], argument[1]
+                return Window(base, False, (MOST_ROWS, width), (width, 1), (0, 0)).packed(), None
             value, buffer = stock(parameter, argument, memory)
-            return Datum(np.array(value.data + shifts.get(id(argument), 0))) if buffer else value, buffer
+            if buffer:
+                bases[id(argument)] = int(value.data) + shifts.get(id(argument), 0)
+            return Datum(np.array(bases[id(argument)])) if buffer else value, buffer
 
         is_nvidia = self.chip.startswith("sm")
         ttgir, widths = widths_of(ttgir, target_of(self.chip), kernel.options) if is_nvidia else (ttgir, {})
@@ -127,7 +146,10 @@ class Interpreter:
                     ttgir, (kernel.programs, 1, 1), lambda size: poisoned("fp32", size // 4)
                 ):
                     running.run(
-                        program, [*arguments, *kernel.scalars.values(), *more], grid, director=vectors
+                        program,
+                        [*arguments, *kernel.scalars.values(), *more, *descriptors],
+                        grid,
+                        director=vectors,
                     )
         except egg_triton.InputError as error:
             if "the interpreter does not know" in str(error):

@@ -9,21 +9,33 @@ from unittest import mock
 from triton import knobs
 
 import egg_triton
+from egg_triton import InputError
 from egg_triton.backend.binaries import RECIPE
 from egg_triton.backend.plans import Plan
 from egg_triton.backend.stages import Compilation
 from egg_triton.driver.cliffs.mends import GRID, borne_out, strongest
 from egg_triton.driver.engine import Rewritten, rewrite
+from egg_triton.driver.recipes.descriptors import describable
 from egg_triton.driver.recipes.editing import edited, places_of
 from egg_triton.driver.settings import find_target
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form, read_module
-from egg_triton.ir.recipes import ATTRIBUTE, MAXNREG, MisfitError, combined, read_recipe, write_recipe
+from egg_triton.ir.recipes import (
+    ATTRIBUTE,
+    MAXNREG,
+    TMA,
+    MisfitError,
+    combined,
+    known_in,
+    read_recipe,
+    write_recipe,
+)
 from egg_triton.plugin.activation import activation_for
 from egg_triton.plugin.compiles import sight_of
 from egg_triton.plugin.switch import using
 from fuzz.judge import difference, expected
 from fuzz.machines import MOST_COPIES, CannotRunError, source_of, stage_of
+from fuzz.relaunches import relaunches
 
 _STOCK_RUNS = 10
 """On a card, a kernel that stock gets right only by luck must not count against us."""
@@ -47,6 +59,8 @@ def trial(kernel, machine):
         except _Unchanged:
             return Outcome("unchanged")
         except Exception as error:
+            if "Insufficient registers" in str(error.__cause__ or error) and MAXNREG in str(kernel.steps):
+                return Outcome("skipped", "one MMA needs more registers than its recipe allows")
             return _unless_stock_is_bad(kernel, source, machine, Outcome("fails", _said(error)), runs=0)
         rules = metadata["egg_triton_rules"]
         if reasons := [note for note in metadata["egg_triton_notes"] if note.startswith("left as stock")]:
@@ -58,8 +72,12 @@ def trial(kernel, machine):
             return Outcome("compiled" if rules else "unchanged", rules=rules)
         try:
             fault = _fault(kernel, binary, machine, machine.runs)
-            if metadata.get(RECIPE) and "grid.x" not in metadata[RECIPE] and kernel.programs > 1:
-                fault = fault or _fault(replace(kernel, programs=kernel.programs - 1), binary, machine, 1)
+            recipe = read_recipe(metadata.get(RECIPE, ""))
+            for word, other in relaunches(kernel, known_in(recipe)) if recipe and not fault else ():
+                rules = [*rules, f"other {word}"]
+                if fault := _fault(other, binary, machine, 1):
+                    kernel, fault = other, f"with other {word}, {other.scalars}: {fault}"
+                    break
         except CannotRunError as error:
             return Outcome("skipped", str(error), rules)
         if not fault:
@@ -78,14 +96,35 @@ def _fitting(kernel, source, machine):
         return ()
     [function] = (module := read_module(stage_of(source, machine.chip, {}, "ttir")[0])).functions()
     names, chip, recipe = places_of(module, function, None), find_target(machine.chip)[0].hardware, ()
-    for step in (step for text in kernel.steps for step in read_recipe(text)):
+    steps = [step for text in kernel.steps for step in read_recipe(text)]
+    for step in (step for step in steps if step.kind != TMA):
         with suppress(MisfitError):
             edited(function, longer := combined([*recipe, step]), names, chip)
             recipe = recipe if step.kind == MAXNREG and not machine.chip.startswith("sm") else longer
+    if wanted := [step for step in steps if step.kind == TMA and step.subject in names]:
+        served = describable(edited(function, recipe, names, chip), names)
+        with suppress(MisfitError):
+            edited(
+                function,
+                longer := combined([*recipe, *(x for x in wanted if x.subject in served)]),
+                names,
+                chip,
+            )
+            recipe = longer
     return recipe
 
 
 def _ours(kernel, source, machine, recipe):
+    try:
+        return _compiled(kernel, source, machine, recipe)
+    except InputError as error:
+        # The rules may leave no rectangle.
+        if "no aligned rectangle" not in str(error):
+            raise
+        return _compiled(kernel, source, machine, tuple(step for step in recipe if step.kind != TMA))
+
+
+def _compiled(kernel, source, machine, recipe):
     def first_choice(plan, stock=Plan.first_choice.fget):
         return stock(plan).taking(*recipe * (not plan.key.endswith("-plainest")))
 

@@ -26,23 +26,29 @@ def winning(monkeypatch):
             )
 
         monkeypatch.setattr(chooser, "tuned", tuned)
-        return egg_triton.enable(tune=True, regrid=True, strict=True)
+        return egg_triton.enable(tune=True, strict=True)
 
     return switch
 
 
 def problem(rows=90):
-    a, b = (torch.randint(-3, 4, shape, device="cuda").float() for shape in ((rows, 4096), (4096, 70)))
-    return a, b, torch.zeros(rows, 70, device="cuda"), (a.double() @ b.double() + 1).clamp(min=0).float()
+    a, b = (torch.randint(-3, 4, shape, device="cuda").float() for shape in ((rows, 4096), (4096, 72)))
+    return a, b, torch.zeros(rows, 72, device="cuda"), (a.double() @ b.double() + 1).clamp(min=0).float()
 
 
 def multiply(kernel, a, b, c):
-    return kernel[triton.cdiv(len(a), 32), 3](a, b, c, len(a), 70, 4096)
+    return kernel[triton.cdiv(len(a), 32), 3](a, b, c, len(a), 72, 4096)
 
 
 @pytest.mark.parametrize(
     "recipe",
-    ["merge:x=2,along=0 merge:y=2,along=1", "merge-if:x=2,along=0", "split=2,along=1 persist=2", "split-k=8"],
+    [
+        "merge:x=2,along=0 merge:y=2,along=1",
+        "merge-if:x=2,along=0",
+        "split=2,along=1 persist=2",
+        "split-k=8",
+        "known:K=4096 known:N=72 merge:x=2,along=0 split-k=2 tma:A tma:B tma:C",
+    ],
 )
 def test_one_binary_serves_other_sizes_streams_and_graphs(winning, recipe):
     kernel, problems = triton.jit(product), [problem(rows) for rows in (90, 65, 130)]
@@ -59,6 +65,21 @@ def test_one_binary_serves_other_sizes_streams_and_graphs(winning, recipe):
                     multiply(kernel, a, b, c)
     torch.cuda.synchronize()
     assert all(torch.equal(c, wanted) for _, _, c, wanted in problems)
+
+
+def test_a_launch_that_breaks_a_condition_gets_another_binary(winning):
+    kernel, (a, b, c, wanted) = triton.jit(product), problem(128)
+    with winning("known:K=4096 merge:x=2,along=0 tma:A"):
+        assert "tma:A" in multiply(kernel, a, b, c).metadata.egg_triton_recipe
+        both = torch.cat([a.flatten(), c.flatten()])
+        inside = both[a.numel() :].view_as(c)
+        assert not getattr(
+            multiply(kernel, both[: a.numel()].view_as(a), b, inside).metadata, "egg_triton_recipe", ""
+        )
+        assert torch.equal(c, wanted) and torch.equal(inside, wanted)
+        a, b = torch.cat([a, a], 1), torch.cat([b, -b])
+        assert kernel[4, 3](a, b, c, 128, 72, 8192).metadata.egg_triton_recipe == "merge:x=2,along=0"
+    assert (c == 1).all()
 
 
 def test_inductors_kernels_are_merged(winning):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import triton
-from plugged import isolated, needs_plugin  # noqa: F401
+from plugged import SM90, isolated, needs_plugin  # noqa: F401
 from pretended import InterpretingCard, array, installed
 from recipe_kernels import product, scaled, small
 
@@ -34,7 +34,7 @@ def gpu(monkeypatch):
 
 
 def tuning(**options):
-    return egg_triton.enable(**{"tune": True, "regrid": True, "tune_budget": 300, "strict": True} | options)
+    return egg_triton.enable(**{"tune": True, "tune_budget": 300, "strict": True} | options)
 
 
 def launch(gpu, kernel, n, *, is_in_place=False):
@@ -70,7 +70,7 @@ def test_tuning_combines_steps_and_a_winner_serves_only_the_launches_that_it_is_
         assert launch(gpu, triton.jit(scaled), 3216) == (general, 4)
 
 
-def test_plain_tuning_keeps_the_grid(gpu):
+def test_tuning_can_be_told_to_keep_the_grid(gpu):
     gpu.gains = ["merge"]
     with tuning(regrid=False):
         assert launch(gpu, triton.jit(scaled), 2176) == ("", 17)
@@ -99,6 +99,30 @@ def test_a_split_sum_is_two_launches_and_its_workspace_is_bounded(gpu, monkeypat
         assert multiply(gpu, kernel, 64) == [("split-k=4", 8), ("split-k=4", 2)]
         assert multiply(gpu, kernel, 32) == [("split-k=4", 4), ("split-k=4", 1)]
         assert multiply(gpu, kernel, 96)[-1] == ("", 3)
+
+
+def test_the_host_makes_each_descriptor_once_for_an_address(gpu, monkeypatch):
+    made, handed, kernel = [], [], triton.jit(product)
+    gpu.gains, gpu.get_current_target = ["tma:A tma:B"], lambda: SM90
+    gpu.descriptor = lambda address, width, layout: made.append(width) or (width, layout["block_size"])
+
+    def launcher_cls(source, metadata):
+        kinds = list(source.signature.values())
+
+        def launch(x, y, z, stream, function, packed, told, enter, leave, *arguments):
+            handed[:] = [x for kind, x in zip(kinds, arguments, strict=True) if kind == "nvTmaDesc"]
+            assert not metadata.tensordesc_meta
+            np.asarray(arguments[2])[:] = 1
+
+        return launch
+
+    gpu.launcher_cls = launcher_cls
+    monkeypatch.setattr(search, "_MOST_CANDIDATES", 14)
+    with tuning():
+        for _ in range(2):
+            made.clear()
+            kernel[1, 2](*(array(np.ones(4096)) for _ in range(3)), 32, 64, 32 * 5, num_stages=1)
+    assert sorted(width for width, _ in handed) == [64, 160] and not made
 
 
 def test_bitwise_takes_no_recipe(gpu):

@@ -133,6 +133,13 @@ def test_numbers_are_checked_over_several_runs(stock, ours, effects, standard, f
     assert (fault in found, bool(found)) == (True, bool(fault))
 
 
+def test_a_split_sum_may_differ_by_a_long_sums_drift_but_not_by_a_lost_trip():
+    check = Check(Scripted(1e-5), [0, 0], Effects(), Standard())
+    drifted, lost = check.runs([4e-5] * 3), check.runs([1e-2] * 3)
+    assert check.fault(drifted) and not check.fault(drifted, splits_sums=True)
+    assert check.fault(lost, splits_sums=True)
+
+
 @pytest.mark.parametrize(
     ("share", "is_tipped", "passes"), [(1e-9, False, False), (1e-4, True, True), (0.1, True, False)]
 )

@@ -119,6 +119,24 @@ def test_two_wgmmas_never_read_one_address_with_two_swizzles(monkeypatch, tmp_pa
     assert not hazards_of(triton.compile(str(path), SM90, case.options))
 
 
+@needs_reference
+@pytest.mark.parametrize("route", ["enable", "opt"])
+def test_nor_do_two_that_stand_in_no_loop(route):
+    own = {"family": "quantized", "m": 64, "n": 32, "k": 32, "m.edge": "wrapped", "dots": 2, "shared side": 1}
+    own |= {"loop.trips": 1, "loop.n": "constant", "dot 0.a.order": "columns", "dot 1.same sum": True}
+    kernel = kernel_of(Choices(None, {f"0.{key}": x for key, x in own.items()} | {"route": route}))
+    kernel.steps = ("known:stride=336 known:grid.x=5 merge:x=4,along=0 merge:y=8,along=1",)
+    assert trials.trial(kernel, machines.Compiler("sm90")).verdict == "compiled"
+
+
+def test_no_quotient_is_the_high_word_of_a_product():
+    """In a loop, ptxas would multiply that word's factor instead of the word."""
+    with ours(force="remainder-by-multiplying"):
+        kernel = CASES["high_word"]().compiled()
+    assert "remainder-by-multiplying" in rules_of(kernel)
+    assert not re.search(r"mov\.b64\s+\{_,", kernel.asm["ptx"])
+
+
 @pytest.mark.skipif(not triton.__version__.startswith("3.6."), reason="it is about 3.6's ptxas")
 def test_the_guard_sees_a_descriptor_that_is_built_from_nothing(monkeypatch):
     monkeypatch.setattr(builds, "hazards", lambda asm: [])
