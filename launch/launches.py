@@ -2,9 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 type SizeClass = tuple[int, ...]
+
+_ALL_MEMORY = SimpleNamespace(data_ptr=lambda: 0, nbytes=lambda: 1 << 64)
+_ANYWHERE = SimpleNamespace(untyped_storage=lambda: _ALL_MEMORY)
+"""Stands for a pointer that is no tensor."""
 
 
 class Declined(Exception):
@@ -51,27 +56,33 @@ def address_of(pointer: Any) -> int:
 
 def is_aliased(written: Sequence[Any], others: Sequence[Any]) -> bool:
     """Whether the storage of an argument that is written may overlap any other's."""
-    earlier = _spans(others)
-    for start, end in _spans(written):
-        for low, high in earlier:
-            if start < high and low < end:
+    try:
+        return _overlap(written, others)
+    except AttributeError:
+        return _overlap(_tensors(written), _tensors(others))
+
+
+def _overlap(written: Sequence[Any], others: Sequence[Any]) -> bool:
+    """A tuned launch runs this, so it makes as few calls as it can."""
+    spans: list[tuple[int, int]] = []
+    for tensor in (*written, *others):
+        start = (storage := tensor.untyped_storage()).data_ptr()
+        for low, high in spans:
+            if start < high and low < start + storage.nbytes():
                 return True
-        earlier.append((start, end))
+        if len(spans) < len(written):
+            spans.append((start, start + storage.nbytes()))
     return False
 
 
-def _spans(values: Sequence[Any]) -> list[tuple[int, int]]:
-    """The addresses of their storages. A pointer that is no tensor may reach anywhere."""
-    spans: list[tuple[int, int]] = []
+def _tensors(values: Sequence[Any]) -> list[Any]:
+    found: list[Any] = []
     for value in values:
-        if hasattr(value, "untyped_storage"):
-            storage = value.untyped_storage()
-            spans.append((start := storage.data_ptr(), start + storage.nbytes()))
-        elif isinstance(value, tuple):
-            spans += _spans(value)
-        elif hasattr(value, "base") or hasattr(value, "data_ptr"):
-            spans += _spans([tensor for _, tensor in tensors_in("", value)]) or [(0, 1 << 64)]
-    return spans
+        if isinstance(value, tuple):
+            found += _tensors(value)
+        elif hasattr(value, "base") or hasattr(value, "data_ptr") or hasattr(value, "untyped_storage"):
+            found += [tensor for _, tensor in tensors_in("", value)] or [_ANYWHERE]
+    return found
 
 
 def size_class(programs: int, arguments: Sequence[Any], places: Iterable[int]) -> SizeClass:

@@ -10,9 +10,11 @@ what tuning tried.
 import argparse
 import json
 import multiprocessing
+import re
 import statistics
 import tempfile
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext, suppress
 from functools import partial
@@ -27,7 +29,7 @@ from tiles import TILES
 
 import egg_triton
 
-ROUNDS = 5
+ROUNDS, CALLS = 5, 20
 OURS = partial(egg_triton.enable, strict=True, tuning="none")
 SIDES = {
     "stock": nullcontext,
@@ -83,6 +85,17 @@ def at_best_tile(name, side, most_error):
     raise RuntimeError(f"{name} is wrong at every tile as {side}")
 
 
+def added_to_a_launch(launch, way):
+    """In microseconds on the CPU. A round is short, so that the GPU's queue never fills."""
+    times = {nullcontext: [], way: []}
+    for switch in [*times] * 2 * ROUNDS:
+        with switch():
+            launch()
+            times[switch].append(timeit.timeit(launch, number=CALLS) / CALLS * 1e6)
+        torch.cuda.synchronize()
+    return min(times[way]) - min(times[nullcontext])
+
+
 def measure(name, record, tries_tiles):
     """`record` is where tuning keeps its winners, or None for no tuning."""
     launch, kernel, keywords = prepared(name)
@@ -119,6 +132,8 @@ def measure(name, record, tries_tiles):
             times[side].append(references.bench(runs[side]))
     for side, found in times.items():
         row[side]["ms"] = statistics.median(found)
+    if record:
+        row["tuned"]["added_us"] = added_to_a_launch(partial(kernel[launch.grid], **keywords), ways["tuned"])
     row["limit"] = references.limit(name, launch)
     return row
 
@@ -156,9 +171,9 @@ def summary(rows):
         yield f"tuned: {share:.0%} of the limit's speed, and at most {worst:.2f} times stock's error"
     if ratios := [row["best_stock"]["ms"] / row["tuned"]["ms"] for row in tuned if "best_stock" in row]:
         yield f"tuned, against stock at its best tile: {statistics.geometric_mean(ratios):.3f}x"
-    yield from (
-        f"{row['name']} is tuned with {row['tuned']['recipe']}" for row in tuned if row["tuned"]["recipe"]
-    )
+    for name, own in ((row["name"], row["tuned"]) for row in tuned):
+        steps = " ".join(dict.fromkeys(re.sub("^known.*", "known", each) for each in own["recipe"].split()))
+        yield f"{name} is tuned with {steps or 'no recipe'}, which adds {own['added_us']:.1f} us to a launch"
     if seconds := [row["trial_s"] for row in rows if "trial_s" in row]:
         yield f"a trial takes {statistics.median(seconds):.3f} s at the median, {max(seconds):.3f} s at most"
     if seconds := [row["tuned"]["first_launch_s"] for row in rows if "tuned" in row]:
