@@ -57,7 +57,7 @@ def enable(
         bitwise: Keep a binary only if it gives stock's bits in its trial.
         tune: At a kernel's first launch in each class of sizes, time other programs, warps and stages
             too, and keep the fastest right one in the tuning record.
-        tune_budget: The seconds after which that stops compiling candidates; 20 by default.
+        tune_budget: The seconds after which that stops compiling candidates; 25 by default.
         regrid: With False, tuning keeps the grid, takes no argument as known, and adds no descriptor.
         tuning: The tuning record, or "none". By default, `~/.egg-triton/tuning.json`.
         strict: Raise `RuntimeError` instead of falling back to stock, and `InputError` for a bad record.

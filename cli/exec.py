@@ -22,7 +22,7 @@ Tune = Annotated[
 ]
 TuneBudget = Annotated[
     float | None,
-    Option("--tune-budget", metavar="SECONDS", help="The time for tuning a kernel.", show_default="20"),
+    Option("--tune-budget", metavar="SECONDS", help="The time for tuning a kernel.", show_default="25"),
 ]
 Tuning = Annotated[
     str | None,

@@ -1,5 +1,7 @@
 """A compiled kernel that launches, for each set of facts and class of sizes, the binary that was chosen."""
 
+from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 from triton import knobs
@@ -79,7 +81,7 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
         kernel = chooser.reshaped.get(sizes)
         is_served = kernel and (not isinstance(kernel, Regridded) or kernel.serves(grid, rest[2:]))
         # Other warps, stages or programs could reorder a load and a store of one tensor.
-        if is_served and not is_aliased([rest[at] for at in self._written], [rest[at] for at in self._read]):
+        if is_served and not is_aliased(self._written(rest), self._read(rest)):
             return kernel
         if not (kernel := chooser.chosen.get(sizes)):
             arguments = dict(zip(chooser.subject.own.src.fn.arg_names, rest[2:], strict=True))
@@ -94,10 +96,11 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
         subject = self._subject
         names, effects = subject.own.src.fn.arg_names, subject.effects
         sizes = subject.sizes(Launch((0, 0, 0), 0, dict(zip(names, rest[2:], strict=True))))
-        self._written, self._read, self._places = (
+        written, read, self._places = (
             tuple(2 + names.index(name) for name in some)
             for some in (effects.written, effects.read - effects.written, sizes)
         )
+        self._written, self._read = _picking(written), _picking(read)
         given = ["x * y * z", *(f"rest[{at}]" for at in self._places)]
         self._observe = self._variants.observer(given, are_tensors=are_tensors)
         return self._observe
@@ -114,3 +117,8 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
 
     def __del__(self) -> None:
         """The binaries are not its own to unload."""
+
+
+def _picking(places: tuple[int, ...]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    """`itemgetter` gives a tuple only for several places, or for a slice."""
+    return itemgetter(*places) if places[1:] else itemgetter(slice(sum(places), sum(places) + len(places)))

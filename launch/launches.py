@@ -2,14 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 type SizeClass = tuple[int, ...]
-
-_ALL_MEMORY = SimpleNamespace(data_ptr=lambda: 0, nbytes=lambda: 1 << 64)
-_ANYWHERE = SimpleNamespace(untyped_storage=lambda: _ALL_MEMORY)
-"""Stands for a pointer that is no tensor."""
 
 
 class Declined(Exception):
@@ -55,34 +50,47 @@ def address_of(pointer: Any) -> int:
 
 
 def is_aliased(written: Sequence[Any], others: Sequence[Any]) -> bool:
-    """Whether the storage of an argument that is written may overlap any other's."""
+    """Whether the storage of an argument that is written may overlap any other's.
+
+    A tuned launch runs this, so its usual case makes few calls: whatever overlaps a storage that torch has
+    allocated, and can therefore resize, begins inside it.
+    """
+    earlier = list(others)
     try:
-        return _overlap(written, others)
+        for tensor in written:
+            if not (storage := tensor.untyped_storage()).resizable():
+                return _overlap(written, others)
+            end = (start := storage.data_ptr()) + storage.nbytes()
+            for other in earlier:
+                if start <= other.data_ptr() < end:
+                    return True
+            earlier.append(tensor)
     except AttributeError:
-        return _overlap(_tensors(written), _tensors(others))
-
-
-def _overlap(written: Sequence[Any], others: Sequence[Any]) -> bool:
-    """A tuned launch runs this, so it makes as few calls as it can."""
-    spans: list[tuple[int, int]] = []
-    for tensor in (*written, *others):
-        start = (storage := tensor.untyped_storage()).data_ptr()
-        for low, high in spans:
-            if start < high and low < start + storage.nbytes():
-                return True
-        if len(spans) < len(written):
-            spans.append((start, start + storage.nbytes()))
+        return _overlap(written, others)
     return False
 
 
-def _tensors(values: Sequence[Any]) -> list[Any]:
-    found: list[Any] = []
+def _overlap(written: Sequence[Any], others: Sequence[Any]) -> bool:
+    earlier = _spans(others)
+    for start, end in _spans(written):
+        if any(start < high and low < end for low, high in earlier):
+            return True
+        earlier.append((start, end))
+    return False
+
+
+def _spans(values: Sequence[Any]) -> list[tuple[int, int]]:
+    """The addresses of their storages. A pointer that is no tensor may reach anywhere."""
+    spans: list[tuple[int, int]] = []
     for value in values:
-        if isinstance(value, tuple):
-            found += _tensors(value)
-        elif hasattr(value, "base") or hasattr(value, "data_ptr") or hasattr(value, "untyped_storage"):
-            found += [tensor for _, tensor in tensors_in("", value)] or [_ANYWHERE]
-    return found
+        if hasattr(value, "untyped_storage"):
+            storage = value.untyped_storage()
+            spans.append((start := storage.data_ptr(), start + storage.nbytes()))
+        elif isinstance(value, tuple):
+            spans += _spans(value)
+        elif hasattr(value, "base") or hasattr(value, "data_ptr"):
+            spans += _spans([tensor for _, tensor in tensors_in("", value)]) or [(0, 1 << 64)]
+    return spans
 
 
 def size_class(programs: int, arguments: Sequence[Any], places: Iterable[int]) -> SizeClass:

@@ -47,7 +47,7 @@ def time_runs(
     events = [[(event(), event()) for _ in range(runs)] for _ in launches]
     turns = list(zip(launches, events, strict=True))
     # With work queued ahead, the GPU never waits for Python between two events.
-    for _ in range(_HEAD_START):
+    for _ in range(_HEAD_START + runs * len(launches) // 2):
         driver.active.clear_cache(cache)
     for run in range(runs):
         for launch, own in turns:

@@ -20,7 +20,7 @@ from egg_triton.launch.record import EVERY_LAUNCH, Record, read_record, record_p
 from egg_triton.plugin.selection import Selection, selection_of
 
 KEY_MARK = "-egg-triton-"
-DEFAULT_BUDGET = 20.0
+DEFAULT_BUDGET = 25.0
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from tiles import TILES
 
 import egg_triton
 
-ROUNDS, CALLS = 5, 20
+ROUNDS, CALLS = 5, 40
 OURS = partial(egg_triton.enable, strict=True, tuning="none")
 SIDES = {
     "stock": nullcontext,
@@ -88,10 +88,11 @@ def at_best_tile(name, side, most_error):
 def added_to_a_launch(launch, way):
     """In microseconds on the CPU. A round is short, so that the GPU's queue never fills."""
     times = {nullcontext: [], way: []}
-    for switch in [*times] * 2 * ROUNDS:
+    for switch in [*times] * 3:
         with switch():
-            launch()
-            times[switch].append(timeit.timeit(launch, number=CALLS) / CALLS * 1e6)
+            # Python takes some calls to adapt to the switch.
+            timeit.timeit(launch, number=CALLS)
+            times[switch] += [each / CALLS * 1e6 for each in timeit.repeat(launch, number=CALLS, repeat=2)]
         torch.cuda.synchronize()
     return min(times[way]) - min(times[nullcontext])
 

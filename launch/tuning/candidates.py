@@ -1,14 +1,12 @@
 """Which binaries to try next, given how those tried so far have done. Nothing here compiles or runs."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import combinations
+from functools import lru_cache, partial, reduce
 
 from egg_triton.backend.plans import Candidate, Program
 from egg_triton.ir.recipes import (
-    KNOWN,
     MAXNREG,
     MERGE,
     MERGE_IF,
@@ -18,15 +16,15 @@ from egg_triton.ir.recipes import (
     Occasion,
     Recipe,
     Step,
+    combined,
 )
 from egg_triton.launch.timer import NOISE
 
 _NEAR = 1.15
 """A program within this ratio of the leader may pass it with other warps or stages."""
 _MOST_WARPS, _MOST_STAGES = 16, 8
-_FOLLOWED, _CROSSED, _MIXED = 2, 3, 4
+_FOLLOWED = 3
 _TILING = (MERGE, MERGE_IF, SPLIT, SPLIT_K)
-_TILES_FOLLOWED, _IN_REACH = 3, 1.3
 _HEAVY_SPILLS = 1024
 _MOST_OF = {MERGE: 64, MERGE_IF: 4, SPLIT: 8, SPLIT_K: 32, PERSIST: 2048}
 _REGISTERS_A_LANE, _FEWEST_REGISTERS = 65536 // 32, 64
@@ -53,6 +51,10 @@ class Standing:
 
 
 type Standings = Mapping[Candidate, Standing]
+type Move = Callable[[Candidate], Iterator[Candidate]]
+"""It gives a candidate one more rule or recipe, in one way or several."""
+
+_UNTRIED = Standing()
 
 
 @dataclass(frozen=True)
@@ -93,126 +95,128 @@ def opening(space: Space, is_changed: bool) -> list[Candidate]:
     return [candidate for start in starts for candidate in _neighbours(start, space)]
 
 
-def proposals(space: Space, standings: Standings) -> list[Candidate]:
-    """The candidates not yet tried that could take the lead, the most promising first."""
-    found = dict.fromkeys(_proposals(space, standings))
-    return [
-        candidate
-        for candidate in found
-        if candidate not in standings and not _is_hopeless(candidate, standings)
-    ]
+def proposals(space: Space, standings: Standings, begun: Collection[Candidate] = ()) -> list[Candidate]:
+    """The candidates not yet tried that could take the lead, the most promising first.
+
+    Those that are `begun` may still be compiling.
+    """
+    tried = {*standings, *begun}
+    found = dict.fromkeys(_proposals(space, standings, tried))
+    return [each for each in found if each not in tried and not _is_hopeless(each, standings)]
 
 
-def _proposals(space: Space, standings: Standings) -> Iterator[Candidate]:
-    for recipe in space.recipes:
-        yield from _with_recipe(space.launched, recipe, space, standings)
-    yield from map(space.launched.running, space.programs)
+def _proposals(space: Space, standings: Standings, tried: Set[Candidate]) -> Iterator[Candidate]:
+    """Each move is first tried on whichever candidate leads at the time, and one that gains is kept."""
     if not (space.combines and (ranked := ranking(standings))):
+        yield from map(space.launched.running, space.programs)
         return
     leader = ranked[0]
-    best_of_each: dict[Program | None, Candidate] = {}
-    for candidate in ranked:
-        best_of_each.setdefault(candidate.program, candidate)
-    helping, harmless = _helping(space, standings)
-    yield from _further_steps(leader, space, standings)
+    # Stock takes no recipe and no rule, so they are tried at its warps and stages.
+    base = leader if leader.program is not None else leader.running(())
+    moves: list[Move] = [partial(_with_recipe, recipe, space, standings) for recipe in space.recipes]
+    moves += [partial(_with_program, program) for program in space.programs]
+    parents = [each for each in standings if each.program is not None and _time(each, standings) < math.inf]
+    ratios = {move: _ratio(move, parents, standings, tried) for move in moves}
+    known = {move: ratio for move, ratio in ratios.items() if ratio}
+    harmless = sorted((move for move in known if known[move] < _NEAR), key=known.__getitem__)
+    gaining = [move for move in harmless if known[move] * NOISE < 1]
+
+    # Two changes of the tile seldom add up, so they are not taken blindly.
+    keeping = [move for move in gaining if _tiling(next(move(base))) == _tiling(base)]
+    yield reduce(lambda candidate, move: next(move(candidate)), keeping[::-1], base)
+    yield from _resized(leader, space, standings)
+    yield from (each for move in gaining for each in move(base))
     yield from _neighbours(leader, space)
-    mixes = [reduce(_combined, helping[::-1])] if helping else []
-    mixes += [_combined(b, a) for a, b in combinations(helping[:_CROSSED], 2)]
-    mixes += [_combined(leader.program, each) for each in (helping + harmless)[:_MIXED] if leader.program]
-    tried = Counter(candidate.program for candidate in standings)
-    yield from (leader.running(each) for each in mixes if not tried[each])
-    # A program and a shape that each gained alone.
-    yield from (leader.running(each) for each in [*helping, *best_of_each][:_CROSSED] if tried[each] == 1)
-    for candidate in list(best_of_each.values())[1:_FOLLOWED]:
-        if _time(candidate, standings) <= _NEAR * _time(leader, standings):
-            yield from _neighbours(candidate, space)
-    if space.occasion:
-        yield from _rivals_of(leader, ranked, space, standings)
-        # A rule or a step that lost at the launch's own tile may win at the leader's.
-        yield from map(leader.running, [(), *space.programs] * bool(leader.recipe))
-        for recipe in space.recipes:
-            yield from _with_recipe(leader, recipe, space, standings)
+    yield from (each for move in moves if move not in known for each in move(base))
+    yield from _with_fewer_registers(leader, space, standings)
+    yield from _rivals(ranked, space, standings)
+    yield from (each for move in harmless for each in move(base))
+    for kind in dict.fromkeys(step.kind for step in leader.recipe):
+        yield replace(leader, recipe=tuple(step for step in leader.recipe if step.kind != kind))
+    # What lost at the launch's own tile may win at another, and so may the cost model's own choice.
+    yield base.running(())
+    yield from (each for move in moves if _tiling(leader) for each in move(base))
 
 
-def _rivals_of(
-    leader: Candidate, ranked: list[Candidate], space: Space, standings: Standings
-) -> Iterator[Candidate]:
-    """A tile shows its worth only with its own warps and stages, so the next best tiles are followed too."""
-    best_of_each: dict[Recipe, Candidate] = {}
+def _ratio(move: Move, parents: list[Candidate], standings: Standings, tried: Set[Candidate]) -> float | None:
+    """The best that it has done to any candidate's time, or None if it has never been tried."""
+    pairs = ((old, new) for old in parents for new in move(old) if new != old and new in tried)
+    ratios = (
+        math.inf
+        if standings.get(new, _UNTRIED).twin == old
+        else _time(new, standings) / _time(old, standings)
+        for old, new in pairs
+    )
+    return min(ratios, default=None)
+
+
+def _tiling(candidate: Candidate) -> Recipe:
+    return tuple(step for step in candidate.recipe if step.kind in _TILING)
+
+
+def _rivals(ranked: list[Candidate], space: Space, standings: Standings) -> Iterator[Candidate]:
+    """A program or a tile shows its worth only with its own warps and stages, so we follow the next best."""
+    leader, best_of_each = ranked[0], dict[object, Candidate]()
     for candidate in ranked:
-        best_of_each.setdefault(tuple(step for step in candidate.recipe if step.kind in _TILING), candidate)
-    for rival in list(best_of_each.values())[1:_TILES_FOLLOWED]:
-        if _time(rival, standings) <= _IN_REACH * _time(leader, standings):
-            yield rival.running(leader.program or ()).taking(*(x for x in leader.recipe if x.kind == KNOWN))
-            yield from _neighbours(rival, space)
+        best_of_each.setdefault(_tiling(candidate) or candidate.program, candidate)
+    for rival in list(best_of_each.values())[1:_FOLLOWED]:
+        if _time(rival, standings) <= _NEAR * _time(leader, standings):
             yield from _resized(rival, space, standings)
+            yield from _neighbours(rival, space)
+
+
+def _with_program(program: Program, candidate: Candidate) -> Iterator[Candidate]:
+    yield candidate.running(_combined(candidate.program or (), program))
 
 
 def _with_recipe(
-    candidate: Candidate, recipe: Recipe, space: Space, standings: Standings
+    recipe: Recipe, space: Space, standings: Standings, candidate: Candidate
 ) -> Iterator[Candidate]:
     """A tile of another size may want as many warps for each element as before, and may need fewer stages."""
     kinds = {step.kind for step in recipe if step.along is not None and step not in candidate.recipe}
-    counts = [
-        candidate.warps,
-        candidate.warps * (1 + bool(kinds & {MERGE, MERGE_IF})) // (1 + (SPLIT in kinds)),
-    ]
-    for warps in (each for each in counts[: 1 + space.varies_warps] if 1 <= each <= _MOST_WARPS):
-        yield (taken := replace(candidate.taking(*recipe), warps=warps))
-        while space.varies_stages and taken.stages > 2 and standings.get(taken, Standing()).is_too_large:
+    scaled = candidate.warps * (1 + bool(kinds & {MERGE, MERGE_IF})) // (1 + (SPLIT in kinds))
+    for warps in dict.fromkeys(
+        [candidate.warps, *[scaled] * (space.varies_warps and 1 <= scaled <= _MOST_WARPS)]
+    ):
+        yield (
+            taken := Candidate(
+                candidate.program or (), warps, candidate.stages, _joined(candidate.recipe, recipe)
+            )
+        )
+        while space.varies_stages and taken.stages > 2 and standings.get(taken, _UNTRIED).is_too_large:
             yield (taken := replace(taken, stages=taken.stages - 1))
+
+
+@lru_cache(maxsize=4096)
+def _joined(first: Recipe, second: Recipe) -> Recipe:
+    return combined([*first, *second])
 
 
 def _resized(candidate: Candidate, space: Space, standings: Standings) -> Iterator[Candidate]:
     for step in (step for step in candidate.recipe if step.kind in _MOST_OF):
         for count in (step.count * 2, step.count // 2):
             if 2 <= count <= _MOST_OF[step.kind]:
-                yield from _with_recipe(candidate, (replace(step, count=count),), space, standings)
+                yield from _with_recipe((replace(step, count=count),), space, standings, candidate)
 
 
-def _further_steps(leader: Candidate, space: Space, standings: Standings) -> Iterator[Candidate]:
-    """The leader with the recipes that did no harm alone, and with more or less of its own steps."""
-    if not space.occasion:
-        return
-    alone = {
-        recipe: min(_time(each, standings) for each in _with_recipe(space.launched, recipe, space, standings))
-        for recipe in space.recipes
-    }
-    usual, ordered = _time(space.launched, standings), sorted(alone, key=alone.__getitem__)
-    steps = [step for recipe in ordered[::-1] if alone[recipe] * NOISE < usual for step in recipe]
-    yield leader.taking(*(step for step in steps if step.kind not in _TILING))
-    yield from _resized(leader, space, standings)
-    for recipe in (each for each in ordered if alone[each] < usual * _NEAR):
-        yield from _with_recipe(leader, recipe, space, standings)
-    for kind in dict.fromkeys(step.kind for step in leader.recipe):
-        yield replace(leader, recipe=tuple(step for step in leader.recipe if step.kind != kind))
-    if space.limits_registers and (registers := standings[leader].registers):
-        # So few that one or two more programs fit on a processor.
-        for_each_lane = _REGISTERS_A_LANE // leader.warps
-        for more in (1, 2):
-            fewer = for_each_lane // (for_each_lane // registers + more) // 8 * 8
-            if fewer >= max(registers // 2, _FEWEST_REGISTERS):
-                yield leader.taking(Step(MAXNREG, count=fewer))
+def _with_fewer_registers(leader: Candidate, space: Space, standings: Standings) -> Iterator[Candidate]:
+    """So few that one or two more programs fit on a processor."""
+    registers, for_each_lane = standings[leader].registers, _REGISTERS_A_LANE // leader.warps
+    for more in (1, 2) if space.limits_registers and registers else ():
+        fewer = for_each_lane // (for_each_lane // registers + more) // 8 * 8
+        if fewer >= max(registers * 5 // 8, _FEWEST_REGISTERS):
+            yield leader.taking(Step(MAXNREG, count=fewer))
 
 
 def _time(candidate: Candidate, standings: Standings) -> float:
     """Infinite for one that is not timed or cannot win."""
-    standing = standings.get(candidate, Standing())
+    standing = standings.get(candidate, _UNTRIED)
     if standing.twin:
         return _time(standing.twin, standings)
-    return standing.ms if standing.ms and not standing.fault else float("inf")
+    return standing.ms if standing.ms and not standing.fault else math.inf
 
 
-def _helping(space: Space, standings: Standings) -> tuple[list[Program], list[Program]]:
-    """The programs that beat the cost model's choice at the launch's own shape, and those about as fast."""
-    usual = _time(space.launched, standings)
-    times = {each: _time(space.launched.running(each), standings) for each in space.programs}
-    ordered = sorted(times, key=times.__getitem__)
-    helping = [each for each in ordered if times[each] * NOISE < usual]
-    near = [each for each in ordered if usual <= times[each] * NOISE and times[each] < usual * _NEAR]
-    return helping, [each for each in near if not standings[space.launched.running(each)].twin]
-
-
+@lru_cache(maxsize=4096)
 def _combined(first: Program, second: Program) -> Program:
     """The rules that either takes or avoids. Where they disagree, `second` holds."""
     stages = dict(first)

@@ -110,7 +110,10 @@ class Search:
             ready = self._start(workers, waiting)
             self._enter_stock_and_ours()
             while (left := self._deadline - time.monotonic()) > 0:
-                ready += self._start(workers, [*proposals(space, self.standings), *waiting])
+                if len(workers.running) < max(worker_count(), 2):
+                    ready += self._start(
+                        workers, [*proposals(space, self.standings, self._started), *waiting]
+                    )
                 if not (workers.running or ready):
                     break
                 for job, result in [*ready, *workers.finished(0 if ready else min(left, _TICK_SECONDS))]:
@@ -208,7 +211,8 @@ class Search:
     def _try(self, candidate: Candidate) -> None:
         standing, kernel, best = self.standings[candidate], self.kernels[candidate], self._best_ms()
         try:
-            standing.ms = min(self._bench.time([kernel], 2)[0])
+            # A first launch may allocate or make descriptors, and the GPU would wait for that.
+            standing.ms = min(self._bench.time([kernel], 1)[0] + self._bench.time([kernel], 2)[0])
             is_slow = standing.ms > _PLAINLY_SLOW * best + _JITTER_MS
             if is_slow and self._deadline < math.inf and candidate != self.leader:
                 return

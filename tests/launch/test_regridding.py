@@ -151,6 +151,13 @@ def stored_at(start, size=16):
     )
 
 
+@pytest.mark.parametrize(("address", "wanted"), [(99, False), (100, True), (115, True), (116, False)])
+def test_what_overlaps_an_allocation_of_torchs_begins_inside_it(address, wanted):
+    storage = SimpleNamespace(data_ptr=lambda: 100, nbytes=lambda: 16, resizable=lambda: True)
+    written = SimpleNamespace(untyped_storage=lambda: storage)
+    assert is_aliased([written], [SimpleNamespace(data_ptr=lambda: address)]) == wanted
+
+
 @pytest.mark.parametrize(
     ("other", "wanted"),
     [

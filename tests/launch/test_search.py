@@ -7,6 +7,7 @@ import pytest
 
 from egg_triton.backend.plans import Candidate
 from egg_triton.extract.solve.constraints import Constraints
+from egg_triton.ir.recipes import read_recipe
 from egg_triton.launch.check import Check, Standard
 from egg_triton.launch.effects import Effects
 from egg_triton.launch.launches import Declined, Distance, describe, size_class
@@ -47,6 +48,28 @@ def test_rules_that_help_are_combined_and_crossed_with_warps_and_stages():
     assert ranking(standings)[0] == Candidate(forcing("a", "b", "c"), 8, 6)
     assert len(standings) < 2 ** len(worth) * 5 * 8 / 8, "an eighth of all that could be tried"
     assert sum("harms" in rules_of(candidate) for candidate in standings) == 1
+
+
+def test_a_larger_tile_finds_its_own_warps_and_the_descriptors_that_pay_only_beside_it():
+    offers = ["merge:x=2,along=0", "split=2,along=1", "known:K=64", "known:K=64 tma:A", "reverse:x"]
+
+    def standing_of(candidate):
+        steps = {step.kind: step.count for step in candidate.recipe}
+        tile = steps.get("merge", 1) / steps.get("split", 1)
+        ms = 1 + abs(math.log2(tile / 4)) / 4 + abs(math.log2(candidate.warps / tile / 4)) / 2
+        return timed(
+            ms * (0.9 if "known" in steps else 1) * ((0.8 if tile > 2 else 1.3) if "tma" in steps else 1)
+        )
+
+    standings = search(Space(LAUNCHED, True, False, recipes=[*map(read_recipe, offers)]), standing_of)
+    assert ranking(standings)[0] == Candidate((), 16, 3, read_recipe("known:K=64 merge:x=4,along=0 tma:A"))
+    assert len(standings) < 60
+
+
+def test_a_move_that_is_being_compiled_is_not_begun_again_on_a_new_leader():
+    space, leader = Space(LAUNCHED, False, False, [forcing("a"), forcing("b")]), Candidate((), 8, 3)
+    found = proposals(space, {LAUNCHED: timed(2), leader: timed(1)}, [LAUNCHED.running(forcing("a"))])
+    assert found == [leader.running(forcing("b"))]
 
 
 def test_a_rule_that_helps_only_beside_another_is_found():
