@@ -157,6 +157,11 @@ def write_recipe(recipe: Recipe) -> str:
     return " ".join(map(str, recipe))
 
 
+def besides(recipe: Recipe, rules: Iterable[str]) -> list[str]:
+    """A binary lists the kinds of its steps among its rules."""
+    return [each for each in rules if all(each != step.kind for step in recipe)]
+
+
 def known_in(recipe: Recipe) -> dict[str, int]:
     return {each.subject: each.count for each in recipe if each.kind == KNOWN}
 

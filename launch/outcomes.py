@@ -51,12 +51,12 @@ def in_words(winner: Winner) -> str:
         return "unchanged, since no candidate beat stock in tuning"
     shape = [f"{key}={value}" for key, value in vars(winner.options).items()] if winner.options else []
     gain = f", {ratio} stock in {'tuning' if winner.chosen_by == 'tuning' else 'its trial'}" * bool(ratio)
-    steps, rules = recipes.in_words(recipes.read_recipe(winner.recipe)), some_of(winner.rules)
+    recipe = recipes.read_recipe(winner.recipe)
+    steps, rules = recipes.in_words(recipe), some_of(recipes.besides(recipe, winner.rules))
     return f"changed by {', '.join(filter(None, [*steps, rules, *shape]))}{gain}"
 
 
 def some_of(rules: Sequence[str]) -> str:
     """For a line that has other things to say."""
-    rules = [each for each in rules if each not in recipes.KINDS]
     rest = len(rules) - _NAMED
     return f"{', '.join(rules[:_NAMED])} and {rest} more rules" if rest > 1 else ", ".join(rules)

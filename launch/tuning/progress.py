@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.text import Text
 
 from egg_triton.backend.plans import Candidate
-from egg_triton.ir.recipes import KINDS
+from egg_triton.ir.recipes import besides
 from egg_triton.launch.outcomes import in_words
 from egg_triton.launch.record import Winner
 from egg_triton.launch.tuning.candidates import Standing, Standings
@@ -45,9 +45,7 @@ def summary(winner: Winner, tried: int, seconds: float) -> str:
 
 
 def describe(candidate: Candidate, standing: Standing) -> str:
-    rules = (
-        ", ".join([*map(str, candidate.recipe), *(x for x in standing.rules if x not in KINDS)]) or "no rules"
-    )
+    rules = ", ".join([*map(str, candidate.recipe), *besides(candidate.recipe, standing.rules)]) or "no rules"
     return f"num_warps={candidate.warps}, num_stages={candidate.stages}, {rules}"
 
 
