@@ -134,6 +134,7 @@ class Analysis:
     ) -> dict[int, Traits]:
         """The traits of the input's values, or of those that `behind` gave, if some had others."""
         following: dict[int, Traits] = {}
+        earlier: list[dict[int, Traits]] = []
         while True:
             found: dict[int, Traits] = {}
             for index in among or self.nodes:
@@ -149,9 +150,12 @@ class Analysis:
             kept = {
                 at: axes.either(found[at].axes, found[to].axes) for at, to in self._indices if at in found
             }
-            if not (weaker := {at: along for at, along in kept.items() if along != found[at].axes}):
+            weaker = {at: along for at, along in kept.items() if along != found[at].axes}
+            earlier.append(following)
+            following = following | {at: self._shared(replace(found[at], axes=x)) for at, x in weaker.items()}
+            # What is assumed of a carried index returns in each round, although its steps do not keep it.
+            if following in earlier:
                 return found
-            following |= {at: self._shared(replace(found[at], axes=along)) for at, along in weaker.items()}
 
     def behind(self, roots: Iterable[int]) -> list[int]:
         """These e-classes, and the indices and pointers that the input makes them from, in its order."""

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 import triton
 import triton.language as tl
-from fuzz.machines import stage_of
+from fuzz.drafts import Choices
+from fuzz.grammar import kernel_of
+from fuzz.machines import Interpreter, stage_of
+from fuzz.trials import trial
 from hypothesis import given
 from hypothesis import strategies as st
 from plugged import needs_plugin
@@ -201,3 +204,24 @@ def test_a_remainder_is_taken_for_consecutive_only_behind_a_test_of_its_sign():
     assert {"wish-multiple", "wish-32-bits"} <= set(result.rules_used)
     fast, other = result.text.split("} else {")
     assert "arith.maxsi" in fast and "tt.contiguity" not in fast and "tt.contiguity = dense<1>" in other
+
+
+def test_pricing_ends_although_a_loop_breaks_what_is_wished_of_its_pointers():
+    own = {
+        "family": "quantized",
+        "m": 32,
+        "n": 32,
+        "k": 32,
+        "n.edge": "wrapped",
+        "n.short by": 4,
+        "n.size": "constant",
+    }
+    own |= {
+        "loop.short by": 8,
+        "dot 0.b.packing": "signed bytes",
+        "dot 0.b.group": 32,
+        "dot 0.b.scaling": "narrow",
+    }
+    own |= {"dot 0.b.scales.order": "columns", "dot 0.b.scales.style": "pointers"}
+    kernel = kernel_of(Choices(None, {f"0.{key}": x for key, x in own.items()} | {"route": "launch"}))
+    assert trial(kernel, Interpreter("sm90")).verdict in ("right", "unchanged")

@@ -49,7 +49,7 @@ class Outcome:
     rules: list[str] = field(default_factory=list)
 
 
-FAULTS = ("wrong", "hazard", "fails", "falls back", "crashes")
+FAULTS = ("wrong", "hazard", "fails", "falls back", "crashes", "hangs")
 
 
 def trial(kernel, machine):

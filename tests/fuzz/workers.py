@@ -11,6 +11,7 @@ from fuzz.machines import Card, Compiler, Interpreter, source_of
 from fuzz.trials import Outcome, trial
 
 _LONGEST_SECONDS = 90
+_FATAL = ("crashes", "hangs")
 
 
 class Workers:
@@ -37,17 +38,18 @@ class Workers:
                 return
             late = [pipe for pipe, worker in self.busy.items() if worker.is_late]
             for worker in map(self.busy.pop, {*wait(list(self.busy), timeout=1), *late}):
-                if (outcome := worker.outcome()).verdict in ("crashes", "slow"):
+                if (outcome := worker.outcome()).verdict in _FATAL:
                     worker.stop()
                 else:
                     self.idle.append(worker)
-                if outcome.verdict == "slow":
-                    yield worker.job, worker.crash or Outcome("skipped", "too slow")
-                elif worker.crash:
+                if worker.crash:
                     is_ours = outcome.verdict == "unchanged"
-                    yield worker.job, worker.crash if is_ours else Outcome("skipped", "stock crashes too")
-                elif outcome.verdict == "crashes":
-                    # A kernel that ends stock's process too is none of our business.
+                    yield (
+                        worker.job,
+                        worker.crash if is_ours else Outcome("skipped", f"stock {outcome.verdict} too"),
+                    )
+                elif outcome.verdict in _FATAL:
+                    # A kernel that ends or hangs stock's process too is none of our business.
                     stock = _Worker()
                     self.busy[stock.begin(worker.job, outcome)] = stock
                 else:
@@ -75,7 +77,7 @@ class _Worker:
 
     def outcome(self):
         if not self.pipe.poll():
-            return Outcome("slow")
+            return Outcome("hangs", f"it takes over {_LONGEST_SECONDS} s")
         try:
             return self.pipe.recv()
         except (EOFError, ConnectionError):
