@@ -50,7 +50,8 @@ def gpu(card):  # noqa: F811
 
 
 def tuning(**options):
-    return egg_triton.enable(**{"tune": True, "tune_budget": 300, "strict": True} | options)
+    """With no recipes, since this card's `compute` knows of none. `test_regridding.py` has those."""
+    return egg_triton.enable(**{"tune": True, "tune_budget": 300, "regrid": False, "strict": True} | options)
 
 
 def launch(kernel, programs=1, **options):
