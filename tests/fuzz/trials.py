@@ -73,6 +73,7 @@ def trial(kernel, machine):
         try:
             fault = _fault(kernel, binary, machine, machine.runs)
             recipe = read_recipe(metadata.get(RECIPE, ""))
+            rules = [*rules, *["any recipe"] * bool(recipe)]
             for word, other in relaunches(kernel, known_in(recipe)) if recipe and not fault else ():
                 rules = [*rules, f"other {word}"]
                 if fault := _fault(other, binary, machine, 1):

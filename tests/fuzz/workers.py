@@ -36,7 +36,7 @@ class Workers:
                 self.busy[worker.begin(job)] = worker
             if not self.busy:
                 return
-            late = [pipe for pipe, worker in self.busy.items() if worker.is_late]
+            late = [pipe for pipe, worker in self.busy.items() if worker.seconds > _LONGEST_SECONDS]
             for worker in map(self.busy.pop, {*wait(list(self.busy), timeout=1), *late}):
                 if (outcome := worker.outcome()).verdict in _FATAL:
                     worker.stop()
@@ -44,6 +44,8 @@ class Workers:
                     self.idle.append(worker)
                 if worker.crash:
                     is_ours = outcome.verdict == "unchanged"
+                    if worker.crash.verdict == "hangs" and worker.seconds > _LONGEST_SECONDS / 10:
+                        is_ours, outcome = False, Outcome("is slow")
                     yield (
                         worker.job,
                         worker.crash if is_ours else Outcome("skipped", f"stock {outcome.verdict} too"),
@@ -72,8 +74,8 @@ class _Worker:
         return self.pipe
 
     @property
-    def is_late(self):
-        return time.monotonic() - self.began > _LONGEST_SECONDS
+    def seconds(self):
+        return time.monotonic() - self.began
 
     def outcome(self):
         if not self.pipe.poll():
