@@ -68,6 +68,8 @@ def wishes_in(graph: EGraph, definitions: Definitions, sight: Sight | None) -> d
         for rule in rules[:1]
     ]
     subjects = watched_values(graph.terms.function, sight) if made else {}
+    # The terms also have values that the IR lacks, such as what a hinted op computes without its hint.
+    defined = {value for op in graph.terms.function.walk() for value in op.defined()} if made else set()
     splits = {
         each.node.children for some in proposals_in(graph).values() for each in some if each.kind == SPLIT
     }
@@ -76,9 +78,8 @@ def wishes_in(graph: EGraph, definitions: Definitions, sight: Sight | None) -> d
         cliff, about = (graph.classes[child] for child in node.children)
         numbers = tuple(map(node.integer, range(len(node.fields))))
         is_split = node.head == WHOLE and any(each.children in splits for each in about.nodes)
-        if values := tuple(
-            each for each in about.values if _can_be_tested(node.head, each, numbers, definitions)
-        ):
+        given = (each for each in about.values if each in defined)
+        if values := tuple(each for each in given if _can_be_tested(node.head, each, numbers, definitions)):
             wish = Wish(node.head, values, numbers, rule, subjects.get(values[0], ""), is_split)
             for value in cliff.values:
                 found[value].append(wish)

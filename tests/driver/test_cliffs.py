@@ -225,3 +225,15 @@ def test_pricing_ends_although_a_loop_breaks_what_is_wished_of_its_pointers():
     own |= {"dot 0.b.scales.order": "columns", "dot 0.b.scales.style": "pointers"}
     kernel = kernel_of(Choices(None, {f"0.{key}": x for key, x in own.items()} | {"route": "launch"}))
     assert trial(kernel, Interpreter("sm90")).verdict in ("right", "unchanged")
+
+
+def test_nothing_is_wished_of_a_value_that_only_the_terms_have():
+    own = {
+        "family": "quantized",
+        "loop.promise": "multiple",
+        "loop.hints": "loop_unroll_factor=2",
+        "decoded side": 0,
+    }
+    own |= {"dot 0.a.group is an argument": True, "dot 0.a.scaling": "narrow"}
+    kernel = kernel_of(Choices(None, {f"0.{key}": x for key, x in own.items()} | {"route": "launch"}))
+    assert trial(kernel, Interpreter("sm90")).verdict in ("right", "unchanged")
