@@ -22,7 +22,6 @@ from egg_triton.launch.effects import Effects, effects_of
 from egg_triton.launch.launches import Launch, is_aliased
 from egg_triton.launch.policy import Policy
 from egg_triton.launch.record import EVERY_LAUNCH
-from egg_triton.launch.regridding import launchable
 from egg_triton.launch.winners import Winners
 
 
@@ -118,6 +117,9 @@ class Subject:
         return self.kernel(self.plan.first_choice) if self.policy.bitwise else self.own
 
     def kernel(self, candidate: Candidate, plan: Plan | None = None) -> Any:
+        # It imports Triton, which must wait until the plug-in is there to see that.
+        from egg_triton.launch.regridding import launchable
+
         plan = plan or self.plan
         make = partial(build, plan, candidate, strict=self.policy.strict)
         make = partial(self._safely, make, candidate.program is None)

@@ -82,7 +82,9 @@ def _may_fold_to_a_load(value: Value, definitions: dict[Value, Op]) -> bool:
 
 
 def _is_movable(reduction: Op, function: Op) -> bool:
-    """Whether it reads a bare load, and its result meets a loop's argument."""
+    """Whether it reads a bare load, and its result meets a loop's argument, with no branch around it."""
+    if not any(reduction in op.regions[0][0].ops for op in function.walk() if op.name == FOR):
+        return False
     definitions = definitions_in(function)
     source, [user] = definitions.get(reduction.operands[0]), _users(function)[reduction.result]
     return source is not None and source.name == "tt.load" and not definitions.keys() >= set(user.operands)

@@ -129,6 +129,15 @@ def test_nor_do_two_that_stand_in_no_loop(route):
     assert trials.trial(kernel, machines.Compiler("sm90")).verdict == "compiled"
 
 
+@pytest.mark.parametrize("route", ["enable", "opt"])
+def test_a_reduction_stays_in_its_loop_once_the_branch_around_it_is_gone(route):
+    own = {"rows": 32, "columns": 512, "loop.trips": 9, "loop.short by": 8, "reducer": "max", "where": False}
+    own |= {"update": "tl.minimum({x}, {t})", "flag": True}
+    choices = {f"0.{key}": x for key, x in own.items()} | {"first part": "reductions", "route": route}
+    kernel = kernel_of(Choices(None, choices | {"force": "version-flag"}))
+    assert trials.trial(kernel, machines.Interpreter("sm90")).verdict == "right"
+
+
 def test_no_quotient_is_the_high_word_of_a_product():
     """In a loop, ptxas would multiply that word's factor instead of the word."""
     with ours(force="remainder-by-multiplying"):
