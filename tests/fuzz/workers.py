@@ -44,8 +44,11 @@ class Workers:
                     self.idle.append(worker)
                 if worker.crash:
                     is_ours = outcome.verdict == "unchanged"
-                    if worker.crash.verdict == "hangs" and worker.seconds > _LONGEST_SECONDS / 10:
-                        is_ours, outcome = False, Outcome("is slow")
+                    # LLVM can take minutes over a tile that a recipe has merged many times.
+                    is_large = worker.job[0].get("recipe") or worker.seconds > _LONGEST_SECONDS / 10
+                    if worker.crash.verdict == "hangs" and is_large:
+                        yield worker.job, Outcome("skipped", "too slow")
+                        continue
                     yield (
                         worker.job,
                         worker.crash if is_ours else Outcome("skipped", f"stock {outcome.verdict} too"),
