@@ -13,7 +13,7 @@ from egg_triton.backend.plans import Plan, to_json
 MENDS = "egg_triton_mends"
 """In a binary's metadata: the ways round its cliffs that a launch may allow."""
 RECIPE, WORKSPACE, VIEWS = "egg_triton_recipe", "egg_triton_workspace", "egg_triton_views"
-"""There too, if a recipe has edited it: the steps, and the bytes of workspace that a program needs."""
+"""There too, if a recipe has edited it: the steps, a program's bytes of workspace, and its descriptors."""
 
 
 @dataclass(frozen=True)

@@ -39,13 +39,13 @@ class Linearizer:
         loop, shape = self.before.loop if isinstance(self.before, Preheader) else None, shape_of(value.type)
         if not is_integer(value) or bits_of(value.type) == 1:
             return None
-        if (known := self.build.known(value)) is not None:
+        if (known := self.known(value)) is not None:
             return Linear(self.build.constant(known, element_of(value.type)), 0, (0,) * len(shape))
         if loop and value is loop.counter:
             return Linear(loop.lower, loop.step)
         if loop and value in loop.initial:
             start, stride = self.form(loop.initial[value]), loop.stride(value)
-            if not start or not stride or (step := self.build.known(stride.amount)) is None:
+            if not start or not stride or (step := self.known(stride.amount)) is None:
                 return None
             return replace(start, per_trip=-step if stride.name == "arith.subi" else step)
         op = self.build.definitions.get(value)
@@ -76,13 +76,13 @@ class Linearizer:
                 return replace(x, base=build.constant(base, element_of(op.result.type)))
             case "arith.muli":
                 for form, other in ((x, op.operands[1]), (y, op.operands[0])):
-                    if (factor := self.factor(other)) is not None:
+                    if (factor := self.known(other)) is not None:
                         slopes = tuple(slope * factor for slope in form.per_index)
                         return Linear(build.arith("muli", form.base, factor), form.per_trip * factor, slopes)
                 return None
         return self.summed(op.name.removeprefix("arith."), x, y)
 
-    def factor(self, value: Value) -> int | None:
+    def known(self, value: Value) -> int | None:
         return self.build.known(value)
 
     @staticmethod

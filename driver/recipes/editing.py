@@ -1,6 +1,7 @@
 """Take a kernel through the steps of a recipe."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 from egg_triton.driver.cliffs.mends import Sight
 from egg_triton.driver.cliffs.wishes import watched_values
@@ -33,7 +34,7 @@ def edited(function: Op, recipe: Recipe, names: Mapping[str, int], chip: Chip) -
         raise MisfitError("a recipe needs TTIR that no recipe has edited yet")
     is_checked = False
     for step in recipe:
-        try:
+        with _fitting(step):
             if step.kind == recipes.KNOWN:
                 _take_as_known(kernel, step, names)
             elif step.kind != recipes.MAXNREG:
@@ -43,10 +44,6 @@ def edited(function: Op, recipe: Recipe, names: Mapping[str, int], chip: Chip) -
                     _EDITS[step.kind](kernel, step)
                 is_checked, size = True, kernel.grid[step.axis]
                 kernel.grid[step.axis] = size and step.size(size)
-        except CannotEditError as error:
-            raise MisfitError(f"the step {step} does not fit: {error}") from None
-        except RecursionError:
-            raise MisfitError(f"the step {step} does not fit: its chains of ops are too long") from None
     kernel.function.attributes[recipes.ATTRIBUTE] = quote(recipes.write_recipe(recipe))
     return kernel
 
@@ -59,22 +56,30 @@ def add_descriptors(
     Returns each descriptor's parameter, and the width of its rows.
     """
     steps, wanted = [step for step in recipe if step.kind == recipes.TMA], dict[Value, str]()
-    try:
-        for step in steps:
+    for step in steps:
+        with _fitting(step):
             if step.subject not in names:
                 raise CannotEditError(unknown_name("parameter", step.subject, list(names)))
             wanted[kernel.entry.arguments[names[step.subject]]] = step.subject
-        views = Descriptors(kernel, wanted.keys(), by_host=by_host).views if steps else {}
-        for step in steps:
+    with _fitting(steps[-1]):
+        views = Descriptors(kernel, wanted.keys(), by_host=by_host).views
+    for step in steps:
+        with _fitting(step):
             if all(wanted[each.parameter] != step.subject for each in views):
                 raise CannotEditError(
                     "no aligned rectangle of it with known strides is stored, or loaded in a loop"
                 )
+    return [(wanted[each.parameter], each.width) for each in views]
+
+
+@contextmanager
+def _fitting(step: Step) -> Iterator[None]:
+    try:
+        yield
     except CannotEditError as error:
         raise MisfitError(f"the step {step} does not fit: {error}") from None
     except RecursionError:
         raise MisfitError(f"the step {step} does not fit: its chains of ops are too long") from None
-    return [(wanted[each.parameter], each.width) for each in views]
 
 
 def places_of(module: Module, function: Op, sight: Sight | None) -> dict[str, int]:

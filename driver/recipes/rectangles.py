@@ -122,7 +122,7 @@ class Rectangle(Linearizer):
         op, loop, shape = self.build.definitions.get(pointers), self._loop, shape_of(pointers.type)
         if loop and pointers in loop.initial and (stride := loop.stride(pointers)):
             parameter, form = self._address(loop.initial[pointers])
-            if (step := self._slopes.get((stride.amount, -1))) is not None:
+            if (step := self.known(stride.amount)) is not None:
                 return parameter, replace(form, per_trip=step)
         elif op and op.name in SPREADING:
             parameter, form = self._address(op.operands[0])
@@ -150,17 +150,10 @@ class Rectangle(Linearizer):
         return replace(form, base=build.resized(base, element))
 
     def _form(self, value: Value) -> Linear | None:
-        op, shape, build = self.build.definitions.get(value), shape_of(value.type), self.build
+        op, shape = self.build.definitions.get(value), shape_of(value.type)
         if not is_integer(value) or bits_of(value.type) == 1:
             return None
-        if (known := self._slopes.get((value, -1))) is not None:
-            return Linear(build.constant(known, element_of(value.type)), 0, (0,) * len(shape))
-        if self._loop and value in self._loop.initial:
-            start, stride = self.form(self._loop.initial[value]), self._loop.stride(value)
-            if not start or not stride or (step := self._slopes.get((stride.amount, -1))) is None:
-                return None
-            return replace(start, per_trip=-step if stride.name == "arith.subi" else step)
-        if not op or not (shape or self._varies(value)):
+        if not op or self.known(value) is not None or not (shape or self._varies(value)):
             return super()._form(value)
         if len(shape) == 1 and not self._varies(value) and (exact := self._exact.form(value)):
             return exact
@@ -172,7 +165,7 @@ class Rectangle(Linearizer):
             return self._guessed(value)
         return self._of_op(op, shape) if pure_spec(op) else None
 
-    def factor(self, value: Value) -> int | None:
+    def known(self, value: Value) -> int | None:
         return self._slopes.get((value, -1))
 
     def _guessed(self, line: Value) -> Linear | None:
