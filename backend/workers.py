@@ -5,6 +5,7 @@ children run the user's main module again, and a daemon, such as an inference se
 """
 
 import atexit
+import gc
 import os
 import pickle
 import signal
@@ -22,6 +23,7 @@ from typing import Any
 
 _MOST_WORKERS = 16
 _PATIENCE_SECONDS = 1.0
+_ALLOCATIONS_A_COLLECTION = 200_000
 _SWITCHES = ("EGG_TRITON", "EGG_TRITON_EXEC")
 
 
@@ -41,7 +43,7 @@ def stock_compiler() -> None:
 def compiler() -> None:
     """The same, for jobs that run our rules."""
     stock_compiler()
-    for name in ("driver.engine", "extract.variants", "backend.builds"):
+    for name in ("driver.engine", "driver.recipes.offers", "extract.variants", "backend.builds"):
         import_module(f"egg_triton.{name}")
 
 
@@ -134,6 +136,9 @@ def _close(server: "subprocess.Popen[bytes]", control: socket.socket, parent: in
 def _serve(descriptor: int) -> None:
     control = socket.socket(fileno=descriptor)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    # A collection would copy every page that a job shares with the server. A job is short, and needs few.
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     while received := socket.recv_fds(control, 1, 2)[1]:
         if not os.fork():
             try:

@@ -21,8 +21,9 @@ WORKSPACE_BYTES = "tt.egg_workspace"
 MOST_WORKSPACE, _MOST_PROGRAMS = 1 << 26, (1 << 31) - 1
 MOST_ROWS = (1 << 31) - 1
 """Of a descriptor's matrix. Only a tile's own elements are touched, so it may reach past its tensor's end."""
-KNOWN, MERGE, MERGE_IF, SPLIT, STAGES, REVERSE, SPLIT_K, PERSIST, TMA, MAXNREG = KINDS = (
-    "known", "merge", "merge-if", "split", "stages", "reverse", "split-k", "persist", "tma", "maxnreg",
+KNOWN, TRIM, MERGE, MERGE_IF, SPLIT, STAGES, REVERSE, SPLIT_K, PERSIST, TMA, MAXNREG = KINDS = (
+    "known", "trim", "merge", "merge-if", "split", "stages", "reverse", "split-k", "persist", "tma",
+    "maxnreg",
 )  # fmt: skip
 """In the order in which they are done."""
 
@@ -30,6 +31,7 @@ _TWOS, _ALONG = "=(?P<count>2|4|8|16|32|64)", r"(,along=(?P<along>\d))"
 _APART = r"(,apart=(?P<apart>[1-9]\d{0,5}))?"
 _FORMS = {
     KNOWN: (r":(?P<subject>[\w.]+)=(?P<count>-?\d{1,20})", "known:M=4096 or known:grid.x=32"),
+    TRIM: (f"{_TWOS}{_ALONG}", "trim=2,along=0, with a power of two up to 64"),
     MERGE: (
         rf":(?P<subject>[xyz]){_TWOS}{_APART}{_ALONG}?",
         "merge:x=2 or merge:x=4,apart=8,along=0, with a power of two up to 64",
@@ -226,6 +228,7 @@ def in_words(recipe: Recipe) -> list[str]:
 def _said(step: Step) -> str:
     side = "a new axis" if step.along is None else f"the tile's axis {step.along}"
     return {
+        TRIM: f"keeping 1/{step.count} of {side}, which is all that is stored",
         MERGE: f"merging {step.count} programs of grid axis {step.subject} along {side}",
         MERGE_IF: f"merging up to {step.count} like programs of grid axis {step.subject} along {side}",
         SPLIT: f"splitting each program into {step.count} along {side}",

@@ -46,7 +46,7 @@ class Device(Protocol):
     def workspace(self, size: int, stream: int) -> AbstractContextManager[Any]:
         """A pointer to so many bytes, for the launches that go to the stream within the block."""
 
-    def descriptor(self, address: int, width: int, layout: Mapping[str, Any]) -> Any:
+    def descriptor(self, width: int, layout: Mapping[str, Any], address: int) -> Any:
         """Of the matrix there, whose rows are so wide. `layout` is an entry of `tensordesc_meta`."""
 
 

@@ -1,23 +1,21 @@
 """A compiled kernel that launches, for each set of facts and class of sizes, the binary that was chosen."""
 
-from collections.abc import Callable
-from operator import itemgetter
+from collections.abc import Set
 from typing import Any
 
 from triton import knobs
 from triton.compiler import CompiledKernel
 
+from egg_triton.ir.recipes import known_in
 from egg_triton.launch.chooser import Chooser
-from egg_triton.launch.launches import Launch, SizeClass, is_aliased, size_class
+from egg_triton.launch.keys import Choice, Key, Keys
+from egg_triton.launch.launches import FIRST_ARGUMENT, Launch, size_class
 from egg_triton.launch.policy import InForce, Policy
-from egg_triton.launch.regridding import Regridded
+from egg_triton.launch.regridding import Regridded, serves
 from egg_triton.launch.subjects import Subject
-from egg_triton.launch.variants import Observer, Variants
-
-type Key = tuple[Any, ...]
+from egg_triton.launch.variants import Variants
 
 _HOOKS = knobs.runtime
-_MOST_RECENT = 4096
 
 
 def adopt(kernel: Any, policy: Policy, in_force: InForce) -> None:
@@ -30,9 +28,7 @@ def adopt(kernel: Any, policy: Policy, in_force: InForce) -> None:
     vars(own).update(vars(kernel))
     subject = Subject(own, policy)
     variants = Variants(Chooser(subject, policy, in_force), policy, in_force)
-    vars(kernel).update(
-        _subject=subject, _variants=variants, _observe=None, _recent={}, _classes={}, _shown=own
-    )
+    vars(kernel).update(_subject=subject, _variants=variants, _keys=None, _shown=own)
     kernel.__class__ = Dispatcher
 
 
@@ -41,26 +37,26 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
 
     _subject: Subject
     _variants: Variants
-    _observe: Observer | None
-    """It gives a launch's key: the number of programs, the sizes themselves, and the facts."""
-    _recent: dict[Key, Any]
-    _classes: dict[Key, tuple[Chooser, SizeClass]]
-    """For the binaries that must look at each launch."""
+    _keys: Keys | None
     _shown: Any
 
     def run(
         self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, told: Any, *rest: Any
     ) -> None:
         """Takes what Triton's launcher does: after `told` come two hooks, and then the kernel's arguments."""
+        keys = self._keys or self._new_keys(rest)
         try:
-            key = (self._observe or self._begin(rest, are_tensors=True))(x, y, z, rest)
+            key = keys.of(x, y, z, rest)
         except AttributeError:
-            key = self._begin(rest, are_tensors=False)(x, y, z, rest)
-        kernel = self._recent.get(key) or self._choose(key, (x, y, z), stream, rest)
+            key = (keys := self._new_keys(rest, keys.known, are_tensors=False)).of(x, y, z, rest)
+        kernel, send = keys.kept.get(key) or self._choose(keys, key, (x, y, z), stream, rest)
         if kernel is not self._shown:
             self._show(kernel)
-            told = told and kernel.launch_metadata((x, y, z), stream, *rest[2:])
-        kernel._run(x, y, z, stream, kernel.function, kernel.packed_metadata, told, *rest)
+            told = told and kernel.launch_metadata((x, y, z), stream, *rest[FIRST_ARGUMENT:])
+        if send:
+            send(stream, told, rest)
+        else:
+            kernel._run(x, y, z, stream, kernel.function, kernel.packed_metadata, told, *rest)
 
     def launch_metadata(self, grid: Any, stream: int, *arguments: Any) -> Any:
         """Triton builds it even when no hook listens. Sparing that pays for much of our choice."""
@@ -72,38 +68,39 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
             return self._shown.launch_metadata(grid, stream, *arguments)
         return None
 
-    def _choose(self, key: Key, grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]) -> Any:
-        if not (found := self._classes.get(key)):
-            found = self._variants.chooser(grid, rest), size_class(key[0], rest, self._places)
-            if len(self._classes) < _MOST_RECENT:
-                self._classes[key] = found
-        chooser, sizes = found
-        kernel = chooser.reshaped.get(sizes)
-        is_served = kernel and (not isinstance(kernel, Regridded) or kernel.serves(grid, rest[2:]))
+    def _choose(
+        self, keys: Keys, key: Key, grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]
+    ) -> Choice:
+        chooser = self._variants.chooser(grid, rest)
+        sizes = size_class(grid[0] * grid[1] * grid[2], rest, keys.sizes)
+        if kernel := chooser.chosen.get(sizes):
+            return keys.keep(key, (kernel, None))
+        launch, kernel = self._launch(grid, stream, rest), (earlier := chooser.reshaped.get(sizes))
         # Other warps, stages or programs could reorder a load and a store of one tensor.
-        if is_served and not is_aliased(self._written(rest), self._read(rest)):
-            return kernel
-        if not (kernel := chooser.chosen.get(sizes)):
-            arguments = dict(zip(chooser.subject.own.src.fn.arg_names, rest[2:], strict=True))
-            if (kernel := chooser.choose(sizes, Launch(grid, stream, arguments))) is self._shown:
+        is_apart = bool(earlier) and not self._subject.is_aliased(launch)
+        if not (is_apart and serves(kernel, launch)):
+            if (kernel := chooser.choose(sizes, launch)) is self._shown:
                 # Its notes may have changed.
                 self._show(kernel)
-        if sizes in chooser.chosen and len(self._recent) < _MOST_RECENT:
-            self._recent[key] = chooser.chosen[sizes]
-        return kernel
+            if earlier and earlier is not chooser.reshaped.get(sizes):
+                self._new_keys(rest, are_tensors=keys.are_tensors)
+            return kernel, None
+        known = known_in(getattr(kernel, "recipe", ())).keys() & launch.arguments.keys()
+        if keys.known is None or not known <= keys.known:
+            self._new_keys(rest, known.union(keys.known or ()), are_tensors=keys.are_tensors)
+            return kernel, None
+        return keys.keep(key, (kernel, kernel.sender(grid) if isinstance(kernel, Regridded) else None))
 
-    def _begin(self, rest: tuple[Any, ...], *, are_tensors: bool) -> Observer:
-        subject = self._subject
-        names, effects = subject.own.src.fn.arg_names, subject.effects
-        sizes = subject.sizes(Launch((0, 0, 0), 0, dict(zip(names, rest[2:], strict=True))))
-        written, read, self._places = (
-            tuple(2 + names.index(name) for name in some)
-            for some in (effects.written, effects.read - effects.written, sizes)
-        )
-        self._written, self._read = _picking(written), _picking(read)
-        given = ["x * y * z", *(f"rest[{at}]" for at in self._places)]
-        self._observe = self._variants.observer(given, are_tensors=are_tensors)
-        return self._observe
+    def _launch(self, grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]) -> Launch:
+        names = self._subject.own.src.fn.arg_names
+        return Launch(grid, stream, dict(zip(names, rest[FIRST_ARGUMENT:], strict=True)))
+
+    def _new_keys(
+        self, rest: tuple[Any, ...], known: Set[str] | None = None, *, are_tensors: bool = True
+    ) -> Keys:
+        launch = self._launch((0, 0, 0), 0, rest)
+        self._keys = keys = Keys(self._subject, self._variants, launch, known, are_tensors=are_tensors)
+        return keys
 
     def _show(self, kernel: Any) -> None:
         if kernel.module is None:
@@ -117,8 +114,3 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
 
     def __del__(self) -> None:
         """The binaries are not its own to unload."""
-
-
-def _picking(places: tuple[int, ...]) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
-    """`itemgetter` gives a tuple only for several places, or for a slice."""
-    return itemgetter(*places) if places[1:] else itemgetter(slice(sum(places), sum(places) + len(places)))

@@ -48,7 +48,7 @@ class Gpu:
         finally:
             torch.cuda.caching_allocator_delete(address)
 
-    def descriptor(self, address: int, width: int, layout: Mapping[str, Any]) -> Any:
+    def descriptor(self, width: int, layout: Mapping[str, Any], address: int) -> Any:
         from triton.backends.nvidia.driver import make_tensordesc_arg
 
         matrix = SimpleNamespace(

@@ -6,6 +6,9 @@ from typing import Any
 
 type SizeClass = tuple[int, ...]
 
+FIRST_ARGUMENT = 2
+"""Among a launcher's last arguments, two hooks come before the kernel's."""
+
 
 class Declined(Exception):
     """No binary can be tried on this launch. The message says why."""
@@ -55,7 +58,7 @@ def is_aliased(written: Sequence[Any], others: Sequence[Any]) -> bool:
     A tuned launch runs this, so its usual case makes few calls: whatever overlaps a storage that torch has
     allocated, and can therefore resize, begins inside it.
     """
-    earlier = list(others)
+    earlier = others
     try:
         for tensor in written:
             if not (storage := tensor.untyped_storage()).resizable():
@@ -64,7 +67,7 @@ def is_aliased(written: Sequence[Any], others: Sequence[Any]) -> bool:
             for other in earlier:
                 if start <= other.data_ptr() < end:
                     return True
-            earlier.append(tensor)
+            earlier = (*earlier, tensor)
     except AttributeError:
         return _overlap(written, others)
     return False

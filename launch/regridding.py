@@ -1,10 +1,9 @@
 """Launch a binary that a recipe has edited, in the place of the kernel that it came from."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
-from operator import itemgetter
 from typing import Any
 
 from triton.compiler import CompiledKernel
@@ -13,12 +12,13 @@ from egg_triton.backend.binaries import RECIPE, VIEWS, WORKSPACE
 from egg_triton.ir import recipes
 from egg_triton.ir.recipes import GRID_SIZES, Point, Recipe
 from egg_triton.launch import device
-from egg_triton.launch.launches import Launch, address_of
+from egg_triton.launch.launches import FIRST_ARGUMENT, Launch, address_of
+
+type Sender = Callable[[int, Any, tuple[Any, ...]], None]
+"""It launches on one grid. It takes a stream, the launch's metadata, and two hooks before the arguments."""
 
 _GRIDS, _ADDRESSES = 256, 1024
 """For how many a binary keeps its launches and its descriptors ready."""
-_FIRST_ARGUMENT = 5
-"""After the stream come the function, two kinds of metadata and two hooks."""
 
 
 class Regridded(CompiledKernel):  # type: ignore[misc]
@@ -27,8 +27,7 @@ class Regridded(CompiledKernel):  # type: ignore[misc]
     src: Any
     metadata: Any
     recipe: Recipe
-    serves: Callable[[Point, Sequence[Any]], bool]
-    """Whether a launch on this grid, with these arguments, has what the recipe takes as known."""
+    sender: Callable[[Point], Sender]
 
     def _init_handles(self) -> None:
         if self.module is not None:
@@ -51,38 +50,56 @@ class Regridded(CompiledKernel):  # type: ignore[misc]
             super()._init_handles()
         finally:
             self.src, self.metadata = source, metadata
-        describe = lru_cache(_ADDRESSES)(partial(_descriptor, device.current(), views, layouts[own:]))
-        places = [
-            (at, _FIRST_ARGUMENT + source.fn.arg_names.index(name)) for at, (name, _) in enumerate(views)
+        card, names = device.current(), source.fn.arg_names
+        self._describers = [
+            (
+                FIRST_ARGUMENT + names.index(name),
+                lru_cache(_ADDRESSES)(partial(card.descriptor, width, layout)),
+            )
+            for (name, width), layout in zip(views, layouts[own:], strict=True)
         ]
-        launches = lru_cache(_GRIDS)(partial(_launches, self.recipe, getattr(metadata, WORKSPACE)))
-        self._run: Callable[..., None] = partial(_run, self._run, launches, describe, places)
+        self.sender = lru_cache(_GRIDS)(partial(self._sender, card, self._run))
+        self._run: Callable[..., None] = self._send
+
+    def _send(
+        self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, told: Any, *rest: Any
+    ) -> None:
+        self.sender((x, y, z))(stream, told, rest)
+
+    def _sender(self, card: device.Device, launcher: Any, grid: Point) -> Sender:
+        function, packed, describers = self.function, self.packed_metadata, self._describers
+        ((x, y, z), further), *_ = each = recipes.launches(self.recipe, grid)
+        size = recipes.workspace_for(self.recipe, grid, getattr(self.metadata, WORKSPACE))
+
+        def send(stream: int, told: Any, rest: tuple[Any, ...]) -> None:
+            descriptors = describers and [describe(address_of(rest[at])) for at, describe in describers]
+            if not size:
+                launcher(x, y, z, stream, function, packed, told, *rest, *further, *descriptors)
+                return
+            with card.workspace(size, stream) as address:
+                for own, (*more, _, parts) in each:
+                    launcher(*own, stream, function, packed, told, *rest, *more, address, parts, *descriptors)
+
+        return send
 
 
 def launchable(kernel: Any) -> Any:
     """The same kernel. Only its own metadata says if it has a recipe, since a build may have given way."""
     if text := getattr(kernel.metadata, RECIPE, ""):
         kernel.__class__, kernel.recipe = Regridded, recipes.read_recipe(text)
-        kernel.serves = _test(kernel.recipe, kernel.src.fn.arg_names, getattr(kernel.metadata, WORKSPACE))
     return kernel
 
 
-def _test(recipe: Recipe, names: list[str], workspace: int) -> Callable[[Point, Sequence[Any]], bool]:
-    known = recipes.known_in(recipe)
-    given = [known.get(name) for name in names]
-    pick = itemgetter(slice(0), *(at for at, name in enumerate(names) if name in known))
-    wanted = pick(tuple(given))
-
-    @lru_cache(_GRIDS)
-    def takes(grid: Point) -> bool:
-        is_known = all(known.get(name, size) == size for name, size in zip(GRID_SIZES, grid, strict=True))
-        return is_known and recipes.workspace_for(recipe, grid, workspace) is not None
-
-    return lambda grid, arguments: takes(grid) and pick(arguments) == wanted
-
-
 def serves(kernel: Any, launch: Launch) -> bool:
-    return not isinstance(kernel, Regridded) or kernel.serves(launch.grid, tuple(launch.arguments.values()))
+    """Whether the launch has what the binary's recipe takes as known, and its workspace is not too large."""
+    if not isinstance(kernel, Regridded):
+        return True
+    size = recipes.workspace_for(kernel.recipe, launch.grid, getattr(kernel.metadata, WORKSPACE))
+    return size is not None and recipes.known_in(kernel.recipe).items() <= _values(launch).items()
+
+
+def _values(launch: Launch) -> dict[str, Any]:
+    return {**launch.arguments, **dict(zip(GRID_SIZES, launch.grid, strict=True))}
 
 
 def splits_sums(kernel: Any) -> bool:
@@ -91,7 +108,7 @@ def splits_sums(kernel: Any) -> bool:
 
 def weakenings(recipe: Recipe, launch: Launch) -> Iterator[Recipe]:
     """Without what the launch shows not to be known; then with tested merges; then with fewer steps."""
-    values = {**launch.arguments, **dict(zip(GRID_SIZES, launch.grid, strict=True))}
+    values = _values(launch)
     held = [step for step in recipe if step.kind != recipes.KNOWN or values.get(step.subject) == step.count]
     tested = [
         replace(step, kind=recipes.MERGE_IF) if step.kind == recipes.MERGE and step.count <= 4 else step
@@ -99,32 +116,9 @@ def weakenings(recipe: Recipe, launch: Launch) -> Iterator[Recipe]:
     ]
     dropped = ((recipes.MERGE,), (recipes.SPLIT_K, recipes.SPLIT), recipes.KINDS[1:], recipes.KINDS)
     fewer = ([step for step in held if step.kind not in kinds] for kinds in dropped)
-    # A descriptor needs its stride known.
-    both = (
-        x for steps in (held, tested, *fewer) for x in (steps, [s for s in steps if s.kind != recipes.TMA])
+    # These rest on something known.
+    resting = ((), (recipes.TRIM,), (recipes.TMA,), (recipes.TRIM, recipes.TMA))
+    each = (
+        [s for s in steps if s.kind not in kinds] for steps in (held, tested, *fewer) for kinds in resting
     )
-    return iter(dict.fromkeys(map(recipes.combined, both)))
-
-
-def _launches(recipe: Recipe, workspace: int, grid: Point) -> tuple[int | None, list[Any]]:
-    return recipes.workspace_for(recipe, grid, workspace), recipes.launches(recipe, grid)
-
-
-def _descriptor(
-    card: device.Device, views: Sequence[Any], layouts: Sequence[Any], at: int, address: int
-) -> Any:
-    return card.descriptor(address, views[at][1], layouts[at])
-
-
-def _run(
-    launcher: Any, launches: Any, describe: Any, places: Any, x: int, y: int, z: int, stream: int, *rest: Any
-) -> None:
-    size, each = launches((x, y, z))
-    descriptors = places and [describe(at, address_of(rest[place])) for at, place in places]
-    if not size:
-        [(grid, further)] = each
-        launcher(*grid, stream, *rest, *further, *descriptors)
-        return
-    with device.current().workspace(size, stream) as address:
-        for grid, (*further, _, parts) in each:
-            launcher(*grid, stream, *rest, *further, address, parts, *descriptors)
+    return iter(dict.fromkeys(map(recipes.combined, each)))

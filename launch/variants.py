@@ -7,7 +7,7 @@ from egg_triton.backend.binaries import MENDS
 from egg_triton.backend.builds import is_failure
 from egg_triton.driver.cliffs.mends import GRID, WORTH_A_VERSION, Fact, Mend, borne_out, merged, strongest
 from egg_triton.launch.chooser import Chooser, one_at_a_time
-from egg_triton.launch.launches import address_of
+from egg_triton.launch.launches import FIRST_ARGUMENT, address_of, is_aliased
 from egg_triton.launch.policy import InForce, Policy
 from egg_triton.launch.subjects import noted, rules_of
 from egg_triton.launch.winners import warn_once
@@ -19,8 +19,6 @@ type Observer = Callable[[int, int, int, tuple[Any, ...]], tuple[Any, ...]]
 MOST_VARIANTS = 4
 """Of one kernel with one set of constants, types and options, however Triton specialises its arguments."""
 _LOWEST_BIT = tuple(n & -n for n in range(64))
-_FIRST_ARGUMENT = 2
-"""Two hooks come before a kernel's arguments."""
 
 
 class Variants:
@@ -32,7 +30,7 @@ class Variants:
         self._built: dict[Facts, Chooser] = {}
         self._choosers: dict[Any, Chooser] = {}
         """By what `_observe` gives."""
-        self._places = {name: _FIRST_ARGUMENT + at for at, name in enumerate(own.src.fn.arg_names)}
+        self._places = {name: FIRST_ARGUMENT + at for at, name in enumerate(own.src.fn.arg_names)}
         self._pointers = {name for name, kind in own.src.signature.items() if str(kind).startswith("*")}
         self._observe = self.observer((), are_tensors=False)
 
@@ -58,7 +56,7 @@ class Variants:
         tests = "".join(sorted({source(fact) for mend in self._mends for fact in mend.facts}))
         observe: Observer = eval(
             f"lambda x, y, z, rest: ({''.join(f'{each}, ' for each in sizes)}{tests})",
-            {"lowest": _LOWEST_BIT, "address": address_of},
+            {"lowest": _LOWEST_BIT, "address": address_of, "is_aliased": is_aliased},
         )
         return observe
 

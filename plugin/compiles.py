@@ -118,15 +118,11 @@ class Compile:
 
 
 def sight_of(source: Any) -> Sight:
-    """An author who asks Triton not to specialise an argument wants no binaries for it from us either."""
-    free = (
-        each
-        for each in source.fn.params
-        if not (each.do_not_specialize or each.do_not_specialize_on_alignment)
-    )
-    kinds = {each.name: source.signature.get(each.name) for each in free}
-    watched = (name for name, kind in kinds.items() if isinstance(kind, str) and _TESTABLE.fullmatch(kind))
-    return Sight(leaves_of(source), frozenset(watched))
+    """An author who asks Triton not to specialise an argument wants no binary for each of its facts."""
+    kinds = source.signature.items()
+    testable = frozenset(name for name, kind in kinds if isinstance(kind, str) and _TESTABLE.fullmatch(kind))
+    general = {x.name for x in source.fn.params if x.do_not_specialize or x.do_not_specialize_on_alignment}
+    return Sight(leaves_of(source), testable - general, unwatched=testable & general)
 
 
 def _names(source: Any) -> list[str]:

@@ -88,11 +88,11 @@ def at_best_tile(name, side, most_error):
 def added_to_a_launch(launch, way):
     """In microseconds on the CPU. A round is short, so that the GPU's queue never fills."""
     times = {nullcontext: [], way: []}
-    for switch in [*times] * 3:
+    for switch in [*times] * 2:
         with switch():
-            # Python takes some calls to adapt to the switch.
-            timeit.timeit(launch, number=CALLS)
-            times[switch] += [each / CALLS * 1e6 for each in timeit.repeat(launch, number=CALLS, repeat=2)]
+            # A switch changes classes, and Python takes up to some hundred calls to specialise for them anew.
+            timeit.timeit(launch, number=4 * CALLS)
+            times[switch] += [each / CALLS * 1e6 for each in timeit.repeat(launch, number=CALLS, repeat=3)]
         torch.cuda.synchronize()
     return min(times[way]) - min(times[nullcontext])
 

@@ -43,6 +43,8 @@ class Sight:
     """The arguments whose facts may choose a binary. The kernel itself never tests these."""
     facts: tuple[Fact, ...] | None = None
     """Those of every launch that will run this binary. With None, the compile only lists the mends."""
+    unwatched: frozenset[str] = frozenset()
+    """Those that the author asks not to specialise. A launch tests them only for a recipe."""
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from egg_triton.driver.cliffs.mends import Sight
-from egg_triton.driver.cliffs.wishes import watched_values
 from egg_triton.driver.loops.anatomy import CannotEditError, has_layouts, is_integer, loops_of
 from egg_triton.driver.loops.building import I32, substitute
 from egg_triton.driver.loops.dead_regions import remove_dead_regions
 from egg_triton.driver.recipes.descriptors import Descriptors
 from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
 from egg_triton.driver.recipes.merging import merge, merge_if
-from egg_triton.driver.recipes.splitting import split
+from egg_triton.driver.recipes.splitting import split, trim
 from egg_triton.driver.recipes.sums import split_sums
 from egg_triton.extract.targets.chips import Chip
+from egg_triton.frontends.signatures import names_of
 from egg_triton.ir import recipes
 from egg_triton.ir.errors import unknown_name
 from egg_triton.ir.liveness import FOR
@@ -86,8 +86,8 @@ def places_of(module: Module, function: Op, sight: Sight | None) -> dict[str, in
     """A launch goes by the parameters' names in Python, and a file of IR by those in their locations."""
     if not sight:
         return {each.name: at for at, each in enumerate(parameters_of(module, function))}
-    watched, parameters = watched_values(function, sight), function.regions[0][0].arguments
-    return {watched[value]: at for at, value in enumerate(parameters) if value in watched}
+    names = names_of(function.regions[0][0].arguments, sight.leaves) or {}
+    return {name: at for at, name in enumerate(names.values()) if name in sight.watched | sight.unwatched}
 
 
 def conditions(recipe: Recipe, function: Op) -> list[str]:
@@ -154,5 +154,5 @@ def _persist(kernel: Kernel, step: Step) -> None:
 
 _EDITS: dict[str, Callable[[Kernel, Step], object]] = {
     recipes.MERGE: merge, recipes.MERGE_IF: merge_if, recipes.SPLIT: split, recipes.STAGES: _set_stages,
-    recipes.REVERSE: _reverse, recipes.SPLIT_K: split_sums, recipes.PERSIST: _persist,
+    recipes.REVERSE: _reverse, recipes.SPLIT_K: split_sums, recipes.PERSIST: _persist, recipes.TRIM: trim,
 }  # fmt: skip

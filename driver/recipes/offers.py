@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import takewhile
 
 from egg_triton.driver.loops.anatomy import DOTS, CannotEditError
 from egg_triton.driver.recipes.descriptors import describable
@@ -25,7 +26,7 @@ _FULL = 2
 
 
 def offers(function: Op, names: Mapping[str, int], chip: Chip, at: Occasion) -> list[Recipe]:
-    """Those that mend the number of programs come first."""
+    """Those that mend the tile or the number of programs come first."""
     values = {name: value for name, value in at.integers.items() if name in names}
     values |= dict(zip(GRID_SIZES, at.grid, strict=True))
     known = recipes.combined(Step(recipes.KNOWN, *item) for item in values.items())
@@ -43,7 +44,16 @@ def offers(function: Op, names: Mapping[str, int], chip: Chip, at: Occasion) -> 
 
     described = fitting([(*known, *steps)] for steps in _descriptors(kernel, names))
     trifles = fitting([(step,)] for step in _trifles(kernel, at))
-    return [*fitting(_regroupings(kernel, known, at)), known, *described, *trifles]
+    trims = (takewhile(fits, ((*known, step) for step in steps)) for steps in _trims(kernel))
+    trimmed = [recipe for some in trims for recipe in list(some)[-1:]]
+    return [*trimmed, *fitting(_regroupings(kernel, known, at)), known, *described, *trifles]
+
+
+def _trims(kernel: Kernel) -> Iterator[list[Step]]:
+    """For each axis of a masked tile, from the mildest on."""
+    masks = (mask for op in kernel.function.walk() if op.name == "tt.store" for mask in op.operands[2:])
+    for along in range(max((len(shape_of(mask.type)) for mask in masks), default=0)):
+        yield [Step(recipes.TRIM, count=count, along=along) for count in (2, 4, 8, 16)]
 
 
 def _descriptors(kernel: Kernel, names: Mapping[str, int]) -> list[Recipe]:
@@ -98,6 +108,8 @@ def _trifles(kernel: Kernel, at: Occasion) -> Iterator[Step]:
         # Where later programs run longer, as under a causal mask, they had better begin first.
         if at.grid[axis] > 1 and kernel.ids(axis) & counted:
             yield Step(recipes.REVERSE, name)
-    yield Step(recipes.STAGES, count=min(at.stages + 2 * has_dot, 9) or 1)
+    # A loop's own stages also prefetch the loads that feed no dot, such as scales.
+    for count in dict.fromkeys((at.stages, at.stages + 2 * has_dot)):
+        yield Step(recipes.STAGES, count=min(count, 9) or 1)
     if has_dot and at.grid[0] > _FULL * at.processors:
         yield Step(recipes.PERSIST, count=max(at.processors // math.prod(at.grid[1:]), 1))

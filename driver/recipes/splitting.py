@@ -1,10 +1,12 @@
-"""Split each program into several, each of which stores a part of the tile."""
+"""Give a program only a part of its tile: other programs do the other parts, or those are never stored."""
+
+from dataclasses import replace
 
 from egg_triton.driver.loops.anatomy import DOTS, CannotEditError
 from egg_triton.driver.loops.building import I32, Builder, shaped
 from egg_triton.driver.recipes.kernels import Kernel
 from egg_triton.driver.recipes.tiles import Axis, Tiles
-from egg_triton.ir.nodes import Op, Value
+from egg_triton.ir.nodes import Op, Value, clone
 from egg_triton.ir.recipes import Step
 from egg_triton.ir.types import shape_of
 
@@ -18,12 +20,34 @@ def split(kernel: Kernel, step: Step) -> None:
     build = kernel.builder()
     part, program, programs = kernel.shared_out(build, step.count)
     kernel.renumber(0, build, program, programs)
+    _narrow(kernel, step, part)
+
+
+def trim(kernel: Kernel, step: Step) -> None:
+    """The integer analysis must find every store's mask false in any part but the first."""
+    others = replace(kernel, function=clone(kernel.function))
+    build = others.builder()
+    part = build.arith("minsi", build.arith("maxsi", others.parameter("part", I32), 1), step.count - 1)
+    others.entry.ops[:0] = build.ops
+    stores = _narrow(others, step, part)
+    false = {mask for masks, *_ in others.derived("integers", "never") for mask in masks}
+    if any(false.isdisjoint(store.operands[2:]) for store in stores):
+        raise CannotEditError("it may store the rest of its tile")
+    build = kernel.builder()
+    part = build.constant(0, I32)
+    kernel.entry.ops[:0] = build.ops
+    _narrow(kernel, step, part)
+
+
+def _narrow(kernel: Kernel, step: Step, part: Value) -> list[Op]:
+    """Returns the stores that have the axis."""
     parts = _Parts(kernel, step.count, part)
-    for store, axis in parts.axes_of_stores(step.along or 0).items():
-        if axis is not None:
-            parts.retile(store, axis)
+    axes = {store: axis for store, axis in parts.axes_of_stores(step.along or 0).items() if axis is not None}
+    for store, axis in axes.items():
+        parts.retile(store, axis)
     parts.finish()
     kernel.remove_unused()
+    return list(axes)
 
 
 class _Parts(Tiles):

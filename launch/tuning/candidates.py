@@ -13,6 +13,7 @@ from egg_triton.ir.recipes import (
     PERSIST,
     SPLIT,
     SPLIT_K,
+    STAGES,
     Occasion,
     Recipe,
     Step,
@@ -183,8 +184,8 @@ def _with_recipe(
                 candidate.program or (), warps, candidate.stages, _joined(candidate.recipe, recipe)
             )
         )
-        while space.varies_stages and taken.stages > 2 and standings.get(taken, _UNTRIED).is_too_large:
-            yield (taken := replace(taken, stages=taken.stages - 1))
+        while space.varies_stages and _stages(taken) > 2 and standings.get(taken, _UNTRIED).is_too_large:
+            yield (taken := _with_stages(taken, _stages(taken) - 1))
 
 
 @lru_cache(maxsize=4096)
@@ -200,10 +201,11 @@ def _resized(candidate: Candidate, space: Space, standings: Standings) -> Iterat
 
 
 def _with_fewer_registers(leader: Candidate, space: Space, standings: Standings) -> Iterator[Candidate]:
-    """So few that one or two more programs fit on a processor."""
+    """So few that a seventh more programs fit on a processor, or two fifths more; at least one, or two."""
     registers, for_each_lane = standings[leader].registers, _REGISTERS_A_LANE // leader.warps
-    for more in (1, 2) if space.limits_registers and registers else ():
-        fewer = for_each_lane // (for_each_lane // registers + more) // 8 * 8
+    for least, share in ((1, 1 / 7), (2, 2 / 5)) if space.limits_registers and registers else ():
+        programs = for_each_lane // registers
+        fewer = for_each_lane // (programs + max(least, math.ceil(share * programs))) // 8 * 8
         if fewer >= max(registers * 5 // 8, _FEWEST_REGISTERS):
             yield leader.taking(Step(MAXNREG, count=fewer))
 
@@ -227,12 +229,23 @@ def _combined(first: Program, second: Program) -> Program:
     return tuple(sorted(stages.items(), key=lambda item: item[0]))
 
 
+def _stages(candidate: Candidate) -> int:
+    """A loop's own take the place of the launch's."""
+    return next((step.count for step in candidate.recipe if step.kind == STAGES), max(candidate.stages, 1))
+
+
+def _with_stages(candidate: Candidate, count: int) -> Candidate:
+    if any(step.kind == STAGES for step in candidate.recipe):
+        return candidate.taking(Step(STAGES, count=count))
+    return replace(candidate, stages=count)
+
+
 def _neighbours(candidate: Candidate, space: Space) -> Iterator[Candidate]:
-    stages = max(candidate.stages, 1)
+    stages = _stages(candidate)
     if space.varies_stages:
         for count in (stages + 1, stages + 2, stages - 1):
             if 1 <= count <= _MOST_STAGES:
-                yield replace(candidate, stages=count)
+                yield _with_stages(candidate, count)
     if space.varies_warps:
         for count in (candidate.warps * 2, candidate.warps // 2):
             if 1 <= count <= _MOST_WARPS:

@@ -87,6 +87,8 @@ class Draft:
     choices: Choices
     programs: int = 1
     tiles: int = 1
+    is_sparse: bool = False
+    """Whether half or more of an axis with one tile is masked off."""
     scope: str = ""
     pointers: dict[str, Buffer] = field(default_factory=dict)
     scalars: dict[str, int] = field(default_factory=dict)

@@ -27,6 +27,7 @@ def kernel_of(choices):
     draft = Draft(choices)
     has_recipe = draft.sometimes("recipe", 4)
     draft.tiles = draft.choose("tiles", 1, 2, 3, 4, 5) if has_recipe else draft.choose("tiles", 1, 1, 2)
+    draft.is_sparse = has_recipe and draft.sometimes("sparse", 5)
     walk = draft.choose("walk", *["grid"] * 4, "persistent", "flattened", "specialised")
     draft.programs = draft.tiles if walk == "grid" else 1
     parts = [
@@ -63,6 +64,9 @@ def _steps(draft):
     """A trial takes those that fit the kernel. The grid's second axis holds the copies of a problem."""
     known = draft.scalars | {"grid.x": draft.programs}
     steps = [f"known:{name}={value}" for name, value in known.items() if draft.sometimes(f"known {name}", 3)]
+    if draft.is_sparse:
+        steps += [f"known:{name}={value}" for name, value in known.items() if name.startswith("size")]
+        steps += [f"trim={count},along={along}" for count in (2, 4) for along in (0, 1)]
     if draft.sometimes("descriptors", 2):
         steps += [f"known:{name}={value}" for name, value in known.items() if name.startswith("stride")]
         steps += [f"tma:{name}" for name in draft.pointers if not draft.sometimes(f"plain {name}", 5)]

@@ -49,6 +49,8 @@ def fixed_axis(draft, label, size, tiles=1):
     with draft.within(label):
         edge = draft.choose("edge", "whole", "whole", "masked", "wrapped", "hinted")
         end = size * tiles - (draft.choose("short by", 0, 3, 8, 4) if edge in ("masked", "wrapped") else 0)
+        if draft.is_sparse and tiles == 1:
+            edge, end = "masked", max(size // draft.choose("unused", 2, 2, 4) - draft.choose("less", 0, 3), 1)
         start = f"tile * {size}" if tiles > 1 else "0"
         index = draft.let(label, f"{start} + tl.arange(0, {size})")
         if edge == "whole":

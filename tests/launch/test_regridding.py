@@ -76,11 +76,21 @@ def test_tuning_can_be_told_to_keep_the_grid(gpu):
         assert launch(gpu, triton.jit(scaled), 2176) == ("", 17)
 
 
-def test_an_argument_that_is_not_to_be_specialised_is_never_known(gpu):
-    gpu.gains = ["known"]
+def test_an_argument_that_is_not_to_be_specialised_is_known_only_until_it_varies(gpu):
+    gpu.gains, kernel = ["known:n"], triton.jit(scaled, do_not_specialize=["n"])
     with tuning():
-        recipe, _ = launch(gpu, triton.jit(scaled, do_not_specialize=["n"]), 1024)
-    assert "known:grid.x=8" in recipe and "known:n" not in recipe
+        assert "known:n=1024" in launch(gpu, kernel, 1024)[0]
+        assert not any("known:n" in launch(gpu, kernel, n)[0] for n in (1000, 1001, 1024))
+
+
+def test_a_trimmed_tile_is_whole_again_once_its_size_varies(gpu):
+    gpu.gains, kernel = ["trim"], triton.jit(scaled)
+    with tuning():
+        # The later launches take the quick way.
+        assert all("trim=4" in launch(gpu, kernel, 32)[0] for _ in range(5))
+        assert launch(gpu, kernel, 32, is_in_place=True) == ("", 1)
+        assert "trim=4" in launch(gpu, kernel, 32)[0]
+        assert not any("trim" in launch(gpu, kernel, n)[0] for n in (96, 32))
 
 
 def multiply(gpu, kernel, rows):
@@ -104,7 +114,7 @@ def test_a_split_sum_is_two_launches_and_its_workspace_is_bounded(gpu, monkeypat
 def test_the_host_makes_each_descriptor_once_for_an_address(gpu, monkeypatch):
     made, handed, kernel = [], [], triton.jit(product)
     gpu.gains, gpu.get_current_target = ["tma:A tma:B"], lambda: SM90
-    gpu.descriptor = lambda address, width, layout: made.append(width) or (width, layout["block_size"])
+    gpu.descriptor = lambda width, layout, address: made.append(width) or (width, layout["block_size"])
 
     def launcher_cls(source, metadata):
         kinds = list(source.signature.values())

@@ -1,0 +1,54 @@
+"""Tell a kernel's launches apart, quickly, by all that the choice of a binary rests on."""
+
+from collections.abc import Set
+from typing import Any
+
+from egg_triton.launch.launches import FIRST_ARGUMENT, Launch
+from egg_triton.launch.regridding import Sender
+from egg_triton.launch.subjects import Subject
+from egg_triton.launch.variants import Variants
+
+type Key = tuple[Any, ...]
+type Choice = tuple[Any, Sender | None]
+"""A binary, and how to launch it if it has a recipe."""
+
+_MOST_KEPT = 4096
+
+
+class Keys:
+    """`of` gives a launch's key: its grid, its sizes and its facts.
+
+    With `known`, it also has those arguments and whether the launch is aliased. With `are_tensors`, it raises
+    `AttributeError` for a pointer that is not one.
+    """
+
+    def __init__(
+        self,
+        subject: Subject,
+        variants: Variants,
+        launch: Launch,
+        known: Set[str] | None,
+        *,
+        are_tensors: bool,
+    ) -> None:
+        source, effects = subject.own.src, subject.effects
+        places = {name: FIRST_ARGUMENT + at for at, name in enumerate(source.fn.arg_names)}
+
+        def tensors(names: Set[str]) -> str:
+            is_wrapped = {x: are_tensors and str(source.signature[x]).startswith("tensordesc") for x in names}
+            return "".join(f"rest[{places[name]}]{'.base' * is_wrapped[name]}, " for name in sorted(names))
+
+        self.known, self.are_tensors = known, are_tensors
+        self.sizes = [places[name] for name in subject.sizes(launch)]
+        parts = ["x", "y", "z", *(f"rest[{at}]" for at in {*self.sizes, *map(places.get, known or ())})]
+        if known is not None:
+            parts.append(
+                f"is_aliased(({tensors(effects.written)}), ({tensors(effects.read - effects.written)}))"
+            )
+        self.of = variants.observer(parts, are_tensors=are_tensors)
+        self.kept: dict[Key, Choice] = {}
+
+    def keep(self, key: Key, choice: Choice) -> Choice:
+        if len(self.kept) >= _MOST_KEPT:
+            self.kept.clear()
+        return self.kept.setdefault(key, choice)
