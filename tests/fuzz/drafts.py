@@ -88,7 +88,7 @@ class Draft:
     programs: int = 1
     tiles: int = 1
     is_sparse: bool = False
-    """Whether half or more of an axis with one tile is masked off."""
+    """Whether half or more of each stored tile is masked off."""
     scope: str = ""
     pointers: dict[str, Buffer] = field(default_factory=dict)
     scalars: dict[str, int] = field(default_factory=dict)

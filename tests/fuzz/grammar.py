@@ -65,7 +65,7 @@ def _steps(draft):
     known = draft.scalars | {"grid.x": draft.programs}
     steps = [f"known:{name}={value}" for name, value in known.items() if draft.sometimes(f"known {name}", 3)]
     if draft.is_sparse:
-        steps += [f"known:{name}={value}" for name, value in known.items() if name.startswith("size")]
+        steps += [f"known:{name}={value}" for name, value in known.items() if name.startswith("used")]
         steps += [f"trim={count},along={along}" for count in (2, 4) for along in (0, 1)]
     if draft.sometimes("descriptors", 2):
         steps += [f"known:{name}={value}" for name, value in known.items() if name.startswith("stride")]

@@ -49,8 +49,6 @@ def fixed_axis(draft, label, size, tiles=1):
     with draft.within(label):
         edge = draft.choose("edge", "whole", "whole", "masked", "wrapped", "hinted")
         end = size * tiles - (draft.choose("short by", 0, 3, 8, 4) if edge in ("masked", "wrapped") else 0)
-        if draft.is_sparse and tiles == 1:
-            edge, end = "masked", max(size // draft.choose("unused", 2, 2, 4) - draft.choose("less", 0, 3), 1)
         start = f"tile * {size}" if tiles > 1 else "0"
         index = draft.let(label, f"{start} + tl.arange(0, {size})")
         if edge == "whole":
@@ -321,4 +319,11 @@ def store(draft, value, sizes, element="fp32", tolerance=0.0, mask=""):
         target = array(draft, "out", element, (sizes[0] * draft.tiles, *sizes[1:]), is_written=True)
     target.buffer.tolerance = tolerance
     indices = [f"(tile * {sizes[0]} + tl.arange(0, {sizes[0]}))", *(f"tl.arange(0, {n})" for n in sizes[1:])]
+    if draft.is_sparse:
+        lanes = f"tl.arange(0, {sizes[axis := draft.choose('sparse axis', 0, 1) % len(sizes)]})"
+        used = sizes[axis] // draft.choose("unused", 2, 2, 4) + draft.choose("beyond", 0, 0, -3, 1)
+        own = (
+            f"({lanes} < {draft.number('used', used)}){('[:, None]', '[None, :]')[axis] * (len(sizes) == 2)}"
+        )
+        mask = f"({mask}) & {own}" if mask else own
     draft.lines.append(f"tl.store({target.at(indices)}, {value}{mask and f', mask={mask}'})")
