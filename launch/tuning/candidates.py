@@ -26,6 +26,8 @@ _NEAR = 1.15
 _MOST_WARPS, _MOST_STAGES = 16, 8
 _FOLLOWED = 3
 _TILING = (MERGE, MERGE_IF, SPLIT, SPLIT_K)
+_TWO_LAUNCHES_MS = 0.03
+"""What a split sum takes on the CPU. It would slow down a program whose kernel is quicker than that."""
 _HEAVY_SPILLS = 1024
 _MOST_OF = {MERGE: 64, MERGE_IF: 4, SPLIT: 8, SPLIT_K: 32, PERSIST: 2048}
 _REGISTERS_A_LANE, _FEWEST_REGISTERS = 65536 // 32, 64
@@ -84,10 +86,21 @@ def ranking(standings: Standings) -> list[Candidate]:
         for candidate, each in standings.items()
         if each.ms and each.is_checked and not each.fault
     }
+    if _is_quick(standings):
+        times = {candidate: ms for candidate, ms in times.items() if not _is_two_launches(candidate)}
     if not times:
         return []
     leader = next(candidate for candidate, ms in times.items() if ms <= NOISE * min(times.values()))
     return sorted(times, key=lambda candidate: (candidate != leader, times[candidate]))
+
+
+def _is_two_launches(candidate: Candidate) -> bool:
+    return any(step.kind == SPLIT_K for step in candidate.recipe)
+
+
+def _is_quick(standings: Standings) -> bool:
+    right = (candidate for candidate, each in standings.items() if each.is_checked)
+    return any(_time(each, standings) < _TWO_LAUNCHES_MS and not _is_two_launches(each) for each in right)
 
 
 def opening(space: Space, is_changed: bool) -> list[Candidate]:
@@ -103,6 +116,7 @@ def proposals(space: Space, standings: Standings, begun: Collection[Candidate] =
     """
     tried = {*standings, *begun}
     found = dict.fromkeys(_proposals(space, standings, tried))
+    tried.update(filter(_is_two_launches, found) if _is_quick(standings) else ())
     return [each for each in found if each not in tried and not _is_hopeless(each, standings)]
 
 
@@ -130,13 +144,16 @@ def _proposals(space: Space, standings: Standings, tried: Set[Candidate]) -> Ite
     yield from _neighbours(leader, space)
     yield from (each for move in moves if move not in known for each in move(base))
     yield from _with_fewer_registers(leader, space, standings)
-    yield from _rivals(ranked, space, standings)
+    for rival in (rivals := _rivals(ranked, standings)):
+        yield from _resized(rival, space, standings)
+        yield from _neighbours(rival, space)
     yield from (each for move in harmless for each in move(base))
     for kind in dict.fromkeys(step.kind for step in leader.recipe):
         yield replace(leader, recipe=tuple(step for step in leader.recipe if step.kind != kind))
     # What lost at the launch's own tile may win at another, and so may the cost model's own choice.
     yield base.running(())
-    yield from (each for move in moves if _tiling(leader) for each in move(base))
+    for tiled in filter(_tiling, [base, *rivals]):
+        yield from (each for move in moves for each in move(tiled))
 
 
 def _ratio(move: Move, parents: list[Candidate], standings: Standings, tried: Set[Candidate]) -> float | None:
@@ -155,15 +172,12 @@ def _tiling(candidate: Candidate) -> Recipe:
     return tuple(step for step in candidate.recipe if step.kind in _TILING)
 
 
-def _rivals(ranked: list[Candidate], space: Space, standings: Standings) -> Iterator[Candidate]:
+def _rivals(ranked: list[Candidate], standings: Standings) -> list[Candidate]:
     """A program or a tile shows its worth only with its own warps and stages, so we follow the next best."""
-    leader, best_of_each = ranked[0], dict[object, Candidate]()
+    limit, best_of_each = _NEAR * _time(ranked[0], standings), dict[object, Candidate]()
     for candidate in ranked:
         best_of_each.setdefault(_tiling(candidate) or candidate.program, candidate)
-    for rival in list(best_of_each.values())[1:_FOLLOWED]:
-        if _time(rival, standings) <= _NEAR * _time(leader, standings):
-            yield from _resized(rival, space, standings)
-            yield from _neighbours(rival, space)
+    return [each for each in list(best_of_each.values())[1:_FOLLOWED] if _time(each, standings) <= limit]
 
 
 def _with_program(program: Program, candidate: Candidate) -> Iterator[Candidate]:

@@ -66,6 +66,28 @@ def test_a_larger_tile_finds_its_own_warps_and_the_descriptors_that_pay_only_bes
     assert len(standings) < 60
 
 
+def test_a_tile_that_loses_by_little_is_tried_with_descriptors():
+    times = {(): 1, ("merge",): 1.1, ("known", "tma"): 1.3, ("known", "merge", "tma"): 0.7}
+    space = Space(LAUNCHED, False, False, recipes=[*map(read_recipe, ["merge:x=2", "known:K=64 tma:A"])])
+    standings = search(space, lambda each: timed(times.get(tuple(x.kind for x in each.recipe), 2)))
+    assert standings[ranking(standings)[0]].ms == 0.7
+
+
+def test_a_loops_own_stages_are_varied_in_place_of_the_launchs():
+    space = Space(LAUNCHED, False, True, recipes=[read_recipe("stages=3")])
+    standings = search(space, lambda each: timed(1 + abs(each.recipe[0].count - 7) if each.recipe else 9))
+    assert ranking(standings)[0] == Candidate((), 4, 3, read_recipe("stages=7"))
+
+
+@pytest.mark.parametrize(("ms", "is_split"), [(0.02, False), (0.2, True)])
+def test_a_sum_is_not_split_where_the_second_launch_would_take_longer_than_the_kernel(ms, is_split):
+    space = Space(LAUNCHED, False, False, recipes=[read_recipe("split-k=2")])
+    standings = search(space, lambda each: timed(ms / (1 + len(each.recipe))))
+    assert any(each.recipe for each in standings) == is_split
+    standings[LAUNCHED.taking(*space.recipes[0])] = timed(ms / 2)
+    assert bool(ranking(standings)[0].recipe) == is_split
+
+
 def test_a_move_that_is_being_compiled_is_not_begun_again_on_a_new_leader():
     space, leader = Space(LAUNCHED, False, False, [forcing("a"), forcing("b")]), Candidate((), 8, 3)
     found = proposals(space, {LAUNCHED: timed(2), leader: timed(1)}, [LAUNCHED.running(forcing("a"))])
