@@ -147,6 +147,9 @@ class Chooser:
             with suppress(MisfitError):
                 if serves(kernel := self._built(fitted), launch):
                     break
+        if isinstance(kernel, Regridded):
+            # No other thread may find it half loaded.
+            kernel._init_handles()
         if kernel and steps != read_recipe(winner.recipe):
             fitted = replace(fitted, rules=rules_of(kernel), ms=0.0, code="")
             self.subject.winners.keep(scope, fitted, replaces=True)

@@ -34,17 +34,17 @@ class Keys:
         source, effects = subject.own.src, subject.effects
         places = {name: FIRST_ARGUMENT + at for at, name in enumerate(source.fn.arg_names)}
 
-        def tensors(names: Set[str]) -> str:
+        def tensors(names: Set[str]) -> list[str]:
             is_wrapped = {x: are_tensors and str(source.signature[x]).startswith("tensordesc") for x in names}
-            return "".join(f"rest[{places[name]}]{'.base' * is_wrapped[name]}, " for name in sorted(names))
+            return [f"rest[{places[name]}]{'.base' * is_wrapped[name]}" for name in sorted(names)]
 
         self.known, self.are_tensors = known, are_tensors
         self.sizes = [places[name] for name in subject.sizes(launch)]
         parts = ["x", "y", "z", *(f"rest[{at}]" for at in {*self.sizes, *map(places.get, known or ())})]
         if known is not None:
-            parts.append(
-                f"is_aliased(({tensors(effects.written)}), ({tensors(effects.read - effects.written)}))"
-            )
+            written, others = tensors(effects.written), tensors(effects.read - effects.written)
+            slowly = f"not is_aliased([{', '.join(written)}], [{', '.join(others)}])"
+            parts.append(f"{surely_apart(written, others)} or {slowly}" if are_tensors else slowly)
         self.of = variants.observer(parts, are_tensors=are_tensors)
         self.kept: dict[Key, Choice] = {}
 
@@ -52,3 +52,17 @@ class Keys:
         if len(self.kept) >= _MOST_KEPT:
             self.kept.clear()
         return self.kept.setdefault(key, choice)
+
+
+def surely_apart(written: list[str], others: list[str]) -> str:
+    """From expressions for tensors, to one that is true only if `is_aliased` is false, and makes fewer calls.
+
+    Whatever overlaps a storage that torch has allocated, and can therefore resize, begins inside it.
+    """
+    starts, tests = [f"(at{n} := {each}.data_ptr())" for n, each in enumerate(others)], ["True"]
+    for n, each in enumerate(written, len(others)):
+        tests.append(f"(own := {each}.untyped_storage()).resizable()")
+        tests.append(f"(end := (at{n} := own.data_ptr()) + own.nbytes()) >= 0")
+        tests += [f"not at{n} <= {start} < end" for start in starts]
+        starts = [f"at{earlier}" for earlier in range(n + 1)]
+    return " and ".join(tests)

@@ -53,27 +53,7 @@ def address_of(pointer: Any) -> int:
 
 
 def is_aliased(written: Sequence[Any], others: Sequence[Any]) -> bool:
-    """Whether the storage of an argument that is written may overlap any other's.
-
-    A tuned launch runs this, so its usual case makes few calls: whatever overlaps a storage that torch has
-    allocated, and can therefore resize, begins inside it.
-    """
-    earlier = others
-    try:
-        for tensor in written:
-            if not (storage := tensor.untyped_storage()).resizable():
-                return _overlap(written, others)
-            end = (start := storage.data_ptr()) + storage.nbytes()
-            for other in earlier:
-                if start <= other.data_ptr() < end:
-                    return True
-            earlier = (*earlier, tensor)
-    except AttributeError:
-        return _overlap(written, others)
-    return False
-
-
-def _overlap(written: Sequence[Any], others: Sequence[Any]) -> bool:
+    """Whether the storage of an argument that is written may overlap any other's."""
     earlier = _spans(others)
     for start, end in _spans(written):
         if any(start < high and low < end for low, high in earlier):

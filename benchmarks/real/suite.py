@@ -88,7 +88,7 @@ def at_best_tile(name, side, most_error):
 def added_to_a_launch(launch, way):
     """In microseconds on the CPU. A round is short, so that the GPU's queue never fills."""
     times = {nullcontext: [], way: []}
-    for switch in [*times] * 2:
+    for switch in [*times] * ROUNDS:
         with switch():
             # A switch changes classes, and Python takes up to some hundred calls to specialise for them anew.
             timeit.timeit(launch, number=4 * CALLS)

@@ -20,7 +20,7 @@ from egg_triton.extract.targets.chips import triton_version
 from egg_triton.ir.liveness import IF
 from egg_triton.ir.nodes import Block, Op, Value, clone
 from egg_triton.ir.recipes import MOST_ROWS
-from egg_triton.ir.syntax import split_list
+from egg_triton.ir.syntax import entries, split_list
 from egg_triton.ir.types import Opaque, Scalar, bits_of, shape_of
 
 _FEWEST_TRIPS = 2
@@ -34,9 +34,12 @@ class Descriptors:
         """With `by_host`, each descriptor is a further parameter. Otherwise the kernel makes it."""
         if kernel.chip.mma != "wgmma":
             raise CannotEditError("descriptors are used only on Hopper")
-        hints = split_list(kernel.function.properties.get("arg_attrs", "[]")[1:-1])
-        aligned = (x for x, hint in zip(kernel.entry.arguments, hints, strict=False) if "ity = 16 " in hint)
-        self._kernel, self._by_host, self._wanted = kernel, by_host, parameters & set(aligned)
+        texts = split_list(kernel.function.properties.get("arg_attrs", "[]")[1:-1])
+        divisors = (int(entries(text[1:-1]).get("tt.divisibility", "1").split()[0]) for text in texts)
+        aligned = {
+            x for x, divisor in zip(kernel.entry.arguments, divisors, strict=False) if divisor % 16 == 0
+        }
+        self._kernel, self._by_host, self._wanted = kernel, by_host, parameters & aligned
         self._slopes: dict[tuple[Value, int], int] = {}
         for values, axis, slope, *_ in sorted(kernel.derived("slopes", "slope"), key=lambda row: abs(row[2])):
             self._slopes.update(dict.fromkeys(((value, axis) for value in values), slope))

@@ -70,7 +70,8 @@ def test_one_binary_serves_other_sizes_streams_and_graphs(winning, recipe):
 def test_a_launch_that_breaks_a_condition_gets_another_binary(winning):
     kernel, (a, b, c, wanted) = triton.jit(product), problem(128)
     with winning("known:K=4096 merge:x=2,along=0 tma:A"):
-        assert "tma:A" in multiply(kernel, a, b, c).metadata.egg_triton_recipe
+        # The later launches take the quick way.
+        assert all("tma:A" in multiply(kernel, a, b, c).metadata.egg_triton_recipe for _ in range(5))
         both = torch.cat([a.flatten(), c.flatten()])
         inside = both[a.numel() :].view_as(c)
         assert not getattr(

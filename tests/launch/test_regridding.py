@@ -11,6 +11,7 @@ from recipe_kernels import product, scaled, small
 
 import egg_triton
 from egg_triton.ir import recipes
+from egg_triton.launch.keys import surely_apart
 from egg_triton.launch.launches import Launch, is_aliased
 from egg_triton.launch.record import read_record, record_path
 from egg_triton.launch.regridding import weakenings
@@ -161,11 +162,17 @@ def stored_at(start, size=16):
     )
 
 
-@pytest.mark.parametrize(("address", "wanted"), [(99, False), (100, True), (115, True), (116, False)])
+def allocated(start, size=16, is_torchs=True):
+    storage = SimpleNamespace(data_ptr=lambda: start, nbytes=lambda: size, resizable=lambda: is_torchs)
+    return SimpleNamespace(untyped_storage=lambda: storage, data_ptr=lambda: start)
+
+
+@pytest.mark.parametrize(("address", "wanted"), [(99, True), (100, False), (115, False), (116, True)])
 def test_what_overlaps_an_allocation_of_torchs_begins_inside_it(address, wanted):
-    storage = SimpleNamespace(data_ptr=lambda: 100, nbytes=lambda: 16, resizable=lambda: True)
-    written = SimpleNamespace(untyped_storage=lambda: storage)
-    assert is_aliased([written], [SimpleNamespace(data_ptr=lambda: address)]) == wanted
+    tensors = {"w": allocated(100), "x": allocated(address, 1), "y": allocated(300), "z": allocated(400)}
+    for written, others in [("w", "x"), ("w", "yx"), ("yw", "xz"), ("wy", "zx"), ("xyw", "")]:
+        assert eval(surely_apart([*written], [*others]), tensors) is wanted
+    assert not eval(surely_apart(["w"], ["y"]), tensors | {"w": allocated(100, is_torchs=False)})
 
 
 @pytest.mark.parametrize(
