@@ -10,6 +10,7 @@ from egg_triton.driver.fences.pins import (
     drop_assumptions,
     pin_reductions,
     pin_reshapes,
+    pin_shared_loads,
     pin_shared_scales,
     pin_trip_counts,
 )
@@ -35,6 +36,7 @@ def fence(function: Op, given: Op, read_backs: ReadBacks, machine: Machine, *, i
     pin_reductions(function, given)
     if machine.chip.mma == "wgmma":
         keep_rolled(function)
+        pin_shared_loads(function)
     if machine.chip.mma in ("wgmma", "tcgen05"):
         pin_reshapes(function, given)
     if machine.chip.mma == "tcgen05":

@@ -10,6 +10,7 @@ from egg_triton.driver.loops.anatomy import (
     definitions_in,
     depends,
     is_plain_load,
+    is_wgmma,
     pure_spec,
 )
 from egg_triton.driver.loops.building import substitute
@@ -24,7 +25,6 @@ NOT_SPECIALISED = "not warp-specialised, since Triton's pass for Hopper gives wr
 """It moves pointers twice that share an offset with a descriptor, and some tiles change from run to run."""
 
 _LOADS = ("tt.load", "tt.descriptor_load")
-_WARP_GROUP_ROWS = 64
 _WIDEST_SWIZZLE = 1024
 _ANNOTATION = "llvm.loop_annotation"
 _ROLLED = "#llvm.loop_annotation<unroll = <disable = true>{}>"
@@ -78,7 +78,7 @@ def keep_rolled(function: Op) -> bool:
         for loop in function.walk()
         if loop.name == FOR
         and all(_is_constant(bound, definitions) for bound in loop.operands[:BOUNDS])
-        and any(op.name == WARP_GROUP_DOT or _is_wgmma(op) for op in loop.walk())
+        and any(op.name == WARP_GROUP_DOT or is_wgmma(op) for op in loop.walk())
     ]
     for loop in loops:
         # `disable_licm` is the only other annotation that Triton's language can give.
@@ -103,7 +103,7 @@ def gather_operands(function: Op) -> None:
     ptxas 12.8 may miscompile two wgmmas that read one address with different swizzles.
     """
     for body in (block for op in function.walk() for block in op.blocks()):
-        if not _may_differ_in_swizzle(dots := [op for op in body.ops if _is_wgmma(op)]):
+        if not _may_differ_in_swizzle(dots := [op for op in body.ops if is_wgmma(op)]):
             continue
         first, last = body.ops.index(dots[0]), body.ops.index(dots[-1])
         early, late, waiting, may_load = [], [], set[Value](), True
@@ -120,8 +120,8 @@ def gather_operands(function: Op) -> None:
 
 def may_share_an_address(function: Op) -> bool:
     """Whether `gather_operands` could not keep apart the wgmmas of a loop, or those outside all loops."""
-    definitions, everyone = definitions_in(function), [op for op in function.walk() if _is_wgmma(op)]
-    groups = [[*filter(_is_wgmma, op.walk())] for op in function.walk() if op.name in (FOR, WHILE)]
+    definitions, everyone = definitions_in(function), [op for op in function.walk() if is_wgmma(op)]
+    groups = [[*filter(is_wgmma, op.walk())] for op in function.walk() if op.name in (FOR, WHILE)]
     straight = [dot for dot in everyone if not any(dot in group for group in groups)]
     for dots in filter(_may_differ_in_swizzle, [*groups, straight]):
         body = next(block.ops for op in function.walk() for block in op.blocks() if dots[0] in block.ops)
@@ -133,10 +133,6 @@ def may_share_an_address(function: Op) -> bool:
         if any(not later.isdisjoint(operands[:-1]) for operands in sides):
             return True
     return False
-
-
-def _is_wgmma(op: Op) -> bool:
-    return op.name in DOTS and shape_of(op.result.type)[-2] >= _WARP_GROUP_ROWS
 
 
 def _may_differ_in_swizzle(dots: list[Op]) -> bool:
@@ -170,7 +166,7 @@ def _may_race(last: Op, loop: Op, definitions: Definitions) -> bool:
     while (earlier := definitions.get(chain[-1].operands[ACCUMULATOR])) in dots and earlier:
         chain.append(earlier)
     in_registers = [dot for dot in chain if _is_computed(dot, definitions)]
-    if shape_of(last.result.type)[-2] < _WARP_GROUP_ROWS or not in_registers:
+    if not (is_wgmma(last) and in_registers):
         return False
     # In attention, a trip waits in full for its first dot before it computes any lhs.
     first = dots[0]

@@ -9,11 +9,13 @@ from egg_triton.driver.loops.anatomy import (
     definitions_in,
     depends,
     is_integer,
+    is_wgmma,
     is_zeros,
     loops_of,
 )
 from egg_triton.driver.loops.building import shaped
 from egg_triton.extract.cost.loops import EXPECTED_TRIPS
+from egg_triton.frontends.flow import LOADS
 from egg_triton.ir.liveness import BOUNDS, FOR, IF
 from egg_triton.ir.nodes import Block, Op, Value
 from egg_triton.ir.types import Pointer, Scalar, bits_of, element_of, shape_of
@@ -108,6 +110,27 @@ def pin_reshapes(function: Op, given: Op) -> None:
                 hidden = pinned(op.result, block, block.ops[block.ops.index(op) + 1])
                 for user in users[op.result]:
                     user.operands = [hidden if each is op.result else each for each in user.operands]
+
+
+def pin_shared_loads(function: Op) -> None:
+    """Triton gives a prefetched tile a spare buffer only if wgmmas are all that read it, in one layout.
+
+    Otherwise it refills the buffer that a wgmma is still reading, or that one in a branch has yet to read
+    (triton-lang/triton#6691). Behind the casts, each wgmma reads a copy.
+    """
+    users = _users(function)
+
+    def readers(value: Value) -> list[Op]:
+        return [x for op in users[value] for x in (readers(op.result) if op.name == "tt.trans" else [op])]
+
+    for body in [op.regions[0][0] for op in function.walk() if op.name == FOR]:
+        for load in [op for op in body.ops if op.name in LOADS]:
+            wgmmas = [op for op in readers(load.result) if is_wgmma(op)]
+            is_mixed = any(op not in wgmmas or op not in body.ops for op in readers(load.result))
+            if wgmmas and is_mixed and readers(load.result)[1:]:
+                hidden = pinned(load.result, body, body.ops[body.ops.index(load) + 1])
+                for user in users[load.result]:
+                    user.operands = [hidden if each is load.result else each for each in user.operands]
 
 
 def pin_shared_scales(function: Op) -> None:

@@ -51,6 +51,11 @@ def pure_spec(op: Op) -> PureOp | None:
     return found[0] if found else None
 
 
+def is_wgmma(op: Op) -> bool:
+    """Whether it is a dot with enough rows for a warp group, on Hopper."""
+    return op.name in DOTS and shape_of(op.result.type)[-2] >= 64
+
+
 def is_plain_load(op: Op) -> bool:
     """A load that is not volatile, through pointers that have the result's shape."""
     if op.name != "tt.load" or op.get("isVolatile") == "true":

@@ -110,7 +110,9 @@ def _take_as_known(kernel: Kernel, step: Step, names: Mapping[str, int]) -> None
         if not 0 < step.count < 1 << 31:
             raise CannotEditError("no grid has that size")
         kernel.grid[axis := GRID_SIZES.index(step.subject)] = step.count
-        own = build.arith("minsi", build.pure(PROGRAM_ID, I32, fields=[axis]), step.count - 1)
+        # LLVM makes a select of `min(id, 1)`, which ptxas may repeat after it has reused the predicate.
+        bound = ("remui", 2) if step.count == 2 else ("minsi", step.count - 1)
+        own = build.arith(bound[0], build.pure(PROGRAM_ID, I32, fields=[axis]), bound[1])
         kernel.renumber(axis, build, own, kernel.size(build, axis))
     elif step.subject in names:
         value = kernel.entry.arguments[names[step.subject]]

@@ -1,9 +1,10 @@
 """Merge several programs into one, which has their tiles side by side and loads once what they share."""
 
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 
-from egg_triton.driver.loops.anatomy import ASSUME, CannotEditError, is_plain_load, pure_spec
+from egg_triton.driver.loops.anatomy import ASSUME, DOTS, CannotEditError, is_plain_load, pure_spec
 from egg_triton.driver.loops.building import I32, Builder, Shape, shaped, substitute
 from egg_triton.driver.recipes.agreement import Rehearsal, deciding
 from egg_triton.driver.recipes.kernels import PROGRAM_ID, Kernel
@@ -23,6 +24,8 @@ _DECIDING = {
     "tt.descriptor_scatter": None,
 }  # fmt: skip
 """The ops that run once for a whole group, each with how many of its operands must be the same in all."""
+_LARGEST_SUM = 256 * 128
+"""Half of a processor's registers. A larger one always spills, takes minutes to compile, and has faulted."""
 _WITH_AN_AXIS = ("tt.expand_dims", "tt.reduce", "tt.scan", "tt.gather")
 _WITH_ANY_RANK = ("tt.broadcast", "tt.reshape", "tt.join", "tt.split", "tt.trans", *_WITH_AN_AXIS)
 
@@ -181,6 +184,8 @@ class _Group(Tiles):
         return self.beside(value, repeated)
 
     def source(self, build: Builder, op: Op, axis: Axis, size: int) -> list[Value] | None:
+        if op.name in DOTS and math.prod(resized(op.result, axis, size)) > _LARGEST_SUM:
+            raise CannotEditError("a dot's sum would not fit in a processor's registers")
         if op.result is self._program:
             ids, is_live = self._ids(build, size)
             return [build.select(is_live, ids, build.filled(self._program, (size,)))]

@@ -28,7 +28,8 @@ _FOLLOWED = 3
 _TILING = (MERGE, MERGE_IF, SPLIT, SPLIT_K)
 _TWO_LAUNCHES_MS = 0.03
 """What a split sum takes on the CPU. It would slow down a program whose kernel is quicker than that."""
-_HEAVY_SPILLS = 1024
+HEAVY_SPILLS = 1024
+"""Bytes for each thread: as many as all its registers hold."""
 _MOST_OF = {MERGE: 64, MERGE_IF: 4, SPLIT: 8, SPLIT_K: 32, PERSIST: 2048}
 _REGISTERS_A_LANE, _FEWEST_REGISTERS = 65536 // 32, 64
 
@@ -273,6 +274,6 @@ def _is_hopeless(candidate: Candidate, standings: Standings) -> bool:
             continue
         if standing.is_too_large and candidate.warps == other.warps and candidate.stages > other.stages:
             return True
-        if standing.spills > _HEAVY_SPILLS and candidate.warps < other.warps:
+        if standing.spills > HEAVY_SPILLS and candidate.warps < other.warps:
             return True
     return False

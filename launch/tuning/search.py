@@ -28,7 +28,7 @@ from egg_triton.launch.subjects import Subject, build_apart, rules_of
 from egg_triton.launch.timer import is_clearly_faster, runs_within
 from egg_triton.launch.trial import examine
 from egg_triton.launch.tuning import progress
-from egg_triton.launch.tuning.candidates import Space, Standing, opening, proposals, ranking
+from egg_triton.launch.tuning.candidates import HEAVY_SPILLS, Space, Standing, opening, proposals, ranking
 
 type Job = Candidate | str
 """A candidate to compile, or the field of a `Space` to list."""
@@ -182,7 +182,11 @@ class Search:
         elif self._enter(
             candidate, stored(subject.plan, candidate, subject.own.src, result) if is_built else result
         ):
-            self._try(candidate)
+            # Such a one cannot win, and a fault of ptxas's in it would cost the program its GPU.
+            if self.standings[candidate].spills > max(HEAVY_SPILLS, 2 * self.standings[self.leader].spills):
+                self.standings[candidate].fault = "it spills too many registers"
+            else:
+                self._try(candidate)
         self.standings[candidate].seconds = (time.monotonic() - self._started[candidate]) * is_built
 
     def _enter(self, candidate: Candidate, kernel: Any) -> bool:

@@ -6,7 +6,9 @@ import re
 
 import numpy as np
 import pytest
+import triton
 import triton.language as tl
+from fuzz.machines import target_of
 from recipe_kernels import Case, elementwise, grouped, matmul, mixture, rows, small, triangular
 
 import egg_triton
@@ -73,6 +75,14 @@ def test_a_table_that_repeats_follows_its_tile(recipe):
     np.testing.assert_array_equal(got[1], case.run(case.ttir)[1])
     with pytest.raises(InputError, match=r"not parallel through its tt\.reshape"):
         edited(case, "split=8,along=1")
+
+
+def test_an_id_of_a_known_grid_of_two_is_no_choice_between_constants(tmp_path):
+    """Short of registers, ptxas would make that choice again, from a predicate that it has reused."""
+    case, path = elementwise(256), tmp_path / "known.ttir"
+    path.write_text(edited(case, "known:grid.x=2").text)
+    assert "ctaid.x" in (ptx := triton.compile(str(path), target_of("sm90")).asm["ptx"])
+    assert not re.search(r"selp\.\w+\s+%r\d+, \d+, \d+,", ptx)
 
 
 def test_merged_programs_load_what_they_share_once():
@@ -155,6 +165,7 @@ def of(function, tensors=1):
         (elementwise(33), "known:n=33 known:grid.x=1 trim=4,along=0", "may store the rest"),
         (of(triangular, 2), "trim=2,along=0", "may store the rest"),
         (rows(), "known:n=20 trim=2,along=0", "not parallel through its tt.scan"),
+        (matmul(), "merge:x=8,along=0 merge:y=8,along=1", "would not fit in a processor's registers"),
         (matmul(), "known:A=1", "only an integer"),
         (matmul(), "known:k=1", "parameter 'k'"),
         (matmul(), f"known:K={1 << 32}", "an i32 cannot hold it"),

@@ -31,6 +31,7 @@ from egg_triton.verify.interpreter import running
 from egg_triton.verify.interpreter.accesses import Window
 from egg_triton.verify.interpreter.values import Datum
 from fuzz.drafts import POISON, poisoned
+from fuzz.refills import refills
 from fuzz.vectors import Vectors, widths_of
 
 _MARGIN = 1 << 16
@@ -115,7 +116,7 @@ class Interpreter:
     def compile(self, source, options):
         """The binary, its metadata, and the signs of a fault that it shows."""
         ttgir, metadata = stage_of(source, self.chip, options, "ttgir")
-        return (ttgir, metadata.get(VIEWS, ())), metadata, []
+        return (ttgir, metadata.get(VIEWS, ())), metadata, refills(ttgir)
 
     def run(self, kernel, binary):
         (ttgir, views), bases = binary, {}
@@ -168,7 +169,7 @@ class Compiler:
 
     def compile(self, source, options):
         binary = triton.compile(source, target_of(self.chip), options)
-        return binary, binary.metadata._asdict(), hazards_of(binary)
+        return binary, binary.metadata._asdict(), [*hazards_of(binary), *refills(binary.asm["ttgir"])]
 
 
 class Card(Compiler):

@@ -8,6 +8,7 @@ import triton
 from plugged import SM90, isolated, needs_plugin  # noqa: F401
 from pretended import InterpretingCard, array, installed
 from recipe_kernels import product, scaled, small
+from triton.compiler import CompiledKernel
 
 import egg_triton
 from egg_triton.ir import recipes
@@ -134,6 +135,18 @@ def test_the_host_makes_each_descriptor_once_for_an_address(gpu, monkeypatch):
             made.clear()
             kernel[1, 2](*(array(np.ones(4096)) for _ in range(3)), 32, 64, 32 * 5, num_stages=1)
     assert sorted(width for width, _ in handed) == [64, 160] and not made
+
+
+def test_a_candidate_that_spills_heavily_is_never_launched(gpu, monkeypatch):
+    def loaded(kernel, stock=CompiledKernel._init_handles):
+        stock(kernel)
+        kernel.n_spills = 1000 * ("merge" in recipe_of(kernel.metadata))
+
+    gpu.gains = ["merge", "known"]
+    monkeypatch.setattr(CompiledKernel, "_init_handles", loaded)
+    with tuning():
+        assert "known" in launch(gpu, triton.jit(scaled), 2176)[0]
+    assert not any("merge" in recipe_of(metadata) for metadata, _ in gpu.launched)
 
 
 def test_bitwise_takes_no_recipe(gpu):

@@ -12,6 +12,7 @@ from fuzz import machines, trials
 from fuzz.drafts import Choices
 from fuzz.grammar import kernel_of
 from fuzz.machines import stage_of, target_of
+from fuzz.refills import refills
 from miscompiles import CASES, Case, lost_mma, odd_bias, read_back, recurrence_beside_specialisation
 from plugged import SM90, cleared_after, isolated, needs_plugin, rules_of, source_of  # noqa: F401
 from stock import needs_reference
@@ -19,6 +20,7 @@ from stock import needs_reference
 import egg_triton
 from egg_triton.backend import builds, cubins
 from egg_triton.backend.hazards import hazards_of
+from egg_triton.driver.fences import fencing
 
 pytestmark = needs_plugin
 SMALL = CASES | {"read_back": partial(read_back, 2)}
@@ -136,6 +138,38 @@ def test_a_reduction_stays_in_its_loop_once_the_branch_around_it_is_gone(route):
     choices = {f"0.{key}": x for key, x in own.items()} | {"first part": "reductions", "route": route}
     kernel = kernel_of(Choices(None, choices | {"force": "version-flag"}))
     assert trials.trial(kernel, machines.Interpreter("sm90")).verdict == "right"
+
+
+@pytest.mark.parametrize("route", ["enable", "opt"])
+def test_a_prefetched_tile_is_not_refilled_before_a_wgmma_in_a_branch_reads_it(route):
+    """One dot takes the rhs as it is loaded, and a rule deals it out for the other."""
+    own = {"element": "bf16", "m": 64, "n": 64, "k": 64, "loop.trips": 5, "shared side": 1, "dots": 2}
+    own |= {"dot 0.b.order": "columns", "dot 0.flag": True, "dot 1.a.index 0": "half"}
+    own |= {"dot 1.a.order": "columns", "dot 1.sum": "after"}
+    choices = {f"0.{key}": x for key, x in own.items()} | {"route": route, "force": "deal-depth-in-words"}
+    outcome = trials.trial(kernel_of(Choices(None, choices)), machines.Interpreter("sm90"))
+    assert outcome.verdict == "right" and "deal-depth-in-words" in outcome.rules
+
+
+@triton.jit
+def product_and_sum(A, B, OUT, n):
+    at, product, total = tl.arange(0, 64), tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32)
+    for trip in range(n):
+        a = tl.load(A + trip * 4096 + at[:, None] // 2 * 64 + at)
+        b = tl.load(B + trip * 4096 + at[:, None] * 64 + at)
+        product, total = tl.dot(a, b, product), total + b
+    tl.store(OUT + at[:, None] * 64 + at, product * total)
+
+
+def test_nor_while_a_wgmma_is_reading_it(monkeypatch):
+    def last():
+        with ours(force="load-once"):
+            return stage_of(case.source(), "sm90", {}, "ttgir")[0]
+
+    case = Case(product_and_sum, (x := np.zeros(1, np.float16), x, x, 5), 2, x)
+    assert not refills(last())
+    monkeypatch.setattr(fencing, "pin_shared_loads", lambda function: None)
+    assert refills(last())
 
 
 def test_no_quotient_is_the_high_word_of_a_product():
