@@ -168,6 +168,10 @@ def known_in(recipe: Recipe) -> dict[str, int]:
     return {each.subject: each.count for each in recipe if each.kind == KNOWN}
 
 
+def splits_sums(recipe: Recipe) -> bool:
+    return any(step.kind == SPLIT_K for step in recipe)
+
+
 def further_types(recipe: Recipe) -> list[str]:
     """Of the arguments that follow the kernel's own, as a signature spells them."""
     types = {MERGE: ["i32"], PERSIST: ["i32"], SPLIT_K: ["*fp32", "i32"]}

@@ -3,7 +3,7 @@
 from collections.abc import Set
 from typing import Any
 
-from egg_triton.launch.launches import FIRST_ARGUMENT, Launch
+from egg_triton.launch.launches import Launch
 from egg_triton.launch.regridding import Sender
 from egg_triton.launch.subjects import Subject
 from egg_triton.launch.variants import Variants
@@ -31,8 +31,7 @@ class Keys:
         *,
         are_tensors: bool,
     ) -> None:
-        source, effects = subject.own.src, subject.effects
-        places = {name: FIRST_ARGUMENT + at for at, name in enumerate(source.fn.arg_names)}
+        source, effects, places = subject.own.src, subject.effects, variants.places
 
         def tensors(names: Set[str]) -> list[str]:
             is_wrapped = {x: are_tensors and str(source.signature[x]).startswith("tensordesc") for x in names}

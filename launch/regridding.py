@@ -51,14 +51,14 @@ class Regridded(CompiledKernel):  # type: ignore[misc]
         finally:
             self.src, self.metadata = source, metadata
         card, names = device.current(), source.fn.arg_names
-        self._describers = [
+        describers = [
             (
                 FIRST_ARGUMENT + names.index(name),
                 lru_cache(_ADDRESSES)(partial(card.descriptor, width, layout)),
             )
             for (name, width), layout in zip(views, layouts[own:], strict=True)
         ]
-        self.sender = lru_cache(_GRIDS)(partial(self._sender, card, self._run))
+        self.sender = lru_cache(_GRIDS)(partial(self._sender, card, self._run, describers))
         self._run: Callable[..., None] = self._send
 
     def _send(
@@ -66,8 +66,8 @@ class Regridded(CompiledKernel):  # type: ignore[misc]
     ) -> None:
         self.sender((x, y, z))(stream, told, rest)
 
-    def _sender(self, card: device.Device, launcher: Any, grid: Point) -> Sender:
-        function, packed, describers = self.function, self.packed_metadata, self._describers
+    def _sender(self, card: device.Device, launcher: Any, describers: list[Any], grid: Point) -> Sender:
+        function, packed = self.function, self.packed_metadata
         ((x, y, z), further), *_ = each = recipes.launches(self.recipe, grid)
         size = recipes.workspace_for(self.recipe, grid, getattr(self.metadata, WORKSPACE))
 
@@ -103,7 +103,7 @@ def _values(launch: Launch) -> dict[str, Any]:
 
 
 def splits_sums(kernel: Any) -> bool:
-    return isinstance(kernel, Regridded) and any(step.kind == recipes.SPLIT_K for step in kernel.recipe)
+    return isinstance(kernel, Regridded) and recipes.splits_sums(kernel.recipe)
 
 
 def weakenings(recipe: Recipe, launch: Launch) -> Iterator[Recipe]:

@@ -30,7 +30,7 @@ class Variants:
         self._built: dict[Facts, Chooser] = {}
         self._choosers: dict[Any, Chooser] = {}
         """By what `_observe` gives."""
-        self._places = {name: FIRST_ARGUMENT + at for at, name in enumerate(own.src.fn.arg_names)}
+        self.places = {name: FIRST_ARGUMENT + at for at, name in enumerate(own.src.fn.arg_names)}
         self._pointers = {name for name, kind in own.src.signature.items() if str(kind).startswith("*")}
         self._observe = self.observer((), are_tensors=False)
 
@@ -46,7 +46,7 @@ class Variants:
             if fact.subject in GRID:
                 value = f"{'xyz'[GRID.index(fact.subject)]} - 1"
             else:
-                value = f"rest[{self._places[fact.subject]}]"
+                value = f"rest[{self.places[fact.subject]}]"
             if fact.subject in self._pointers:
                 value = f"{value}.data_ptr()" if are_tensors else f"address({value})"
             if fact.multiple:
@@ -65,7 +65,7 @@ class Variants:
             return known
         subjects = {fact.subject for mend in self._mends for fact in mend.facts}.difference(GRID)
         values = {
-            name: (address_of if name in self._pointers else int)(rest[self._places[name]])
+            name: (address_of if name in self._pointers else int)(rest[self.places[name]])
             for name in subjects
         }
         values |= {name: count - 1 for name, count in zip(GRID, grid, strict=True)}

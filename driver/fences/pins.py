@@ -35,6 +35,13 @@ def pinned(value: Value, block: Block, user: Op) -> Value:
     return back.result
 
 
+def _pin_for(users: list[Op], op: Op, block: Block) -> None:
+    """These users get a stand-in for the op's result, made right after it."""
+    hidden = pinned(op.result, block, block.ops[block.ops.index(op) + 1])
+    for user in users:
+        user.operands = [hidden if each is op.result else each for each in user.operands]
+
+
 def pin_reductions(function: Op, given: Op) -> None:
     """Triton moves a load's reduction out of its loop, if the result goes straight into a carried value.
 
@@ -107,9 +114,7 @@ def pin_reshapes(function: Op, given: Op) -> None:
             ]
             source = definitions.get(op.operands[0])
             if len(dots) > 1 or (dots and source and source.name == "tt.broadcast"):
-                hidden = pinned(op.result, block, block.ops[block.ops.index(op) + 1])
-                for user in users[op.result]:
-                    user.operands = [hidden if each is op.result else each for each in user.operands]
+                _pin_for(users[op.result], op, block)
 
 
 def pin_shared_loads(function: Op) -> None:
@@ -125,12 +130,10 @@ def pin_shared_loads(function: Op) -> None:
 
     for body in [op.regions[0][0] for op in function.walk() if op.name == FOR]:
         for load in [op for op in body.ops if op.name in LOADS]:
-            wgmmas = [op for op in readers(load.result) if is_wgmma(op)]
-            is_mixed = any(op not in wgmmas or op not in body.ops for op in readers(load.result))
-            if wgmmas and is_mixed and readers(load.result)[1:]:
-                hidden = pinned(load.result, body, body.ops[body.ops.index(load) + 1])
-                for user in users[load.result]:
-                    user.operands = [hidden if each is load.result else each for each in user.operands]
+            own = readers(load.result)
+            is_mixed = not all(is_wgmma(op) and op in body.ops for op in own)
+            if len(own) > 1 and any(map(is_wgmma, own)) and is_mixed:
+                _pin_for(users[load.result], load, body)
 
 
 def pin_shared_scales(function: Op) -> None:

@@ -18,6 +18,7 @@ from egg_triton.ir.recipes import (
     Recipe,
     Step,
     combined,
+    splits_sums,
 )
 from egg_triton.launch.timer import NOISE
 
@@ -88,20 +89,16 @@ def ranking(standings: Standings) -> list[Candidate]:
         if each.ms and each.is_checked and not each.fault
     }
     if _is_quick(standings):
-        times = {candidate: ms for candidate, ms in times.items() if not _is_two_launches(candidate)}
+        times = {candidate: ms for candidate, ms in times.items() if not splits_sums(candidate.recipe)}
     if not times:
         return []
     leader = next(candidate for candidate, ms in times.items() if ms <= NOISE * min(times.values()))
     return sorted(times, key=lambda candidate: (candidate != leader, times[candidate]))
 
 
-def _is_two_launches(candidate: Candidate) -> bool:
-    return any(step.kind == SPLIT_K for step in candidate.recipe)
-
-
 def _is_quick(standings: Standings) -> bool:
     right = (candidate for candidate, each in standings.items() if each.is_checked)
-    return any(_time(each, standings) < _TWO_LAUNCHES_MS and not _is_two_launches(each) for each in right)
+    return any(_time(each, standings) < _TWO_LAUNCHES_MS and not splits_sums(each.recipe) for each in right)
 
 
 def opening(space: Space, is_changed: bool) -> list[Candidate]:
@@ -117,7 +114,8 @@ def proposals(space: Space, standings: Standings, begun: Collection[Candidate] =
     """
     tried = {*standings, *begun}
     found = dict.fromkeys(_proposals(space, standings, tried))
-    tried.update(filter(_is_two_launches, found) if _is_quick(standings) else ())
+    if _is_quick(standings):
+        tried.update(each for each in found if splits_sums(each.recipe))
     return [each for each in found if each not in tried and not _is_hopeless(each, standings)]
 
 

@@ -31,7 +31,7 @@ class Regridded:
 
     @property
     def reorders(self) -> bool:
-        return any(step.kind == recipes.SPLIT_K for step in self.recipe)
+        return recipes.splits_sums(self.recipe)
 
     def known_launch(self, grid: Sequence[int] | None) -> tuple[Point, list[Point]] | None:
         """A grid with the sizes that are known, and its first, middle and last programs."""
