@@ -11,9 +11,10 @@ from typing import Any
 from egg_triton.backend.binaries import MENDS, RECIPE, VIEWS, WORKSPACE, Binary
 from egg_triton.backend.hazards import HOPPER, hazards, is_empty_group
 from egg_triton.backend.plans import Candidate, Plan
+from egg_triton.backend.refills import REFILL
 from egg_triton.backend.reproducers import describe_failure
 from egg_triton.backend.stages import Compilation, Metadata, new_context, stages_of
-from egg_triton.backend.waits import cured, mended, ordered, serialized
+from egg_triton.backend.waits import cured, mended, ordered, serialized, with_copies
 from egg_triton.driver.fences.hopper import NOT_SPECIALISED, WARP_SPECIALIZE, without_specialisation
 from egg_triton.frontends.parser import mlir
 from egg_triton.ir.mma import WARP_GROUP_DOT
@@ -176,20 +177,26 @@ class _Builder:
         if not (found := self._is_guarded and WARP_GROUP_DOT in binary.asm["ttgir"] and hazards(binary.asm)):
             return binary
         problem = f"{_HAZARD} ({found[0]})"
-        cures: dict[Cure, str] = (
-            {} if binary.rules else {mended: f"is mended, since stock's binary {problem}"}
-        )
+        cures: dict[Cure, str] = {}
+        if not binary.rules:
+            cures[mended] = f"is mended, since stock's binary {problem}"
+        elif REFILL in found:
+            cures[cured] = f"is mended, since its faster binary {problem}"
         cures[serialized] = f"waits after each MMA, since its faster binary {problem}"
         for cure, note in cures.items():
             # In a loop that stays rolled, ptxas deletes only the MMAs whose sums nothing reads.
-            other = self._lowered(plan, compilation, cure)
+            other = self._lowered(plan, compilation, cure, copies=REFILL in found)
             if all(map(is_empty_group, hazards(other.asm))):
                 return other.noting(note)
         raise HazardError(f"every binary of {binary.metadata['name']} {problem}; try other tiles", problem)
 
-    def _lowered(self, plan: Plan, compilation: Compilation | None, cure: Cure | None = None) -> Binary:
+    def _lowered(
+        self, plan: Plan, compilation: Compilation | None, cure: Cure | None = None, *, copies: bool = False
+    ) -> Binary:
         module, self._module = self._module or mlir.parse(plan.ttir, self._context), None
         stages = stages_of(self._backend, plan.options)
+        if copies:
+            stages["ttgir"] = lambda ttir, told, stock=stages["ttgir"]: stock(with_copies(ttir), told)
         metadata: Metadata = {"target": plan.gpu, **vars(plan.options), "egg_triton_rules": []}
         self._stage, self._is_ours = "ttgir", bool(compilation)
         if compilation:

@@ -3,7 +3,7 @@
 Some race with an unfinished MMA: they write its lhs, or touch its accumulator. From each warp-group MMA,
 every path is followed until a wait has finished that MMA. A wide operand is aligned to its width, so it
 overlaps an MMA's registers only if it begins among them. Others build a descriptor from a register that
-nothing has written, or close a group whose MMAs ptxas has deleted.
+nothing has written, or close a group whose MMAs ptxas has deleted. `refills` has those in shared memory.
 """
 
 import re
@@ -14,6 +14,7 @@ from typing import Any
 
 from egg_triton.backend import cubins
 from egg_triton.backend.cubins import INSTRUCTION_BYTES, Instruction
+from egg_triton.backend.refills import refills
 
 HOPPER = "sm90"
 _UNCOMMITTED = -1
@@ -28,7 +29,7 @@ def hazards_of(kernel: Any) -> list[str]:
 
 
 def hazards(asm: Mapping[str, Any]) -> list[str]:
-    """The offending instructions of a Hopper binary, each with its address. `asm` is its text by stage."""
+    """The early refills of a Hopper binary, and its offending instructions. `asm` is its text by stage."""
     cubin, written = asm["cubin"], asm.get("ptx", "").count("wgmma.mma_async")
     lhs, accumulators = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
     unset: set[int] = set()
@@ -38,7 +39,7 @@ def hazards(asm: Mapping[str, Any]) -> list[str]:
             (lhs if is_lhs else accumulators)[at * INSTRUCTION_BYTES].add(register)
     # Only the disassembler knows which fields of every instruction are registers.
     lines = _LINE.findall(cubins.listing(cubin)) if lhs or accumulators or unset else []
-    return [
+    return refills(asm.get("ttgir", "")) + [
         f"{address}: {text}"
         for address, text in lines
         if int(address, 16) in unset

@@ -38,6 +38,18 @@ def ordered(ttgir: Any) -> Any:
     return _edited(ttgir, order_writes)
 
 
+def with_copies(ttir: Any) -> Any:
+    """Triton's module before it is pipelined, in which no wgmma reads a prefetched tile that is shared."""
+    from egg_triton.driver.fences.pins import pin_shared_loads
+
+    def pin(module: Module) -> bool:
+        for function in module.functions():
+            pin_shared_loads(function, all_of_them=True)
+        return True
+
+    return _edited(ttir, pin)
+
+
 def serialized(ttgir: Any) -> Any:
     """The slow and certain way: nothing at all runs beside an MMA."""
     return _edited(ttgir, _wait_after_each, separate_all_buffers, _keep_rolled)

@@ -363,6 +363,38 @@ def high_word():
     return Case(remainders_in_a_loop, (x, np.zeros(3072, F32), 3, 7), 1, np.arange(3072) % 7)
 
 
+@triton.jit
+def product_and_sum(A, B, OUT, n):
+    at, product, total = tl.arange(0, 64), tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32)
+    for trip in range(n):
+        a = tl.load(A + trip * 4096 + at[:, None] // 2 * 64 + at)
+        b = tl.load(B + trip * 4096 + at[:, None] * 64 + at)
+        product, total = tl.dot(a, b, product), total + b
+    tl.store(OUT + at[:, None] * 64 + at, product * total)
+
+
+@triton.jit
+def product_in_a_branch(A, B, OUT, n):
+    at, product, total = tl.arange(0, 64), tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32)
+    for trip in range(n):
+        a = tl.load(A + trip * 4096 + at[:, None] * 64 + at)
+        b = tl.load(B + trip * 4096 + at[:, None] * 64 + at)
+        total = tl.dot(a + a, b + b, total)
+        if trip != 1:
+            product = tl.dot(a, b, product)
+    tl.store(OUT + at[:, None] * 64 + at, product + total)
+
+
+def refilled(in_a_branch):
+    """Stock refills a prefetched tile before a wgmma has read it."""
+    a, b = np.random.default_rng(0).integers(-2, 3, (2, 5, 64, 64)).astype(F16)
+    if in_a_branch:
+        kernel, want = product_in_a_branch, 5 * (a.astype(F32) @ b).sum(0) - a[1].astype(F32) @ b[1]
+    else:
+        kernel, want = product_and_sum, (a[:, np.arange(64) // 2].astype(F32) @ b).sum(0) * b.sum(0)
+    return Case(kernel, (a, b, np.zeros((64, 64), F32), 5), 2, want, grid=(2048,), runs=5)
+
+
 CASES = {
     "sum_of_maxima": partial(statistic, True),
     "minus_sums": partial(statistic, False),

@@ -117,11 +117,12 @@ def pin_reshapes(function: Op, given: Op) -> None:
                 _pin_for(users[op.result], op, block)
 
 
-def pin_shared_loads(function: Op) -> None:
+def pin_shared_loads(function: Op, *, all_of_them: bool = False) -> None:
     """Triton gives a prefetched tile a spare buffer only if wgmmas are all that read it, in one layout.
 
     Otherwise it refills the buffer that a wgmma is still reading, or that one in a branch has yet to read
-    (triton-lang/triton#6691). Behind the casts, each wgmma reads a copy.
+    (triton-lang/triton#6691). Behind the casts, each wgmma reads a copy. `all_of_them` is for a kernel that
+    has shown the fault: it also pins the loads that only wgmmas share.
     """
     users = _users(function)
 
@@ -131,7 +132,7 @@ def pin_shared_loads(function: Op) -> None:
     for body in [op.regions[0][0] for op in function.walk() if op.name == FOR]:
         for load in [op for op in body.ops if op.name in LOADS]:
             own = readers(load.result)
-            is_mixed = not all(is_wgmma(op) and op in body.ops for op in own)
+            is_mixed = all_of_them or not all(is_wgmma(op) and op in body.ops for op in own)
             if len(own) > 1 and any(map(is_wgmma, own)) and is_mixed:
                 _pin_for(users[load.result], load, body)
 

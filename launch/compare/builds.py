@@ -43,7 +43,7 @@ class Build:
     """Why it does not compile or launch."""
     notes: list[str] = field(default_factory=list)
     hazards: list[str] | None = None
-    """Its instructions that misuse a register of an MMA. None on a chip that has no such hazard."""
+    """How it misuses an MMA's registers or tiles. None on a chip that has no such hazard."""
     code: str = ""
     """A digest of its machine code."""
 

@@ -45,7 +45,7 @@ class Comparison:
     def verdict(self) -> str:
         """What we gain, or why we gain nothing."""
         ours, rules = self.ours, some_of(self.ours.rules) or "other warps or stages"
-        hazard = "; stock's binary has the register hazard" * bool(self.stock.hazards)
+        hazard = "; stock's binary has a hazard" * bool(self.stock.hazards)
         if ours.failure:
             return f"{'both fail' if self.stock.failure else 'ours fails'}: {ours.failure}"
         if ours.is_right is False:

@@ -15,6 +15,7 @@ import egg_triton
 from egg_triton.backend import builds
 from egg_triton.backend.binaries import VIEWS
 from egg_triton.backend.hazards import hazards_of
+from egg_triton.backend.refills import refills
 from egg_triton.backend.stages import stages_of
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir.recipes import (
@@ -31,7 +32,6 @@ from egg_triton.verify.interpreter import running
 from egg_triton.verify.interpreter.accesses import Window
 from egg_triton.verify.interpreter.values import Datum
 from fuzz.drafts import POISON, poisoned
-from fuzz.refills import refills
 from fuzz.vectors import Vectors, widths_of
 
 _MARGIN = 1 << 16
@@ -169,7 +169,7 @@ class Compiler:
 
     def compile(self, source, options):
         binary = triton.compile(source, target_of(self.chip), options)
-        return binary, binary.metadata._asdict(), [*hazards_of(binary), *refills(binary.asm["ttgir"])]
+        return binary, binary.metadata._asdict(), hazards_of(binary)
 
 
 class Card(Compiler):

@@ -1,7 +1,7 @@
 """The kernels that a careless rewrite miscompiles, on a real card."""
 
 import pytest
-from miscompiles import CASES
+from miscompiles import CASES, refilled
 from plugged import isolated  # noqa: F401
 
 import egg_triton
@@ -17,6 +17,12 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 def test_it_is_right_under_enable(name):
     with egg_triton.enable(tuning="none", strict=True):
         assert CASES[name]().holds_on_gpu()
+
+
+@pytest.mark.parametrize("in_a_branch", [False, True])
+def test_stocks_early_refill_is_cured(in_a_branch):
+    with egg_triton.enable(tuning="none", strict=True, rules="none"):
+        assert refilled(in_a_branch).holds_on_gpu()
 
 
 @pytest.mark.parametrize("name", CASES)

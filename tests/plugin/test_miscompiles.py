@@ -1,6 +1,7 @@
 """Each kind of wrong binary that rules can lead to, as far as it shows with no GPU."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,14 +13,14 @@ from fuzz import machines, trials
 from fuzz.drafts import Choices
 from fuzz.grammar import kernel_of
 from fuzz.machines import stage_of, target_of
-from fuzz.refills import refills
-from miscompiles import CASES, Case, lost_mma, odd_bias, read_back, recurrence_beside_specialisation
+from miscompiles import CASES, Case, lost_mma, odd_bias, read_back, recurrence_beside_specialisation, refilled
 from plugged import SM90, cleared_after, isolated, needs_plugin, rules_of, source_of  # noqa: F401
 from stock import needs_reference
 
 import egg_triton
 from egg_triton.backend import builds, cubins
 from egg_triton.backend.hazards import hazards_of
+from egg_triton.backend.refills import REFILL, refills
 from egg_triton.driver.fences import fencing
 
 pytestmark = needs_plugin
@@ -151,25 +152,28 @@ def test_a_prefetched_tile_is_not_refilled_before_a_wgmma_in_a_branch_reads_it(r
     assert outcome.verdict == "right" and "deal-depth-in-words" in outcome.rules
 
 
-@triton.jit
-def product_and_sum(A, B, OUT, n):
-    at, product, total = tl.arange(0, 64), tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32)
-    for trip in range(n):
-        a = tl.load(A + trip * 4096 + at[:, None] // 2 * 64 + at)
-        b = tl.load(B + trip * 4096 + at[:, None] * 64 + at)
-        product, total = tl.dot(a, b, product), total + b
-    tl.store(OUT + at[:, None] * 64 + at, product * total)
-
-
 def test_nor_while_a_wgmma_is_reading_it(monkeypatch):
     def last():
         with ours(force="load-once"):
             return stage_of(case.source(), "sm90", {}, "ttgir")[0]
 
-    case = Case(product_and_sum, (x := np.zeros(1, np.float16), x, x, 5), 2, x)
+    case = refilled(in_a_branch=False)
     assert not refills(last())
     monkeypatch.setattr(fencing, "pin_shared_loads", lambda function: None)
     assert refills(last())
+
+
+@pytest.mark.parametrize("in_a_branch", [False, True])
+def test_a_kernel_that_no_rule_changes_is_cured_of_an_early_refill_too(in_a_branch):
+    """Tuning may also prefetch a loop that the author's options do not."""
+    case = replace(refilled(in_a_branch), grid=(1,))
+    assert REFILL in hazards_of(stock := case.compiled())
+    # The interpreter shows no race, but it does show a tile that is refilled first.
+    assert case.holds_interpreted(stock.asm["ttgir"]) != in_a_branch
+    with ours(rules="none"):
+        assert not hazards_of(mended := case.compiled())
+        assert not replace(case, options={"num_stages": 1}).compiled().metadata.egg_triton_notes
+    assert REFILL in mended.metadata.egg_triton_notes[0] and case.holds_interpreted(mended.asm["ttgir"])
 
 
 def test_no_quotient_is_the_high_word_of_a_product():
