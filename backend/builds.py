@@ -196,7 +196,8 @@ class _Builder:
         module, self._module = self._module or mlir.parse(plan.ttir, self._context), None
         stages = stages_of(self._backend, plan.options)
         if copies:
-            stages["ttgir"] = lambda ttir, told, stock=stages["ttgir"]: stock(with_copies(ttir), told)
+            make_ttgir = stages["ttgir"]
+            stages["ttgir"] = lambda ttir, told: make_ttgir(with_copies(ttir), told)
         metadata: Metadata = {"target": plan.gpu, **vars(plan.options), "egg_triton_rules": []}
         self._stage, self._is_ours = "ttgir", bool(compilation)
         if compilation:

@@ -9,7 +9,7 @@ from triton.compiler import CompiledKernel
 from egg_triton.ir.recipes import known_in
 from egg_triton.launch.chooser import Chooser
 from egg_triton.launch.keys import Choice, Key, Keys
-from egg_triton.launch.launches import FIRST_ARGUMENT, Launch, size_class
+from egg_triton.launch.launches import Launch, size_class
 from egg_triton.launch.policy import InForce, Policy
 from egg_triton.launch.regridding import Regridded, serves
 from egg_triton.launch.subjects import Subject
@@ -41,22 +41,28 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
     _shown: Any
 
     def run(
-        self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, told: Any, *rest: Any
-    ) -> None:
-        """Takes what Triton's launcher does: after `told` come two hooks, and then the kernel's arguments."""
-        keys = self._keys or self._new_keys(rest)
+        self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, told: Any, enter: Any,
+        leave: Any, *arguments: Any,
+    ) -> None:  # fmt: skip
+        """Takes what Triton's launcher does."""
+        keys = self._keys or self._new_keys(arguments)
         try:
-            key = keys.of(x, y, z, rest)
+            key = keys.of(x, y, z, arguments)
         except AttributeError:
-            key = (keys := self._new_keys(rest, keys.known, are_tensors=False)).of(x, y, z, rest)
-        kernel, send = keys.kept.get(key) or self._choose(keys, key, (x, y, z), stream, rest)
+            key = (keys := self._new_keys(arguments, keys.known, are_tensors=False)).of(x, y, z, arguments)
+        kernel, send = keys.kept.get(key) or self._choose(keys, key, (x, y, z), stream, arguments)
         if kernel is not self._shown:
             self._show(kernel)
-            told = told and kernel.launch_metadata((x, y, z), stream, *rest[FIRST_ARGUMENT:])
+            told = told and kernel.launch_metadata((x, y, z), stream, *arguments)
+        if not (getattr(enter, "calls", True) or getattr(leave, "calls", True)):
+            # Triton would call each chain of hooks, although it is empty.
+            enter = leave = None
         if send:
-            send(stream, told, rest)
+            send(stream, told, enter, leave, arguments)
         else:
-            kernel._run(x, y, z, stream, kernel.function, kernel.packed_metadata, told, *rest)
+            kernel._run(
+                x, y, z, stream, kernel.function, kernel.packed_metadata, told, enter, leave, *arguments
+            )
 
     def launch_metadata(self, grid: Any, stream: int, *arguments: Any) -> Any:
         """Triton builds it even when no hook listens. Sparing that pays for much of our choice."""
@@ -69,13 +75,13 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
         return None
 
     def _choose(
-        self, keys: Keys, key: Key, grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]
+        self, keys: Keys, key: Key, grid: tuple[int, int, int], stream: int, arguments: tuple[Any, ...]
     ) -> Choice:
-        chooser = self._variants.chooser(grid, rest)
-        sizes = size_class(grid[0] * grid[1] * grid[2], rest, keys.sizes)
+        chooser = self._variants.chooser(grid, arguments)
+        sizes = size_class(grid[0] * grid[1] * grid[2], arguments, keys.sizes)
         if kernel := chooser.chosen.get(sizes):
             return keys.keep(key, (kernel, None))
-        launch, kernel = self._launch(grid, stream, rest), (earlier := chooser.reshaped.get(sizes))
+        launch, kernel = self._launch(grid, stream, arguments), (earlier := chooser.reshaped.get(sizes))
         # Other warps, stages or programs could reorder a load and a store of one tensor.
         is_apart = bool(earlier) and not self._subject.is_aliased(launch)
         if not (is_apart and serves(kernel, launch)):
@@ -83,22 +89,22 @@ class Dispatcher(CompiledKernel):  # type: ignore[misc]
                 # Its notes may have changed.
                 self._show(kernel)
             if earlier and earlier is not chooser.reshaped.get(sizes):
-                self._new_keys(rest, are_tensors=keys.are_tensors)
+                self._new_keys(arguments, are_tensors=keys.are_tensors)
             return kernel, None
         known = known_in(getattr(kernel, "recipe", ())).keys() & launch.arguments.keys()
         if keys.known is None or not known <= keys.known:
-            self._new_keys(rest, known.union(keys.known or ()), are_tensors=keys.are_tensors)
+            self._new_keys(arguments, known.union(keys.known or ()), are_tensors=keys.are_tensors)
             return kernel, None
         return keys.keep(key, (kernel, kernel.sender(grid) if isinstance(kernel, Regridded) else None))
 
-    def _launch(self, grid: tuple[int, int, int], stream: int, rest: tuple[Any, ...]) -> Launch:
+    def _launch(self, grid: tuple[int, int, int], stream: int, arguments: tuple[Any, ...]) -> Launch:
         names = self._subject.own.src.fn.arg_names
-        return Launch(grid, stream, dict(zip(names, rest[FIRST_ARGUMENT:], strict=True)))
+        return Launch(grid, stream, dict(zip(names, arguments, strict=True)))
 
     def _new_keys(
-        self, rest: tuple[Any, ...], known: Set[str] | None = None, *, are_tensors: bool = True
+        self, arguments: tuple[Any, ...], known: Set[str] | None = None, *, are_tensors: bool = True
     ) -> Keys:
-        launch = self._launch((0, 0, 0), 0, rest)
+        launch = self._launch((0, 0, 0), 0, arguments)
         self._keys = keys = Keys(self._subject, self._variants, launch, known, are_tensors=are_tensors)
         return keys
 

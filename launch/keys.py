@@ -4,7 +4,7 @@ from collections.abc import Set
 from typing import Any
 
 from egg_triton.launch.launches import Launch
-from egg_triton.launch.regridding import Sender
+from egg_triton.launch.senders import Sender
 from egg_triton.launch.subjects import Subject
 from egg_triton.launch.variants import Variants
 
@@ -35,11 +35,11 @@ class Keys:
 
         def tensors(names: Set[str]) -> list[str]:
             is_wrapped = {x: are_tensors and str(source.signature[x]).startswith("tensordesc") for x in names}
-            return [f"rest[{places[name]}]{'.base' * is_wrapped[name]}" for name in sorted(names)]
+            return [f"arguments[{places[name]}]{'.base' * is_wrapped[name]}" for name in sorted(names)]
 
         self.known, self.are_tensors = known, are_tensors
         self.sizes = [places[name] for name in subject.sizes(launch)]
-        parts = ["x", "y", "z", *(f"rest[{at}]" for at in {*self.sizes, *map(places.get, known or ())})]
+        parts = ["x", "y", "z", *(f"arguments[{at}]" for at in {*self.sizes, *map(places.get, known or ())})]
         if known is not None:
             written, others = tensors(effects.written), tensors(effects.read - effects.written)
             slowly = f"not is_aliased([{', '.join(written)}], [{', '.join(others)}])"

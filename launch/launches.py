@@ -6,9 +6,6 @@ from typing import Any
 
 type SizeClass = tuple[int, ...]
 
-FIRST_ARGUMENT = 2
-"""Among a launcher's last arguments, two hooks come before the kernel's."""
-
 
 class Declined(Exception):
     """No binary can be tried on this launch. The message says why."""

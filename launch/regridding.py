@@ -12,10 +12,8 @@ from egg_triton.backend.binaries import RECIPE, VIEWS, WORKSPACE
 from egg_triton.ir import recipes
 from egg_triton.ir.recipes import GRID_SIZES, Point, Recipe
 from egg_triton.launch import device
-from egg_triton.launch.launches import FIRST_ARGUMENT, Launch, address_of
-
-type Sender = Callable[[int, Any, tuple[Any, ...]], None]
-"""It launches on one grid. It takes a stream, the launch's metadata, and two hooks before the arguments."""
+from egg_triton.launch.launches import Launch, address_of
+from egg_triton.launch.senders import Sender, sender
 
 _GRIDS, _ADDRESSES = 256, 1024
 """For how many a binary keeps its launches and its descriptors ready."""
@@ -52,33 +50,34 @@ class Regridded(CompiledKernel):  # type: ignore[misc]
             self.src, self.metadata = source, metadata
         card, names = device.current(), source.fn.arg_names
         describers = [
-            (
-                FIRST_ARGUMENT + names.index(name),
-                lru_cache(_ADDRESSES)(partial(card.descriptor, width, layout)),
-            )
+            (names.index(name), lru_cache(_ADDRESSES)(partial(card.descriptor, width, layout)))
             for (name, width), layout in zip(views, layouts[own:], strict=True)
         ]
         self.sender = lru_cache(_GRIDS)(partial(self._sender, card, self._run, describers))
         self._run: Callable[..., None] = self._send
 
     def _send(
-        self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, told: Any, *rest: Any
-    ) -> None:
-        self.sender((x, y, z))(stream, told, rest)
+        self, x: int, y: int, z: int, stream: int, function: Any, packed: Any, told: Any, enter: Any,
+        leave: Any, *arguments: Any,
+    ) -> None:  # fmt: skip
+        self.sender((x, y, z))(stream, told, enter, leave, arguments)
 
     def _sender(self, card: device.Device, launcher: Any, describers: list[Any], grid: Point) -> Sender:
-        function, packed = self.function, self.packed_metadata
-        ((x, y, z), further), *_ = each = recipes.launches(self.recipe, grid)
+        on = partial(sender, launcher, self.function, self.packed_metadata)
+        (first, further), *_ = each = recipes.launches(self.recipe, grid)
         size = recipes.workspace_for(self.recipe, grid, getattr(self.metadata, WORKSPACE))
+        if not (size or describers):
+            return on(first, tuple(further))
+        sends = [(on(own), more) for own, more in each]
 
-        def send(stream: int, told: Any, rest: tuple[Any, ...]) -> None:
-            descriptors = describers and [describe(address_of(rest[at])) for at, describe in describers]
+        def send(stream: int, told: Any, enter: Any, leave: Any, arguments: tuple[Any, ...]) -> None:
+            descriptors = [describe(address_of(arguments[at])) for at, describe in describers]
             if not size:
-                launcher(x, y, z, stream, function, packed, told, *rest, *further, *descriptors)
+                sends[0][0](stream, told, enter, leave, (*arguments, *further, *descriptors))
                 return
             with card.workspace(size, stream) as address:
-                for own, (*more, _, parts) in each:
-                    launcher(*own, stream, function, packed, told, *rest, *more, address, parts, *descriptors)
+                for one, (*more, _, parts) in sends:
+                    one(stream, told, enter, leave, (*arguments, *more, address, parts, *descriptors))
 
         return send
 

@@ -7,14 +7,14 @@ from egg_triton.backend.binaries import MENDS
 from egg_triton.backend.builds import is_failure
 from egg_triton.driver.cliffs.mends import GRID, WORTH_A_VERSION, Fact, Mend, borne_out, merged, strongest
 from egg_triton.launch.chooser import Chooser, one_at_a_time
-from egg_triton.launch.launches import FIRST_ARGUMENT, address_of, is_aliased
+from egg_triton.launch.launches import address_of, is_aliased
 from egg_triton.launch.policy import InForce, Policy
 from egg_triton.launch.subjects import noted, rules_of
 from egg_triton.launch.winners import warn_once
 
 type Facts = tuple[Fact, ...]
 type Observer = Callable[[int, int, int, tuple[Any, ...]], tuple[Any, ...]]
-"""It takes a grid, and the launcher's other arguments."""
+"""It takes a grid, and the kernel's arguments."""
 
 MOST_VARIANTS = 4
 """Of one kernel with one set of constants, types and options, however Triton specialises its arguments."""
@@ -30,7 +30,7 @@ class Variants:
         self._built: dict[Facts, Chooser] = {}
         self._choosers: dict[Any, Chooser] = {}
         """By what `_observe` gives."""
-        self.places = {name: FIRST_ARGUMENT + at for at, name in enumerate(own.src.fn.arg_names)}
+        self.places = {name: at for at, name in enumerate(own.src.fn.arg_names)}
         self._pointers = {name for name, kind in own.src.signature.items() if str(kind).startswith("*")}
         self._observe = self.observer((), are_tensors=False)
 
@@ -46,7 +46,7 @@ class Variants:
             if fact.subject in GRID:
                 value = f"{'xyz'[GRID.index(fact.subject)]} - 1"
             else:
-                value = f"rest[{self.places[fact.subject]}]"
+                value = f"arguments[{self.places[fact.subject]}]"
             if fact.subject in self._pointers:
                 value = f"{value}.data_ptr()" if are_tensors else f"address({value})"
             if fact.multiple:
@@ -55,17 +55,17 @@ class Variants:
 
         tests = "".join(sorted({source(fact) for mend in self._mends for fact in mend.facts}))
         observe: Observer = eval(
-            f"lambda x, y, z, rest: ({''.join(f'{each}, ' for each in sizes)}{tests})",
+            f"lambda x, y, z, arguments: ({''.join(f'{each}, ' for each in sizes)}{tests})",
             {"lowest": _LOWEST_BIT, "address": address_of, "is_aliased": is_aliased},
         )
         return observe
 
-    def chooser(self, grid: tuple[int, int, int], rest: tuple[Any, ...]) -> Chooser:
-        if known := self._choosers.get(seen := self._observe(*grid, rest)):
+    def chooser(self, grid: tuple[int, int, int], arguments: tuple[Any, ...]) -> Chooser:
+        if known := self._choosers.get(seen := self._observe(*grid, arguments)):
             return known
         subjects = {fact.subject for mend in self._mends for fact in mend.facts}.difference(GRID)
         values = {
-            name: (address_of if name in self._pointers else int)(rest[self.places[name]])
+            name: (address_of if name in self._pointers else int)(arguments[self.places[name]])
             for name in subjects
         }
         values |= {name: count - 1 for name, count in zip(GRID, grid, strict=True)}
