@@ -37,7 +37,8 @@ def optimize_text(text: str, source: str, settings: Settings, schedule: str | No
     except NoSafeForm as refusal:
         cures = make_safe_unguarded(module := read_module(text, source), refusal.target, is_changed=False)
         finish(module, settings)
-        notes = [*settings.notes, str(refusal), *cures]
+        dropped = ["the recipe is not applied, so keep the kernel's own grid"] * bool(settings.recipe)
+        notes = [*settings.notes, str(refusal), *dropped, *cures]
         return Result(verified_text(module, []), target=refusal.target.name, notes=notes)
 
 

@@ -97,7 +97,7 @@ def surveyed(module: Module, settings: Settings) -> Rewritten:
 
 def finish(module: Module, settings: Settings) -> None:
     """Run what follows every schedule: the use analysis, where it is asked for."""
-    rewrite(module, replace(settings, rule_sets=()))
+    rewrite(module, replace(settings, rule_sets=(), recipe=()))
 
 
 def optimize_in_stages(text: str, source: str, settings: Settings, schedule: str) -> Result:

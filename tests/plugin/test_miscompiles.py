@@ -238,6 +238,8 @@ def test_opt_leaves_alone_the_wgmmas_that_no_text_can_keep_apart():
     result = egg_triton.optimize(kernel.asm["ttir"], "sm90")
     assert not result.rules_used and "left as written" in result.notes[0]
     assert egg_triton.optimize(kernel.asm["ttir"], "sm80").rules_used
+    with_recipe = egg_triton.optimize(kernel.asm["ttir"], "sm90", recipe="known:depth=4096")
+    assert with_recipe.text == result.text and "keep the kernel's own grid" in with_recipe.notes[1]
 
 
 @triton.jit

@@ -103,3 +103,39 @@ tt.func @one_side(%A: !tt.ptr<f16> {tt.divisibility = 16 : i32},
   tt.store %7, %8 : tensor<16x16x!tt.ptr<f32>>
   tt.return
 }
+
+// -----
+// Where half of the tile holds all that is stored, no second dot is left with nothing to do.
+// @fires halve-store slice-dot
+// @quiet trim-store
+tt.func @half(%A: !tt.ptr<f16> {tt.divisibility = 16 : i32},
+    %B: !tt.ptr<f16> {tt.divisibility = 16 : i32},
+    %C: !tt.ptr<f32> {tt.divisibility = 16 : i32}) {
+  %zeros = arith.constant dense<0.000000e+00> : tensor<16x64xf32>
+  %stride = arith.constant dense<64> : tensor<16x1xi32>
+  %live = arith.constant dense<32> : tensor<16x64xi32>
+  %i = tt.make_range {end = 16 : i32, start = 0 : i32} : tensor<16xi32>
+  %j = tt.make_range {end = 64 : i32, start = 0 : i32} : tensor<64xi32>
+  %row = tt.expand_dims %i {axis = 1 : i32} : tensor<16xi32> -> tensor<16x1xi32>
+  %start = arith.muli %row, %stride : tensor<16x1xi32>
+  %depth = tt.expand_dims %i {axis = 0 : i32} : tensor<16xi32> -> tensor<1x16xi32>
+  %a_rows = tt.broadcast %start : tensor<16x1xi32> -> tensor<16x16xi32>
+  %a_columns = tt.broadcast %depth : tensor<1x16xi32> -> tensor<16x16xi32>
+  %a_at = arith.addi %a_rows, %a_columns : tensor<16x16xi32>
+  %a_base = tt.splat %A : !tt.ptr<f16> -> tensor<16x16x!tt.ptr<f16>>
+  %a_ptr = tt.addptr %a_base, %a_at : tensor<16x16x!tt.ptr<f16>>, tensor<16x16xi32>
+  %a = tt.load %a_ptr : tensor<16x16x!tt.ptr<f16>>
+  %column = tt.expand_dims %j {axis = 0 : i32} : tensor<64xi32> -> tensor<1x64xi32>
+  %rows = tt.broadcast %start : tensor<16x1xi32> -> tensor<16x64xi32>
+  %columns = tt.broadcast %column : tensor<1x64xi32> -> tensor<16x64xi32>
+  %at = arith.addi %rows, %columns : tensor<16x64xi32>
+  %b_base = tt.splat %B : !tt.ptr<f16> -> tensor<16x64x!tt.ptr<f16>>
+  %b_ptr = tt.addptr %b_base, %at : tensor<16x64x!tt.ptr<f16>>, tensor<16x64xi32>
+  %b = tt.load %b_ptr : tensor<16x64x!tt.ptr<f16>>
+  %c = tt.dot %a, %b, %zeros, inputPrecision = tf32 : tensor<16x16xf16> * tensor<16x64xf16> -> tensor<16x64xf32>
+  %c_base = tt.splat %C : !tt.ptr<f32> -> tensor<16x64x!tt.ptr<f32>>
+  %c_ptr = tt.addptr %c_base, %at : tensor<16x64x!tt.ptr<f32>>, tensor<16x64xi32>
+  %mask = arith.cmpi slt, %columns, %live : tensor<16x64xi32>
+  tt.store %c_ptr, %c, %mask : tensor<16x64x!tt.ptr<f32>>
+  tt.return
+}
