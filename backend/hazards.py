@@ -3,7 +3,8 @@
 Some race with an unfinished MMA: they write its lhs, or touch its accumulator. From each warp-group MMA,
 every path is followed until a wait has finished that MMA. A wide operand is aligned to its width, so it
 overlaps an MMA's registers only if it begins among them. Others build a descriptor from a register that
-nothing has written, or close a group whose MMAs ptxas has deleted. `refills` has those in shared memory.
+nothing has written, or close a group whose MMAs ptxas has deleted.
+The races in shared memory are found in the TTGIR.
 """
 
 import re
@@ -14,7 +15,10 @@ from typing import Any
 
 from egg_triton.backend import cubins
 from egg_triton.backend.cubins import INSTRUCTION_BYTES, Instruction
-from egg_triton.backend.refills import refills
+from egg_triton.backend.proxies import UNFENCED, may_be_unfenced, unfenced
+from egg_triton.backend.refills import REFILL, early_copies, may_refill
+from egg_triton.frontends.parser import mlir
+from egg_triton.frontends.parser.text import from_generic_form
 
 HOPPER = "sm90"
 _UNCOMMITTED = -1
@@ -29,7 +33,7 @@ def hazards_of(kernel: Any) -> list[str]:
 
 
 def hazards(asm: Mapping[str, Any]) -> list[str]:
-    """The early refills of a Hopper binary, and its offending instructions. `asm` is its text by stage."""
+    """A Hopper binary's races in shared memory and offending instructions. `asm` is its text by stage."""
     cubin, written = asm["cubin"], asm.get("ptx", "").count("wgmma.mma_async")
     lhs, accumulators = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
     unset: set[int] = set()
@@ -39,13 +43,20 @@ def hazards(asm: Mapping[str, Any]) -> list[str]:
             (lhs if is_lhs else accumulators)[at * INSTRUCTION_BYTES].add(register)
     # Only the disassembler knows which fields of every instruction are registers.
     lines = _LINE.findall(cubins.listing(cubin)) if lhs or accumulators or unset else []
-    return refills(asm.get("ttgir", "")) + [
+    return shared_races(asm.get("ttgir", "")) + [
         f"{address}: {text}"
         for address, text in lines
         if int(address, 16) in unset
         or ((result := _RESULT.match(text)) and int(result[1]) in lhs[int(address, 16)])
         or accumulators[int(address, 16)].intersection(map(int, _REGISTER.findall(text)))
     ]
+
+
+def shared_races(ttgir: str) -> list[str]:
+    if not (may_refill(ttgir) or may_be_unfenced(ttgir)):
+        return []
+    module = from_generic_form(mlir.generic_form(ttgir, mlir.new_context()), "<ttgir>")
+    return [REFILL for _ in early_copies(module)] + [UNFENCED for _ in unfenced(module)]
 
 
 def unset_addends(code: list[Instruction]) -> Iterator[int]:

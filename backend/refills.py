@@ -6,11 +6,9 @@ it reads, so its wgmmas must have finished by then.
 
 from collections.abc import Iterator
 
-from egg_triton.frontends.parser import mlir
-from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.liveness import FOR
 from egg_triton.ir.mma import ACCUMULATOR, WARP_GROUP_DOT
-from egg_triton.ir.nodes import Op, Value
+from egg_triton.ir.nodes import Module, Op, Value
 from egg_triton.ir.types import MemDesc, shape_of
 
 REFILL = "a prefetch refills a tile before a wgmma has read it"
@@ -18,15 +16,13 @@ _COPIES = ("ttg.async_copy_global_to_local", "ttng.async_tma_copy_global_to_loca
 _VIEWS = ("ttg.memdesc_index", "ttg.memdesc_trans", "ttg.memdesc_reshape", "ttg.memdesc_subslice")
 
 
-def refills(ttgir: str) -> list[str]:
-    """A hazard for each such prefetch of a pipelined module."""
-    if WARP_GROUP_DOT not in ttgir or not any(copy in ttgir for copy in _COPIES):
-        return []
-    module = from_generic_form(mlir.generic_form(ttgir, mlir.new_context()), "<ttgir>")
-    return [REFILL for _ in _early_copies(list(module.root.walk()))]
+def may_refill(ttgir: str) -> bool:
+    return WARP_GROUP_DOT in ttgir and any(copy in ttgir for copy in _COPIES)
 
 
-def _early_copies(ops: list[Op]) -> Iterator[Op]:
+def early_copies(module: Module) -> Iterator[Op]:
+    """In pipelined TTGIR."""
+    ops = list(module.root.walk())
     definitions = {value: op for op in ops for value in op.results}
 
     def buffer(value: Value) -> Value:

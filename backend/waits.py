@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from egg_triton.backend.buffers import may_share_an_address, separate_all_buffers, separate_buffers
+from egg_triton.backend.proxies import add_missing_fences, may_be_unfenced
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import from_generic_form
 from egg_triton.ir.liveness import FOR, WHILE
@@ -25,9 +26,10 @@ _READS_REGISTERS = re.compile(rf"{WARP_GROUP_DOT} .*isAsync = true.*\}} : tensor
 
 
 def cured(ttgir: Any) -> Any:
-    """Triton's pipelined module, with the waits and buffers that it lacks; the same object if none."""
+    """Triton's pipelined module, with the waits, fences and buffers that it lacks; itself if none."""
     text = ttgir.str()
     edits = [add_missing_waits] * bool(_READS_REGISTERS.search(text))
+    edits += [add_missing_fences] * may_be_unfenced(text)
     return _edited(ttgir, *edits, *[separate_buffers] * may_share_an_address(text))
 
 
@@ -52,7 +54,7 @@ def with_copies(ttir: Any) -> Any:
 
 def serialized(ttgir: Any) -> Any:
     """The slow and certain way: nothing at all runs beside an MMA."""
-    return _edited(ttgir, _wait_after_each, separate_all_buffers, _keep_rolled)
+    return _edited(ttgir, _wait_after_each, add_missing_fences, separate_all_buffers, _keep_rolled)
 
 
 def _keep_rolled(module: Module) -> bool:

@@ -395,6 +395,64 @@ def refilled(in_a_branch):
     return Case(kernel, (a, b, np.zeros((64, 64), F32), 5), 2, want, grid=(2048,), runs=5)
 
 
+@triton.jit
+def flattened_products(Q, ORDER, KEY, OUT, tiles, n):
+    at = tl.arange(0, 64)
+    for tile in tl.range(tiles, flatten=True):
+        q = tl.load(Q + tile * 4096 + at[:, None] * 64 + tl.load(ORDER + at))
+        total = tl.zeros((64, 64), tl.float32)
+        for trip in range(n):
+            total = tl.dot(q, tl.load(KEY + trip * 4096 + at[:, None] * 64 + at), total)
+        tl.store(OUT + tile * 4096 + at[:, None] * 64 + at, total)
+
+
+def flattened():
+    """Stock writes the outer loop's tile to shared memory, with no fence before the wgmma that reads it."""
+    q, key = np.random.default_rng(0).integers(-2, 3, (2, 3, 64, 64)).astype(F16)
+    arguments = (q, np.arange(64, dtype=np.int32), key, np.zeros((3, 64, 64), F32), 3, 3)
+    return Case(flattened_products, arguments, 3, q.astype(F32) @ key.sum(0), runs=5)
+
+
+@triton.jit
+def negative_groups(Y, OUT, first, n, size):
+    rows, total = (
+        tl.max_contiguous(tl.multiple_of(tl.arange(0, 64) % size, 16), 16),
+        tl.zeros((64, 128), tl.float32),
+    )
+    for start in range(first, n, 128):
+        k = start + tl.arange(0, 128)
+        total += tl.load(Y + rows[:, None] + (k // 32 + 16)[None, :] * 64)
+    tl.store(OUT + rows[:, None] + tl.arange(0, 128) * 64, total)
+
+
+def negative_quotient():
+    """Triton takes 32 quotients for equal, and each thread has several. A hint widens the same load."""
+    y, k = (
+        np.random.default_rng(0).integers(-9, 9, (32, 64)).astype(F32),
+        np.arange(-256, 256).reshape(4, 128),
+    )
+    want = y[np.trunc(k / 32).astype(int) + 16].sum(0)
+    return Case(negative_groups, (y, np.zeros((128, 64), F32), -256, 256, 64), 1, want)
+
+
+@triton.jit
+def two_masks(A, B, LENGTH, OUT):
+    at, columns, n = tl.arange(0, 64), tl.arange(0, 256), tl.load(LENGTH)
+    if n % 64 == 0:
+        n = tl.multiple_of(n, 64)
+    live = at < n
+    a = tl.load(A + at[:, None] * 64 + at, mask=live[None, :], other=0.0)
+    b = tl.load(B + at[:, None] * 256 + columns, mask=live[:, None], other=0.0)
+    tl.store(OUT + at[:, None] * 256 + columns, tl.dot(a, b))
+
+
+def leaked_mask():
+    """The hint leaves its branch and widens one load. That is harmless while the other mask stays right."""
+    a, b = np.ones((64, 64), F16), np.random.default_rng(0).integers(1, 4, (64, 256)).astype(F16)
+    arguments = (a, b, np.array([61], np.int32), np.zeros((64, 256), F32))
+    return Case(two_masks, arguments, 3, a[:, :61].astype(F32) @ b[:61])
+
+
 CASES = {
     "sum_of_maxima": partial(statistic, True),
     "minus_sums": partial(statistic, False),

@@ -3,6 +3,8 @@
 It believes each hint wherever the hinted value goes, though the hint may be overstated, or be written inside
 a branch. It also takes `k % 16` for consecutive and `k / 16` for repeating, which they are not where k is
 negative. A ragged mask or a small tile can make such a belief harmless, and a rule can take either away.
+
+A belief widens accesses. It also lets a thread compute only one of the elements that it takes for equal.
 """
 
 import math
@@ -12,6 +14,7 @@ from egg_triton.driver.facts import derived
 from egg_triton.driver.loops.anatomy import definitions_in, integer_of
 from egg_triton.driver.loops.screening import unsaturated
 from egg_triton.extract.cost.analysis import Analysis, access
+from egg_triton.extract.cost.axes import Axes
 from egg_triton.extract.cost.machine import Machine
 from egg_triton.frontends.encoding import encode
 from egg_triton.frontends.promises import HINTS
@@ -27,6 +30,7 @@ _BREAKS_RUNS: dict[str, Callable[[int, int, int], bool]] = {
     "arith.subi": lambda lhs, rhs, size: rhs > 1 and lhs == 1,
 }
 """From the lengths of the operands' runs along an axis, and the size of that axis."""
+_START_REPEATS = ("arith.cmpi", "arith.divsi", "arith.divui")
 _MASK_AT = {"tt.load": 1, "tt.store": 2, "tt.atomic_rmw": 2}
 
 
@@ -48,15 +52,34 @@ def drop_doubtful_beliefs(function: Op, given: Op, machine: Machine) -> None:
     for op, is_misread in doubtful.items():
         if op in overreaching or (op not in needed and HINTS.isdisjoint(op.attributes)):
             _disbelieve(op, is_misread)
+    if starts := [op for op in function.walk() if op.name in _START_REPEATS and shape_of(op.result.type)]:
+        believed, known = _axes(function, machine), _axes(sober, machine)
+        for op in starts:
+            pairs = zip(believed(op.result), known(twins[op].result), strict=False)
+            if any(more.constancy > less.constancy for more, less in pairs):
+                _compute_each_element(op, function, {*needed, *believing}, machine)
+
+
+def _compute_each_element(op: Op, function: Op, needed: set[Op], machine: Machine) -> None:
+    """Which elements share a thread depends on layouts, so only a user that widens an access keeps `op`."""
+    block = next(block for each in function.walk() for block in each.blocks() if op in block.ops)
+    block.ops.insert(block.ops.index(op), plain := clone(op))
+    plain.attributes["tt.constancy"] = f"dense<1> : tensor<{len(shape_of(op.result.type))}xi32>"
+    users = [each for each in function.walk() if op.result in each.operands]
+    widths = None if needed.isdisjoint(users) else _widths(function, machine)
+    for user in users:
+        before, user.operands = user.operands, [plain.result if x is op.result else x for x in user.operands]
+        if user in needed and _widths(function, machine) != widths:
+            user.operands = before
+    block.ops = [x for x in block.ops if x not in (op, plain) or any(x.result in y.operands for y in users)]
 
 
 def drop_false_divisors(function: Op, machine: Machine) -> None:
     """Where an op breaks up runs, Triton takes the divisor of a run's first element for that of them all."""
-    analysis = Analysis(graph := unsaturated(function), machine)
+    along = _axes(function, machine)
 
     def runs(value: Value) -> list[int]:
-        known = analysis.written.get(graph.class_of.get(value, -1), analysis.nothing)
-        return [axis.contiguity for axis in known.axes]
+        return [axis.contiguity for axis in along(value)]
 
     for op in _behind((op for op in function.walk() if op.name in _MASK_AT), function):
         if breaks := _BREAKS_RUNS.get(op.name):
@@ -111,14 +134,20 @@ def _disbelieve(op: Op, is_misread: bool) -> None:
         op.attributes |= dict.fromkeys(sorted(HINTS), f"dense<1> : tensor<{rank}xi32>")
 
 
+def _axes(function: Op, machine: Machine) -> Callable[[Value], Axes]:
+    """What Triton believes of a value along each of its axes."""
+    analysis = Analysis(graph := unsaturated(function), machine)
+    return lambda value: analysis.written.get(graph.class_of.get(value, -1), analysis.nothing).axes
+
+
 def _widths(function: Op, machine: Machine) -> dict[Op, int]:
     """How many elements one instruction of each access moves, as the cost model estimates it."""
-    analysis, found = Analysis(graph := unsaturated(function), machine), {}
+    along, found = _axes(function, machine), {}
     for op in function.walk():
         pointers = op.operands[0].type if op.name in _MASK_AT else None
         if isinstance(pointers, Tensor) and isinstance(pointers.element, Pointer):
             parts = [op.operands[0], *op.operands[_MASK_AT[op.name] :][:1]]
-            axes = [analysis.written.get(graph.class_of.get(v, -1), analysis.nothing).axes for v in parts]
+            axes = [*map(along, parts)]
             moved = Tensor(pointers.shape, pointers.element.pointee)
             found[op] = access(moved, axes[0], axes[1] if axes[1:] else None, machine.threads).vector
     return found

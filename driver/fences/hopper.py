@@ -20,7 +20,7 @@ from egg_triton.ir.nodes import Block, Module, Op, Value
 from egg_triton.ir.ops import REARRANGING
 from egg_triton.ir.types import bits_of, shape_of
 
-WARP_SPECIALIZE = "tt.warp_specialize"
+WARP_SPECIALIZE, FLATTEN = "tt.warp_specialize", "tt.flatten"
 NOT_SPECIALISED = "not warp-specialised, since Triton's pass for Hopper gives wrong results on some kernels"
 """It moves pointers twice that share an offset with a descriptor, and some tiles change from run to run."""
 
@@ -65,6 +65,23 @@ def _reads_only_descriptors(nest: Op) -> bool:
     """Only the loads of its innermost loops can be prefetched."""
     loops = (op for op in nest.walk() if op.name == FOR and sum(x.name == FOR for x in op.walk()) == 1)
     return not any(op.name == "tt.load" for loop in loops for op in loop.walk())
+
+
+def keep_nested(function: Op) -> None:
+    """A flattened nest makes its outer loop's tiles in a branch, where Triton leaves out their fence."""
+    definitions = definitions_in(function)
+    for nest in [op for op in function.walk() if FLATTEN in op.attributes]:
+        inner = {op for loop in list(nest.walk())[1:] if loop.name == FOR for op in loop.walk()}
+        outer = {value for op in nest.walk() if op not in inner for value in op.results}
+        tiles = [tile for dot in inner if is_wgmma(dot) for tile in dot.operands[:ACCUMULATOR]]
+        if any(_untransposed(tile, definitions) in outer for tile in tiles):
+            del nest.attributes[FLATTEN]
+
+
+def _untransposed(value: Value, definitions: Definitions) -> Value:
+    while (op := definitions.get(value)) and op.name == "tt.trans":
+        value = op.operands[0]
+    return value
 
 
 def keep_rolled(function: Op) -> bool:
@@ -179,7 +196,5 @@ def _may_race(last: Op, loop: Op, definitions: Definitions) -> bool:
 
 def _is_computed(dot: Op, definitions: Definitions) -> bool:
     """A loaded lhs stays in shared memory, unless it is reshaped or decoded on the way."""
-    value = dot.operands[0]
-    while (op := definitions.get(value)) and op.name == "tt.trans":
-        value = op.operands[0]
+    op = definitions.get(_untransposed(dot.operands[0], definitions))
     return dot.name == "tt.dot_scaled" or (op is not None and op.name not in _LOADS)

@@ -25,6 +25,8 @@ def make_safe_unguarded(module: Module, target: Target | None, *, is_changed: bo
     for function in module.functions():
         if mma == "tcgen05" and misleads_accumulator_init(function):
             pin_zeros(function)
+        if mma in ("wgmma", "tcgen05"):
+            hopper.keep_nested(function)
         if target and mma == "wgmma" and is_changed:
             hopper.gather_operands(function)
             if hopper.may_share_an_address(function):

@@ -14,8 +14,7 @@ from triton.backends.compiler import GPUTarget, Language
 import egg_triton
 from egg_triton.backend import builds
 from egg_triton.backend.binaries import VIEWS
-from egg_triton.backend.hazards import hazards_of
-from egg_triton.backend.refills import refills
+from egg_triton.backend.hazards import hazards_of, shared_races
 from egg_triton.backend.stages import stages_of
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir.recipes import (
@@ -116,7 +115,7 @@ class Interpreter:
     def compile(self, source, options):
         """The binary, its metadata, and the signs of a fault that it shows."""
         ttgir, metadata = stage_of(source, self.chip, options, "ttgir")
-        return (ttgir, metadata.get(VIEWS, ())), metadata, refills(ttgir)
+        return (ttgir, metadata.get(VIEWS, ())), metadata, shared_races(ttgir)
 
     def run(self, kernel, binary):
         (ttgir, views), bases = binary, {}

@@ -1,7 +1,11 @@
 """The kernels that a careless rewrite miscompiles, on a real card."""
 
+from dataclasses import replace
+from functools import partial
+
 import pytest
-from miscompiles import CASES, refilled
+import triton
+from miscompiles import CASES, flattened, leaked_mask, negative_quotient, refilled
 from plugged import isolated  # noqa: F401
 
 import egg_triton
@@ -19,10 +23,18 @@ def test_it_is_right_under_enable(name):
         assert CASES[name]().holds_on_gpu()
 
 
-@pytest.mark.parametrize("in_a_branch", [False, True])
-def test_stocks_early_refill_is_cured(in_a_branch):
+@pytest.mark.parametrize("make", [partial(refilled, False), partial(refilled, True), flattened])
+def test_stocks_races_in_shared_memory_are_cured(make):
     with egg_triton.enable(tuning="none", strict=True, rules="none"):
-        assert refilled(in_a_branch).holds_on_gpu()
+        assert make().holds_on_gpu()
+
+
+@pytest.mark.parametrize("make", [negative_quotient, leaked_mask])
+def test_a_changed_kernel_computes_each_element(make, tmp_path):
+    case = make()
+    result = egg_triton.optimize(case.compiled().asm["ttir"], "sm90", recipe="reverse:x")
+    (path := tmp_path / "changed.ttir").write_text(result.text)
+    assert replace(case, kernel=triton.compile(str(path)), grid=(1, 1, 1)).holds_on_gpu()
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -13,15 +13,31 @@ from fuzz import machines, trials
 from fuzz.drafts import Choices
 from fuzz.grammar import kernel_of
 from fuzz.machines import stage_of, target_of
-from miscompiles import CASES, Case, lost_mma, odd_bias, read_back, recurrence_beside_specialisation, refilled
+from miscompiles import (
+    CASES,
+    Case,
+    flattened,
+    leaked_mask,
+    lost_mma,
+    negative_quotient,
+    odd_bias,
+    read_back,
+    recurrence_beside_specialisation,
+    refilled,
+)
 from plugged import SM90, cleared_after, isolated, needs_plugin, rules_of, source_of  # noqa: F401
 from stock import needs_reference
 
 import egg_triton
 from egg_triton.backend import builds, cubins
-from egg_triton.backend.hazards import hazards_of
-from egg_triton.backend.refills import REFILL, refills
-from egg_triton.driver.fences import fencing
+from egg_triton.backend.hazards import hazards_of, shared_races
+from egg_triton.backend.proxies import UNFENCED, may_be_unfenced
+from egg_triton.backend.refills import REFILL
+from egg_triton.driver.fences import beliefs, fencing
+from egg_triton.driver.settings import find_target
+from egg_triton.extract.cost.machine import Machine
+from egg_triton.frontends.parser.text import normalized, read_module
+from egg_triton.ir.printer import print_generic
 
 pytestmark = needs_plugin
 SMALL = CASES | {"read_back": partial(read_back, 2)}
@@ -158,9 +174,9 @@ def test_nor_while_a_wgmma_is_reading_it(monkeypatch):
             return stage_of(case.source(), "sm90", {}, "ttgir")[0]
 
     case = refilled(in_a_branch=False)
-    assert not refills(last())
+    assert not shared_races(last())
     monkeypatch.setattr(fencing, "pin_shared_loads", lambda function: None)
-    assert refills(last())
+    assert shared_races(last())
 
 
 @pytest.mark.parametrize("in_a_branch", [False, True])
@@ -174,6 +190,27 @@ def test_a_kernel_that_no_rule_changes_is_cured_of_an_early_refill_too(in_a_bran
         assert not hazards_of(mended := case.compiled())
         assert not replace(case, options={"num_stages": 1}).compiled().metadata.egg_triton_notes
     assert REFILL in mended.metadata.egg_triton_notes[0] and case.holds_interpreted(mended.asm["ttgir"])
+
+
+def test_a_tile_that_a_flattened_nest_writes_is_fenced(tmp_path):
+    assert hazards_of((case := flattened()).compiled()) == [UNFENCED]
+    with ours(rules="none"):
+        assert not hazards_of(mended := case.compiled()) and "fence.proxy.async" in mended.asm["ptx"]
+    assert case.holds_interpreted(mended.asm["ttgir"]) and may_be_unfenced(mended.asm["ttgir"])
+    assert "fence_async_shared" in (text := last_ttgir(case, "sm90", "opt", tmp_path))
+    assert not shared_races(text)
+
+
+@pytest.mark.parametrize(("make", "name"), [(negative_quotient, "divsi"), (leaked_mask, "cmpi slt")])
+def test_no_thread_skips_an_element_on_a_doubtful_belief(make, name):
+    """The interpreter computes every element, so this reads the hint. The loads stay as wide as they were."""
+    module = read_module(stage_of(make().source(), "sm90", {}, "ttir")[0])
+    [function], machine = module.functions(), Machine(find_target("sm90")[0].hardware, 4, 3)
+    widths = list(beliefs._widths(function, machine).values())
+    beliefs.drop_doubtful_beliefs(function, function, machine)
+    lines = [line for line in normalized(print_generic(module), "").splitlines() if f"arith.{name}" in line]
+    assert sum("tt.constancy = dense<1>" in line for line in lines) == 1
+    assert list(beliefs._widths(function, machine).values()) == widths and max(widths) > 1
 
 
 def test_no_quotient_is_the_high_word_of_a_product():
