@@ -432,7 +432,7 @@ def negative_quotient():
         np.arange(-256, 256).reshape(4, 128),
     )
     want = y[np.trunc(k / 32).astype(int) + 16].sum(0)
-    return Case(negative_groups, (y, np.zeros((128, 64), F32), -256, 256, 64), 1, want)
+    return Case(negative_groups, (y, np.zeros((128, 64), F32), -256, 256, 65), 1, want)
 
 
 @triton.jit
