@@ -15,7 +15,8 @@ from egg_triton.backend.refills import REFILL
 from egg_triton.backend.reproducers import describe_failure
 from egg_triton.backend.stages import Compilation, Metadata, new_context, stages_of
 from egg_triton.backend.waits import cured, mended, ordered, serialized, with_copies
-from egg_triton.driver.fences.hopper import NOT_SPECIALISED, WARP_SPECIALIZE, without_specialisation
+from egg_triton.driver.fences.hopper import NOT_SPECIALISED, without_specialisation
+from egg_triton.driver.loops.anatomy import WARP_SPECIALIZE
 from egg_triton.frontends.parser import mlir
 from egg_triton.ir.mma import WARP_GROUP_DOT
 from egg_triton.ir.nodes import Module

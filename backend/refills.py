@@ -6,6 +6,7 @@ it reads, so its wgmmas must have finished by then.
 
 from collections.abc import Iterator
 
+from egg_triton.driver.loops.anatomy import definitions_in
 from egg_triton.ir.liveness import FOR
 from egg_triton.ir.mma import ACCUMULATOR, WARP_GROUP_DOT
 from egg_triton.ir.nodes import Module, Op, Value
@@ -22,8 +23,7 @@ def may_refill(ttgir: str) -> bool:
 
 def early_copies(module: Module) -> Iterator[Op]:
     """In pipelined TTGIR."""
-    ops = list(module.root.walk())
-    definitions = {value: op for op in ops for value in op.results}
+    ops, definitions = list(module.root.walk()), definitions_in(module.root)
 
     def buffer(value: Value) -> Value:
         op = definitions.get(value)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from egg_triton.driver.cliffs.pricing import Way
-from egg_triton.driver.loops.anatomy import DOTS, can_run_early, definitions_in
+from egg_triton.driver.loops.anatomy import DOTS, FLATTEN, can_run_early, definitions_in
 from egg_triton.extract.cost.loops import EXPECTED_TRIPS
 from egg_triton.ir.liveness import FOR, IF, WHILE
 from egg_triton.ir.nodes import Block, Op, Value
@@ -74,7 +74,7 @@ def _may_hold(op: Op) -> bool:
         return op.name == IF
     inside = [each.name for each in op.walk()][1:]
     is_prefetched = FOR not in inside and ("tt.num_stages" in op.attributes or any(x in DOTS for x in inside))
-    return not (is_prefetched or "tt.flatten" in op.attributes)
+    return not (is_prefetched or FLATTEN in op.attributes)
 
 
 def may_have_versions(function: Op) -> bool:

@@ -6,6 +6,8 @@ from egg_triton.driver.fences.memory import stop_prefetching_past_writes
 from egg_triton.driver.fences.pins import pinned
 from egg_triton.driver.loops.anatomy import (
     DOTS,
+    FLATTEN,
+    WARP_SPECIALIZE,
     Definitions,
     definitions_in,
     depends,
@@ -20,7 +22,6 @@ from egg_triton.ir.nodes import Block, Module, Op, Value
 from egg_triton.ir.ops import REARRANGING
 from egg_triton.ir.types import bits_of, shape_of
 
-WARP_SPECIALIZE, FLATTEN = "tt.warp_specialize", "tt.flatten"
 NOT_SPECIALISED = "not warp-specialised, since Triton's pass for Hopper gives wrong results on some kernels"
 """It moves pointers twice that share an offset with a descriptor, and some tiles change from run to run."""
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from egg_triton.driver.facts import derived
+from egg_triton.driver.loops.anatomy import FLATTEN, SHAPES_THE_NEST
 from egg_triton.extract.targets.chips import Chip, triton_version
 from egg_triton.frontends.accesses import NO_WRITE, Accesses
 from egg_triton.frontends.encoding import encode
@@ -20,7 +21,6 @@ from egg_triton.ir.nodes import Block, Module, Op
 from egg_triton.ir.types import bits_of, size_of
 
 _STAGES = "tt.num_stages"
-_FUSING = ("tt.flatten", "tt.warp_specialize")
 _THREADS_WRITE = re.compile(r"tt\.(store|atomic_\w+)|amdg(pu)?\.buffer_(store|atomic_\w+)")
 _BY_DESCRIPTOR, _COPY_BITS = ("tt.descriptor_load", "tt.descriptor_gather"), 128 * 8
 _ALL_MEMORY = {"addrSpace": "31 : i32"}
@@ -82,7 +82,7 @@ def _may_be_prefetched(op: Op) -> bool:
         return False
     inside = list(op.walk())[1:]
     if any(each.name in (FOR, WHILE) for each in inside):
-        return any(key in op.attributes for key in _FUSING)
+        return any(key in op.attributes for key in SHAPES_THE_NEST)
     return _STAGES in op.attributes or any("dot" in each.name or "mma" in each.name for each in inside)
 
 
@@ -109,7 +109,7 @@ def stop_prefetching_past_writes(function: Op, *, but: Iterable[Op]) -> None:
     spared = {op for nest in but for op in nest.walk()}
     for loop in [op for op in function.walk() if _may_be_prefetched(op) and op not in spared]:
         if any(map(effects.reads, loop.walk())) and any(map(effects.writes, loop.walk())):
-            loop.attributes.pop(_FUSING[0], None)
+            loop.attributes.pop(FLATTEN, None)
             loop.attributes[_STAGES] = "1 : i32"
 
 

@@ -19,7 +19,8 @@ ASSUME = "llvm.intr.assume"
 DOTS = ("tt.dot", "tt.dot_scaled")
 _STRIDING = ("arith.addi", "arith.subi", "tt.addptr")
 _COPYABLE = ("tt.num_stages", "tt.loop_unroll_factor", "tt.disallow_acc_multi_buffer", "tt.disable_licm")
-_SHAPES_THE_NEST = ("tt.flatten", "tt.warp_specialize")
+FLATTEN, WARP_SPECIALIZE = "tt.flatten", "tt.warp_specialize"
+SHAPES_THE_NEST = (FLATTEN, WARP_SPECIALIZE)
 
 
 class CannotEditError(Exception):
@@ -185,7 +186,7 @@ class Loop:
             return "the loop is the result of an edit"
         if unknown := [key for key in (*self.op.properties, *self.op.attributes) if key not in _COPYABLE]:
             return f"the loop has the attribute {unknown[0]}"
-        if shaping := [key for op in self.ancestors for key in _SHAPES_THE_NEST if key in op.attributes]:
+        if shaping := [key for op in self.ancestors for key in SHAPES_THE_NEST if key in op.attributes]:
             return f"a loop around it has the attribute {shaping[0]}"
         if not is_integer(self.counter):
             return f"the loop counts in {self.counter.type}"
