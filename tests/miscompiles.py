@@ -453,6 +453,34 @@ def leaked_mask():
     return Case(two_masks, arguments, 3, a[:, :61].astype(F32) @ b[:61])
 
 
+@triton.jit
+def gathered_weights(A, ORDER, B, SCALES, OUT, size, n, a_stride, b_stride, scale_stride):
+    m, lane = tl.arange(0, 64), tl.arange(0, 32)
+    columns = tl.max_contiguous(tl.multiple_of(lane % size, 32), 32)
+    total = tl.zeros((64, 32), tl.float32)
+    a_at = A + m[:, None] * a_stride + lane[None, :]
+    b_at = B + lane[:, None] + tl.load(ORDER + columns % 32)[None, :] * b_stride
+    for start in range(0, n, 32):
+        k = start + lane
+        a = tl.load(a_at, mask=(k < n)[None, :], other=0.0)
+        b = tl.load(b_at, mask=(k < n)[:, None], other=0)
+        scales = tl.load(SCALES + (k // 128)[:, None] * scale_stride + columns, (k < n)[:, None], 0.0)
+        total += tl.dot(a, ((b.to(tl.int32) - 8).to(tl.float32) * scales.to(tl.float32)).to(tl.float16))
+        a_at += 32
+        b_at += 32
+    tl.store(OUT + m[:, None] + lane[None, :] * 64, total)
+
+
+def spoiled_lane():
+    """LLVM computes two layouts' indices of K in one vector, and an unused lane overflows into one."""
+    random = np.random.default_rng(0)
+    a, b = random.integers(-3, 4, (64, 96)).astype(F16), random.integers(0, 256, (32, 96), np.uint8)
+    order, scales = random.permutation(32).astype(np.int32), random.integers(1, 3, 32).astype(F16)
+    arguments = (a, order, b, scales, np.zeros((32, 64), F32), 32, 88, 96, 96, 32)
+    want = (b[order, :88] - 8.0) * scales[:, None] @ a[:, :88].T
+    return Case(gathered_weights, arguments, 4, want, options={"num_warps": 1, "num_stages": 1})
+
+
 CASES = {
     "sum_of_maxima": partial(statistic, True),
     "minus_sums": partial(statistic, False),
@@ -461,7 +489,7 @@ CASES = {
         make.__name__: make
         for make in (
             read_back, shallow_int4, unset_descriptor, negative_remainder, odd_bias, guarded_hint, loop_nest,
-            hinted_arange, sum_used_twice, overstated_hints, lost_mma, high_word,
+            hinted_arange, sum_used_twice, overstated_hints, lost_mma, high_word, spoiled_lane,
         )
     },
 }  # fmt: skip

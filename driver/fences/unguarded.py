@@ -3,9 +3,13 @@
 from egg_triton.driver.fences import hopper
 from egg_triton.driver.fences.pins import pin_zeros
 from egg_triton.driver.loops.anatomy import has_layouts
+from egg_triton.extract.targets.chips import spoils_lanes
 from egg_triton.extract.targets.stock import misleads_accumulator_init
 from egg_triton.extract.targets.target import Target
 from egg_triton.ir.nodes import Module
+
+_NOT_VECTORISED = {"passthrough": '["noimplicitfloat"]'}
+"""Triton hands this on to LLVM, whose vectoriser then skips the function."""
 
 
 class NoSafeForm(Exception):
@@ -23,6 +27,8 @@ def make_safe_unguarded(module: Module, target: Target | None, *, is_changed: bo
     """Edit the module in place. Returns a note on what may make it slower than stock."""
     mma = target.hardware.mma if target and not any(map(has_layouts, module.functions())) else ""
     for function in module.functions():
+        if target and is_changed and spoils_lanes(target.hardware):
+            function.attributes |= _NOT_VECTORISED
         if mma == "tcgen05" and misleads_accumulator_init(function):
             pin_zeros(function)
         if mma in ("wgmma", "tcgen05"):

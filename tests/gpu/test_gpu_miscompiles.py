@@ -45,6 +45,7 @@ def test_with_the_cures_off_the_trial_alone_keeps_it_right(name, monkeypatch):
     monkeypatch.setattr(engine.Rewritten, "is_clear_gain", True)
     monkeypatch.setattr(choosing, "refused_forms", lambda *arguments: frozenset())
     monkeypatch.setattr(builds, "cured", lambda ttgir: ttgir)
+    monkeypatch.setattr(builds, "with_wrapping_lanes", lambda llir: llir)
     monkeypatch.setattr(builds, "hazards", lambda asm: [])
     # Another key, so that no cured binary is found in memory.
     with egg_triton.enable(tuning="none", max_iterations=249):

@@ -31,9 +31,10 @@ from stock import needs_reference
 import egg_triton
 from egg_triton.backend import builds, cubins
 from egg_triton.backend.hazards import hazards_of, shared_races
+from egg_triton.backend.lanes import with_wrapping_lanes
 from egg_triton.backend.proxies import UNFENCED, may_be_unfenced
 from egg_triton.backend.refills import REFILL
-from egg_triton.driver.fences import beliefs, fencing
+from egg_triton.driver.fences import beliefs, fencing, unguarded
 from egg_triton.driver.settings import find_target
 from egg_triton.extract.cost.machine import Machine
 from egg_triton.frontends.parser.text import normalized, read_module
@@ -219,6 +220,41 @@ def test_no_quotient_is_the_high_word_of_a_product():
         kernel = CASES["high_word"]().compiled()
     assert "remainder-by-multiplying" in rules_of(kernel)
     assert not re.search(r"mov\.b64\s+\{_,", kernel.asm["ptx"])
+
+
+@needs_reference
+@pytest.mark.parametrize("is_cured", [True, False])
+@pytest.mark.parametrize("route", ["enable", "opt"])
+def test_no_unused_lane_overflows_into_its_neighbour(route, is_cured, tmp_path, monkeypatch):
+    """The unused lane is the thread's index times 2 ** 28. A wide product keeps what overflows."""
+    monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
+    if not is_cured:
+        monkeypatch.setattr(builds, "with_wrapping_lanes", lambda llir: llir)
+        monkeypatch.setattr(unguarded, "_NOT_VECTORISED", {})
+    case = CASES["spoiled_lane"]()
+    if route == "enable":
+        with ours():
+            kernel = case.compiled()
+    else:
+        result = egg_triton.optimize(stage_of(case.source(), "sm90", {}, "ttir")[0], "sm90")
+        (path := tmp_path / "optimised.ttir").write_text(result.text)
+        kernel = triton.compile(str(path), SM90, case.options)
+    assert bool(re.search(rf"mul\.wide\.u32 .*, {2**28};", kernel.asm["ptx"])) != is_cured
+
+
+@pytest.mark.parametrize(
+    ("op", "is_kept"),
+    [
+        ("shl nuw nsw <2 x i32> %a, <i32 28, i32 4>", False),
+        ("mul nuw <16 x i16> %a, %b", False),
+        ("trunc nuw <2 x i64> %a to <2 x i32>", False),
+        ("shl nuw nsw i32 %a, 4", True),
+        ('call i32 asm "%b = shl nuw <2 x i32>", "=r"()', True),
+    ],
+)
+def test_only_vectors_lose_their_promise_not_to_wrap(op, is_kept):
+    line = f"  %.1 = {op}\n"
+    assert with_wrapping_lanes(line) == (line if is_kept else line.replace(" nuw", ""))
 
 
 @pytest.mark.skipif(not triton.__version__.startswith("3.6."), reason="it is about 3.6's ptxas")
