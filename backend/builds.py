@@ -10,7 +10,7 @@ from typing import Any
 
 from egg_triton.backend.binaries import MENDS, RECIPE, VIEWS, WORKSPACE, Binary
 from egg_triton.backend.hazards import HOPPER, hazards, is_empty_group
-from egg_triton.backend.lanes import with_wrapping_lanes
+from egg_triton.backend.lanes import with_lanes_apart
 from egg_triton.backend.plans import Candidate, Plan
 from egg_triton.backend.refills import REFILL
 from egg_triton.backend.reproducers import describe_failure
@@ -18,7 +18,6 @@ from egg_triton.backend.stages import Compilation, Metadata, new_context, stages
 from egg_triton.backend.waits import cured, mended, ordered, serialized, with_copies
 from egg_triton.driver.fences.hopper import NOT_SPECIALISED, without_specialisation
 from egg_triton.driver.loops.anatomy import WARP_SPECIALIZE
-from egg_triton.extract.targets.chips import spoils_lanes
 from egg_triton.frontends.parser import mlir
 from egg_triton.ir.mma import WARP_GROUP_DOT
 from egg_triton.ir.nodes import Module
@@ -84,7 +83,7 @@ class _Builder:
         self._plan, self._module, self._backend = plan, module, plan.backend()
         self._context = module.context if module else new_context(self._backend)
         self._is_guarded = is_guarded and plan.options.arch == HOPPER and "tt.dot" in plan.ttir
-        self._wraps_lanes = is_guarded and spoils_lanes(plan.target.hardware)
+        self._is_exact_stock = not is_guarded
         self._stage, self._is_ours = "", False
         """Where the last lowering got to, and whether it worked on IR that we may have changed."""
         self.notes: list[str] = []
@@ -199,6 +198,7 @@ class _Builder:
     ) -> Binary:
         module, self._module = self._module or mlir.parse(plan.ttir, self._context), None
         stages = stages_of(self._backend, plan.options)
+        stages = stages if self._is_exact_stock else with_lanes_apart(stages)
         if copies:
             make_ttgir = stages["ttgir"]
             stages["ttgir"] = lambda ttir, told: make_ttgir(with_copies(ttir), told)
@@ -221,8 +221,6 @@ class _Builder:
         asm: dict[str, Any] = {"ttgir": str(module)}
         for self._stage in [*stages][[*stages].index("ttgir") + 1 :]:
             module = stages[self._stage](module, metadata)
-            if self._stage == "llir" and self._wraps_lanes:
-                module = with_wrapping_lanes(module)
             asm[self._stage] = module if isinstance(module, bytes) else str(module)
         return Binary(asm, metadata).noting(*(compilation.notes if compilation else ()))
 

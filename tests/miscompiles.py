@@ -14,6 +14,7 @@ import egg_triton
 TYPES = {
     "uint8": "u8",
     "int8": "i8",
+    "int16": "i16",
     "int32": "i32",
     "float16": "fp16",
     "bfloat16": "bf16",
@@ -479,6 +480,20 @@ def spoiled_lane():
     arguments = (a, order, b, scales, np.zeros((32, 64), F32), 32, 88, 96, 96, 32)
     want = (b[order, :88] - 8.0) * scales[:, None] @ a[:, :88].T
     return Case(gathered_weights, arguments, 4, want, options={"num_warps": 1, "num_stages": 1})
+
+
+@triton.jit
+def shifted_shorts(X, OUT, EVERY: tl.constexpr):
+    at = tl.arange(0, 256)
+    shifted = tl.load(X + at) + tl.full((256,), 1234, tl.int16)
+    tl.store(OUT + at, (shifted > 0).to(tl.int16), mask=at % EVERY == 0)
+
+
+def half_stored(every=2):
+    """Stock is wrong: LLVM adds in pairs, and only ptxas sees that each pair's second is never stored."""
+    x = np.arange(-2048, 2048, 16, dtype=np.int16)
+    want = (x + 1234 > 0) & (np.arange(256) % every == 0)
+    return Case(shifted_shorts, (x, np.zeros_like(x), every), 1, want, options={"num_warps": 1})
 
 
 CASES = {

@@ -3,13 +3,10 @@
 from egg_triton.driver.fences import hopper
 from egg_triton.driver.fences.pins import pin_zeros
 from egg_triton.driver.loops.anatomy import has_layouts
-from egg_triton.extract.targets.chips import spoils_lanes
+from egg_triton.extract.targets.chips import triton_version
 from egg_triton.extract.targets.stock import misleads_accumulator_init
 from egg_triton.extract.targets.target import Target
-from egg_triton.ir.nodes import Module
-
-_NOT_VECTORISED = {"passthrough": '["noimplicitfloat"]'}
-"""Triton hands this on to LLVM, whose vectoriser then skips the function."""
+from egg_triton.ir.nodes import Module, Op
 
 
 class NoSafeForm(Exception):
@@ -27,8 +24,8 @@ def make_safe_unguarded(module: Module, target: Target | None, *, is_changed: bo
     """Edit the module in place. Returns a note on what may make it slower than stock."""
     mma = target.hardware.mma if target and not any(map(has_layouts, module.functions())) else ""
     for function in module.functions():
-        if target and is_changed and spoils_lanes(target.hardware):
-            function.attributes |= _NOT_VECTORISED
+        if target and is_changed and target.hardware.name.startswith("cuda:"):
+            keep_scalar(function)
         if mma == "tcgen05" and misleads_accumulator_init(function):
             pin_zeros(function)
         if mma in ("wgmma", "tcgen05"):
@@ -41,3 +38,9 @@ def make_safe_unguarded(module: Module, target: Target | None, *, is_changed: bo
         if mma in ("wgmma", "mma.sync"):
             hopper.wait_for_sums(function)
     return [hopper.NOT_SPECIALISED] if mma == "wgmma" and hopper.without_specialisation(module) else []
+
+
+def keep_scalar(function: Op) -> None:
+    """LLVM then vectorises nothing, and so packs no unused lane that could spoil its neighbour."""
+    key = "llvm.passthrough" if triton_version() >= (3, 8) else "passthrough"
+    function.attributes[key] = '["noimplicitfloat"]'

@@ -128,11 +128,6 @@ def chip_named(name: str) -> Chip:
 
 
 @cache
-def spoils_lanes(chip: Chip) -> bool:
-    """Whether LLVM may let the overflow of a vector's unused lane run into the next lane."""
-    return chip.name.startswith("cuda:") and triton_version() < (3, 7)
-
-
 def triton_version() -> tuple[int, ...]:
     from triton import __version__
 

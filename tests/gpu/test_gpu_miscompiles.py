@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 import triton
-from miscompiles import CASES, flattened, leaked_mask, negative_quotient, refilled
+from miscompiles import CASES, flattened, half_stored, leaked_mask, negative_quotient, refilled
 from plugged import isolated  # noqa: F401
 
 import egg_triton
@@ -23,8 +23,8 @@ def test_it_is_right_under_enable(name):
         assert CASES[name]().holds_on_gpu()
 
 
-@pytest.mark.parametrize("make", [partial(refilled, False), partial(refilled, True), flattened])
-def test_stocks_races_in_shared_memory_are_cured(make):
+@pytest.mark.parametrize("make", [partial(refilled, False), partial(refilled, True), flattened, half_stored])
+def test_stocks_own_faults_are_cured(make):
     with egg_triton.enable(tuning="none", strict=True, rules="none"):
         assert make().holds_on_gpu()
 
@@ -45,7 +45,7 @@ def test_with_the_cures_off_the_trial_alone_keeps_it_right(name, monkeypatch):
     monkeypatch.setattr(engine.Rewritten, "is_clear_gain", True)
     monkeypatch.setattr(choosing, "refused_forms", lambda *arguments: frozenset())
     monkeypatch.setattr(builds, "cured", lambda ttgir: ttgir)
-    monkeypatch.setattr(builds, "with_wrapping_lanes", lambda llir: llir)
+    monkeypatch.setattr(builds, "with_lanes_apart", lambda stages: stages)
     monkeypatch.setattr(builds, "hazards", lambda asm: [])
     # Another key, so that no cured binary is found in memory.
     with egg_triton.enable(tuning="none", max_iterations=249):

@@ -17,6 +17,7 @@ from miscompiles import (
     CASES,
     Case,
     flattened,
+    half_stored,
     leaked_mask,
     lost_mma,
     negative_quotient,
@@ -26,12 +27,12 @@ from miscompiles import (
     refilled,
 )
 from plugged import SM90, cleared_after, isolated, needs_plugin, rules_of, source_of  # noqa: F401
-from stock import needs_reference
+from stock import IS_REFERENCE, needs_reference
 
 import egg_triton
 from egg_triton.backend import builds, cubins
 from egg_triton.backend.hazards import hazards_of, shared_races
-from egg_triton.backend.lanes import with_wrapping_lanes
+from egg_triton.backend.lanes import loses_a_constant, with_wrapping_lanes
 from egg_triton.backend.proxies import UNFENCED, may_be_unfenced
 from egg_triton.backend.refills import REFILL
 from egg_triton.driver.fences import beliefs, fencing, unguarded
@@ -229,8 +230,8 @@ def test_no_unused_lane_overflows_into_its_neighbour(route, is_cured, tmp_path, 
     """The unused lane is the thread's index times 2 ** 28. A wide product keeps what overflows."""
     monkeypatch.setenv("TRITON_ALWAYS_COMPILE", "1")
     if not is_cured:
-        monkeypatch.setattr(builds, "with_wrapping_lanes", lambda llir: llir)
-        monkeypatch.setattr(unguarded, "_NOT_VECTORISED", {})
+        monkeypatch.setattr(builds, "with_lanes_apart", lambda stages: stages)
+        monkeypatch.setattr(unguarded, "keep_scalar", lambda function: None)
     case = CASES["spoiled_lane"]()
     if route == "enable":
         with ours():
@@ -240,6 +241,29 @@ def test_no_unused_lane_overflows_into_its_neighbour(route, is_cured, tmp_path, 
         (path := tmp_path / "optimised.ttir").write_text(result.text)
         kernel = triton.compile(str(path), SM90, case.options)
     assert bool(re.search(rf"mul\.wide\.u32 .*, {2**28};", kernel.asm["ptx"])) != is_cured
+
+
+@pytest.mark.parametrize("chip", ["sm90", "sm100"])
+def test_a_packed_sum_with_an_unused_half_keeps_its_constant(chip, tmp_path):
+    stock = (case := half_stored()).compiled(chip)
+    assert loses_a_constant(stock.asm["cubin"]) or not IS_REFERENCE
+    result = egg_triton.optimize(stock.asm["ttir"], chip, recipe="reverse:x")
+    (path := tmp_path / "changed.ttir").write_text(result.text)
+    with ours(rules="none"):
+        mended = case.compiled(chip)
+    plain = triton.compile(str(path), target_of(chip), case.options)
+    assert "noimplicitfloat" in plain.asm["llir"]
+    for kernel in (mended, plain):
+        listing = cubins.listing(kernel.asm["cubin"])
+        assert not loses_a_constant(kernel.asm["cubin"]) and re.search(r"(ADD|MAD).*0x4d2", listing)
+
+
+@needs_reference
+def test_a_packed_sum_whose_halves_are_both_used_stays_as_stock():
+    case = half_stored(every=1)
+    stock = case.compiled()
+    with ours(rules="none"):
+        assert case.compiled().asm["sass"] == stock.asm["sass"] and "VIADD.16x2" in stock.asm["sass"]
 
 
 @pytest.mark.parametrize(
