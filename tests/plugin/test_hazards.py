@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import nullcontext
 from unittest import mock
 
 import pytest
@@ -13,7 +14,7 @@ import egg_triton
 from egg_triton.backend import builds, cubins
 from egg_triton.backend.cubins import Instruction
 from egg_triton.backend.hazards import hazards_of, suspects
-from egg_triton.driver.fences import hopper
+from egg_triton.driver.fences import hopper, unguarded
 
 pytestmark = needs_plugin
 has_the_race = pytest.mark.skipif(
@@ -201,9 +202,14 @@ def test_a_kernel_that_no_rule_changes_is_cured_too(tmp_path):
     assert "is mended" in kernel.metadata.egg_triton_notes[-1]
 
 
+def vectorised():
+    """Scalar code happens to get other registers, which can hide a race."""
+    return mock.patch.object(unguarded, "keep_scalar", lambda function: None)
+
+
 def racing_ttir():
     """What the rules make of the README's kernel, without the casts that make Triton wait."""
-    with mock.patch.object(hopper, "wait_for_sums", lambda function: None):
+    with mock.patch.object(hopper, "wait_for_sums", lambda function: None), vectorised():
         return egg_triton.optimize(HEADLINE.compile(SM90).asm["ttir"], force="share-words", num_warps=8).text
 
 
@@ -211,8 +217,10 @@ def racing_ttir():
 
 
 @pytest.mark.parametrize("case", [HEADLINE, PERSISTENT, *GRID[4:6], GRID[-2]], ids=lambda case: case.name)
-def test_plain_triton_compiles_a_result_of_opt_with_no_race(case, tmp_path):
-    result = egg_triton.optimize(case.compile(SM90).asm["ttir"], "sm90", **case.kernel.settings)
+@pytest.mark.parametrize("way", [nullcontext, vectorised])
+def test_plain_triton_compiles_a_result_of_opt_with_no_race(case, way, tmp_path):
+    with way():
+        result = egg_triton.optimize(case.compile(SM90).asm["ttir"], "sm90", **case.kernel.settings)
     assert result.rules_used and not result.notes
     (path := tmp_path / "result.ttir").write_text(result.text)
     for warps, stages in ((4, 2), (8, 4)):

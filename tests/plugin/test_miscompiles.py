@@ -3,11 +3,13 @@
 import re
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pytest
 import triton
 import triton.language as tl
+from corpus import ROOT
 from drawn import Drawn
 from fuzz import machines, trials
 from fuzz.drafts import Choices
@@ -35,11 +37,13 @@ from egg_triton.backend.hazards import hazards_of, shared_races
 from egg_triton.backend.lanes import loses_a_constant, with_wrapping_lanes
 from egg_triton.backend.proxies import UNFENCED, may_be_unfenced
 from egg_triton.backend.refills import REFILL
-from egg_triton.driver.fences import beliefs, fencing, unguarded
-from egg_triton.driver.settings import find_target
+from egg_triton.driver.fences import beliefs, fencing, hopper, unguarded
+from egg_triton.driver.settings import find_target, resolve
 from egg_triton.extract.cost.machine import Machine
 from egg_triton.frontends.parser.text import normalized, read_module
 from egg_triton.ir.printer import print_generic
+from egg_triton.workbench.explain.explaining import explain
+from egg_triton.workbench.explore.exploring import explore
 
 pytestmark = needs_plugin
 SMALL = CASES | {"read_back": partial(read_back, 2)}
@@ -337,6 +341,18 @@ def test_opt_leaves_alone_the_wgmmas_that_no_text_can_keep_apart():
     assert egg_triton.optimize(kernel.asm["ttir"], "sm80").rules_used
     with_recipe = egg_triton.optimize(kernel.asm["ttir"], "sm90", recipe="known:depth=4096")
     assert with_recipe.text == result.text and "keep the kernel's own grid" in with_recipe.notes[1]
+
+
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_explore_and_explain_give_the_same_safe_text_as_opt(is_refused):
+    text, settings = (ROOT / "examples/mxfp4_matmul.ttir").read_text(), resolve("sm90", "scaled-dot")
+    with mock.patch.object(hopper, "may_share_an_address", lambda function: is_refused):
+        wanted = egg_triton.optimize(text, "sm90", "scaled-dot")
+        explored, explained = explore(text, "<input>", settings), explain(text, "<input>", settings)
+    assert bool(wanted.rules_used) == ("noimplicitfloat" in wanted.text) != is_refused
+    assert explored.programs["A"].text == explained.after == wanted.text
+    for found in (explored, explained):
+        assert any("left as written" in note for note in found.notes) == is_refused
 
 
 @triton.jit

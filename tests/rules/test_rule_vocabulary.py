@@ -15,6 +15,7 @@ from plugged import IS_TOO_OLD, SM80, isolated, needs_plugin, rules_of, source_o
 from triton._C.libtriton import ir, passes
 
 import egg_triton
+from egg_triton.driver.fences.unguarded import keep_scalar
 from egg_triton.frontends.parser import mlir
 from egg_triton.frontends.parser.text import read_module
 from egg_triton.ir.ops import PURE_OPS
@@ -209,8 +210,9 @@ def test_these_tests_cover_the_table_of_ops():
 )
 def test_a_rule_matches_and_builds_each_op(ops, attributes, tmp_path):
     text = rebuilt(module_of(ops, detour=True, attributes=attributes), ops, tmp_path)
-    direct = module_of(ops, detour=False, attributes=attributes)
-    assert identity(read_module(text)) == identity(read_module(direct))
+    direct = read_module(module_of(ops, detour=False, attributes=attributes))
+    keep_scalar(*direct.functions())
+    assert identity(read_module(text)) == identity(direct)
 
 
 def test_shaping_ops_get_layouts_that_triton_verifies_and_keep_their_values(tmp_path):

@@ -9,7 +9,7 @@ from egg_triton.driver.cliffs.mends import merged
 from egg_triton.driver.engine import Rewritten, Search, rewrite
 from egg_triton.driver.forcing import force_notes, unplaced
 from egg_triton.driver.loops.verdicts import LoopVerdict
-from egg_triton.driver.results import verified_text
+from egg_triton.driver.optimizing import as_opt_prints
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.emit.emission import emit
@@ -55,10 +55,11 @@ def explain(text: str, source: str, settings: Settings) -> Explanation:
     summary = "\n".join(
         [summary, *(f"{line[0].upper()}{line[1:]}." for line in map(str, merged(done.cliffs)))]
     )
-    after = verified_text(module, done.rules_used)
+    after = as_opt_prints(text, source, settings, module, done.target, done.rules_used)
     return Explanation(
-        source, text, before, after, summary, entries, done.rules_used, fired, list(_idle(settings, matched)),
-        [*done.notes, *force_notes(settings, done)],
+        source, text, before, after.text, summary, entries, done.rules_used, fired,
+        list(_idle(settings, matched)),
+        [*dict.fromkeys([*done.notes, *force_notes(settings, done), *after.notes])],
     )  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from egg_triton.driver.engine import rewrite
-from egg_triton.driver.results import verified_text
+from egg_triton.driver.optimizing import as_opt_prints
 from egg_triton.driver.schedules import ALL, TRITON, Schedule, estimate, finish, read_schedule, stage_of
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.targets.target import Target
@@ -157,7 +157,9 @@ def explore(text: str, source: str, settings: Settings, schedules: Iterable[str]
             cost = estimate(result, settings).cost
             finish(result, settings)
             letter = letters[reached.program] = _letter(len(letters))
-            programs[letter] = DistinctResult(verified_text(result, rules), cost)
+            printed = as_opt_prints(text, source, settings, result, target, rules)
+            programs[letter] = DistinctResult(printed.text, cost)
+            notes += [f"program {letter}: {note}" for note in printed.notes if note not in notes]
         runs.append(
             Run(kind, options, letters[reached.program], reached.nodes, reached.seconds, tuple(rules))
         )
