@@ -1,20 +1,14 @@
 """Optimise IR text, and spare the work where no rule can match."""
 
 import re
-from typing import TYPE_CHECKING
 
 from egg_triton.driver.forcing import force_notes
 from egg_triton.driver.results import Result, verified_text
 from egg_triton.driver.settings import Settings
-from egg_triton.extract.targets.target import Target
 from egg_triton.frontends.parser import worker
 from egg_triton.frontends.parser.names import write_with_names, written_names
 from egg_triton.frontends.parser.text import normalized, read_module
 from egg_triton.ir.errors import InputError
-from egg_triton.ir.nodes import Module
-
-if TYPE_CHECKING:
-    from egg_triton.driver.fences.unguarded import NoSafeForm
 
 _OTHER_CHIP = re.compile(r'ttg\.target"? *= *"(?!cuda:|hip:)')
 
@@ -34,6 +28,7 @@ def optimize_text(text: str, source: str, settings: Settings, schedule: str | No
     worker.start()
     # Importing egglog takes about as long as the worker takes to import Triton.
     from egg_triton.driver.fences.unguarded import NoSafeForm
+    from egg_triton.driver.printouts import left_as_written
     from egg_triton.driver.schedules import optimize_in_stages
 
     try:
@@ -41,31 +36,7 @@ def optimize_text(text: str, source: str, settings: Settings, schedule: str | No
             return optimize_in_stages(text, source, settings, schedule)
         return _saturated(text, source, settings)
     except NoSafeForm as refusal:
-        return _left_as_written(text, source, settings, refusal)
-
-
-def as_opt_prints(
-    text: str, source: str, settings: Settings, module: Module, target: Target | None, rules: list[str]
-) -> Result:
-    """The `module` that rules have made of `text`, made safe under plain Triton. It is edited in place."""
-    from egg_triton.driver.fences.unguarded import NoSafeForm, make_safe_unguarded
-
-    try:
-        cures = make_safe_unguarded(module, target, is_changed=bool(rules))
-    except NoSafeForm as refusal:
-        return _left_as_written(text, source, settings, refusal)
-    return Result(verified_text(module, rules), rules, notes=cures)
-
-
-def _left_as_written(text: str, source: str, settings: Settings, refusal: "NoSafeForm") -> Result:
-    from egg_triton.driver.fences.unguarded import make_safe_unguarded
-    from egg_triton.driver.schedules import finish
-
-    cures = make_safe_unguarded(module := read_module(text, source), refusal.target, is_changed=False)
-    finish(module, settings)
-    dropped = ["the recipe is not applied, so keep the kernel's own grid"] * bool(settings.recipe)
-    notes = [*settings.notes, str(refusal), *dropped, *cures]
-    return Result(verified_text(module, []), target=refusal.target.name, notes=notes)
+        return left_as_written(text, source, settings, refusal)
 
 
 def _saturated(text: str, source: str, settings: Settings) -> Result:

@@ -41,7 +41,8 @@ def drop_doubtful_beliefs(function: Op, given: Op, machine: Machine) -> None:
     twins = dict(zip(function.walk(), (sober := clone(function)).walk(), strict=True))
     for op, is_misread in doubtful.items():
         _disbelieve(twins[op], is_misread)
-    sure, before = _widths(sober, machine), dict[Op, float]()
+    known = _axes(sober, machine)
+    sure, before = _widths_by(known, sober, machine), dict[Op, float]()
     for op, width in _widths(given, machine).items():
         before[op.origin] = min(width, before.get(op.origin, math.inf))
     believing = {op: width for op, width in _widths(function, machine).items() if width > sure[twins[op]]}
@@ -53,7 +54,7 @@ def drop_doubtful_beliefs(function: Op, given: Op, machine: Machine) -> None:
         if op in overreaching or (op not in needed and HINTS.isdisjoint(op.attributes)):
             _disbelieve(op, is_misread)
     if starts := [op for op in function.walk() if op.name in _START_REPEATS and shape_of(op.result.type)]:
-        believed, known = _axes(function, machine), _axes(sober, machine)
+        believed = _axes(function, machine)
         for op in starts:
             pairs = zip(believed(op.result), known(twins[op].result), strict=False)
             if any(more.constancy > less.constancy for more, less in pairs):
@@ -64,7 +65,7 @@ def _compute_each_element(op: Op, function: Op, needed: set[Op], machine: Machin
     """Which elements share a thread depends on layouts, so only a user that widens an access keeps `op`."""
     block = next(block for each in function.walk() for block in each.blocks() if op in block.ops)
     block.ops.insert(block.ops.index(op), plain := clone(op))
-    plain.attributes["tt.constancy"] = f"dense<1> : tensor<{len(shape_of(op.result.type))}xi32>"
+    plain.attributes["tt.constancy"] = _ones(op)
     users = [each for each in function.walk() if op.result in each.operands]
     widths = None if needed.isdisjoint(users) else _widths(function, machine)
     for user in users:
@@ -130,8 +131,12 @@ def _disbelieve(op: Op, is_misread: bool) -> None:
     """A hint overrides what Triton works out for itself."""
     op.attributes = {key: text for key, text in op.attributes.items() if key not in HINTS}
     if is_misread:
-        rank = len(shape_of(op.result.type))
-        op.attributes |= dict.fromkeys(sorted(HINTS), f"dense<1> : tensor<{rank}xi32>")
+        op.attributes |= dict.fromkeys(sorted(HINTS), _ones(op))
+
+
+def _ones(op: Op) -> str:
+    """The value of a hint that claims nothing along any axis."""
+    return f"dense<1> : tensor<{len(shape_of(op.result.type))}xi32>"
 
 
 def _axes(function: Op, machine: Machine) -> Callable[[Value], Axes]:
@@ -142,7 +147,11 @@ def _axes(function: Op, machine: Machine) -> Callable[[Value], Axes]:
 
 def _widths(function: Op, machine: Machine) -> dict[Op, int]:
     """How many elements one instruction of each access moves, as the cost model estimates it."""
-    along, found = _axes(function, machine), {}
+    return _widths_by(_axes(function, machine), function, machine)
+
+
+def _widths_by(along: Callable[[Value], Axes], function: Op, machine: Machine) -> dict[Op, int]:
+    found = {}
     for op in function.walk():
         pointers = op.operands[0].type if op.name in _MASK_AT else None
         if isinstance(pointers, Tensor) and isinstance(pointers.element, Pointer):

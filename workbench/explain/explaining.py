@@ -9,7 +9,7 @@ from egg_triton.driver.cliffs.mends import merged
 from egg_triton.driver.engine import Rewritten, Search, rewrite
 from egg_triton.driver.forcing import force_notes, unplaced
 from egg_triton.driver.loops.verdicts import LoopVerdict
-from egg_triton.driver.optimizing import as_opt_prints
+from egg_triton.driver.printouts import as_opt_prints
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.cost.margin import is_clearly_better
 from egg_triton.extract.emit.emission import emit

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import ascii_uppercase
 
 from egg_triton.driver.engine import rewrite
-from egg_triton.driver.optimizing import as_opt_prints
+from egg_triton.driver.printouts import as_opt_prints
 from egg_triton.driver.schedules import ALL, TRITON, Schedule, estimate, finish, read_schedule, stage_of
 from egg_triton.driver.settings import Settings
 from egg_triton.extract.targets.target import Target
